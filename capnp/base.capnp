@@ -1,0 +1,55 @@
+@0xd6b5a1c4e8f20391;
+# Types that the other schemas share. Enumerants are in the order of their C++ twins.
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("bobbin::wire");
+
+struct AttemptId {
+  job @0 :Text;
+  block @1 :UInt32;
+  task @2 :UInt32;
+  number @3 :UInt64;  # Never reused; the high half is the coordinator's epoch.
+}
+
+struct IndexRange {
+  # The indexes [begin, end).
+  begin @0 :UInt32;
+  end @1 :UInt32;
+}
+
+struct Failure {
+  # An error, typed by what the coordinator should do about it: see common/error.h.
+  kind @0 :Kind;
+  message @1 :Text;
+  producer @2 :AttemptId;  # For outputLost and fetchFailed: whose output could not be read.
+
+  enum Kind {
+    user @0;
+    outOfMemory @1;
+    outputLost @2;
+    fetchFailed @3;
+    disk @4;
+    containerLost @5;
+    internal @6;
+    killed @7;
+    timeout @8;
+    noResources @9;
+    notReproducible @10;
+  }
+}
+
+struct TaskStats {
+  rowsIn @0 :UInt64;
+  bytesFetched @1 :UInt64;
+  rowsOut @2 :UInt64;
+  bytesOut @3 :UInt64;
+  spillBytes @4 :UInt64;
+  peakMemoryBytes @5 :UInt64;
+  cpuMicros @6 :UInt64;
+}
+
+struct PathPolicy {
+  # The files that SQL may touch, as absolute paths. An empty `allowed` allows all that is not denied.
+  denied @0 :List(Text);
+  allowed @1 :List(Text);
+}

@@ -1,0 +1,139 @@
+@0xb3c9e07d5a41f682;
+# A job's planner and the coordinator exchange these messages over a socket pair.
+#
+#   coordinator                 planner
+#   start                  ->
+#                          <-   statementStarted
+#   statement              ->
+#                          <-   block, staging      any number
+#   blockOutput            ->                        one for each block
+#                          <-   statementFinished
+#   commitPublished        ->                        if it had a commit
+#                          <-   statementStarted, and so on; or scriptFinished
+#
+# The planner may send `failed` at any time. Given the same messages it sends the same blocks, which is how a
+# restarted coordinator recognises finished work.
+#
+# The journal stores these structs too, so fields may be added but never changed.
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("bobbin::wire");
+using Base = import "base.capnp";
+
+struct ToPlanner {
+  union {
+    start @0 :PlannerStart;
+    statement @1 :StatementContext;
+    blockOutput @2 :BlockOutput;
+    commitPublished @3 :Void;
+  }
+}
+
+struct FromPlanner {
+  union {
+    statementStarted @0 :Text;  # Its SQL, shortened.
+    block @1 :BlockSpec;
+    staging @2 :Text;  # A directory that must be removed when the job ends.
+    statementFinished @3 :StatementOutcome;
+    scriptFinished @4 :Void;
+    failed @5 :Base.Failure;
+  }
+}
+
+struct PlannerBoot {
+  # What a planner is told when it is forked.
+  paths @0 :Base.PathPolicy;
+  memory @1 :UInt64;
+}
+
+struct PlannerStart {
+  job @0 :Text;
+  specJson @1 :Text;
+  finishedEffects @2 :List(Data);  # After a restart, the `effect` of each statement that had finished.
+}
+
+struct StatementContext {
+  # Pinned in the journal, so that planning a statement again gives the same blocks.
+  index @0 :UInt32;
+  firstBlock @1 :UInt32;  # The id for its first block.
+  now @2 :Int64;          # The value of now(), in microseconds.
+  nodes @3 :UInt32;
+  slots @4 :UInt32;       # How many of the job's containers the cluster can hold.
+  containerMemory @5 :UInt64;
+}
+
+struct BlockSpec {
+  id @0 :UInt32;
+  statement @1 :UInt32;
+  plan @2 :Data;  # Opaque to the coordinator.
+  partitionCount @3 :UInt32;
+  preserveOrder @4 :Bool;
+  tasks @5 :List(TaskSpec);
+  collect @6 :Collect;
+  collectHeader @7 :Data;  # The first page of the collected file, if not empty.
+
+  # For people.
+  operators @8 :Text;
+  output @9 :Text;
+  decisions @10 :List(Text);
+  fallbackCode @11 :Text;  # Empty where there is no fallback.
+  fallbackMessage @12 :Text;
+
+  enum Collect {
+    # Whether the coordinator copies the block's output into a page file.
+    no @0;
+    asAdvice @1;  # It only guides the plan, as samples do. The job is right whatever a rerun would give.
+    asFact @2;    # The script acts on it. If its inputs are later recomputed differently, the job fails.
+  }
+}
+
+struct TaskSpec {
+  fragments @0 :Data;  # The pieces of files to read; opaque to the coordinator.
+  reads @1 :List(ExchangeRead);
+  label @2 :Text;      # Says which fragments, for people.
+}
+
+struct ExchangeRead {
+  # Feeds some partitions of some of a block's tasks to one input of the plan. Reads of one input follow each other.
+  input @0 :UInt32;
+  block @1 :UInt32;
+  partitions @2 :Base.IndexRange;
+  producers @3 :Base.IndexRange;
+}
+
+struct BlockOutput {
+  # Measured when the block first completes. Plans may take their shape from it, but not their correctness.
+  block @0 :UInt32;
+  rows @1 :UInt64;
+  partitionBytes @2 :List(UInt64);
+  taskBytes @3 :List(UInt64);
+  collectedPath @4 :Text;
+}
+
+struct StatementOutcome {
+  effect @0 :Data;               # What a new planner needs to get this statement's effect without running it.
+  tableBlocks @1 :List(UInt32);  # The blocks that hold the script's tables now. Others can be released.
+  hasResult @2 :Bool;
+  result @3 :UInt32;             # The collected block that is the job's result.
+  commit @4 :CommitSpec;         # Set for a write. The statement ends when it is published.
+}
+
+struct CommitSpec {
+  mode @0 :Mode;
+  staging @1 :Text;
+  target @2 :Text;
+  files @3 :List(File);
+
+  struct File {
+    path @0 :Text;  # Where the winning attempt wrote it.
+    name @1 :Text;  # Where it belongs, relative to the target.
+  }
+
+  enum Mode {
+    file @0;               # The one file becomes the target.
+    create @1;             # The target must be missing or empty.
+    overwrite @2;          # The files replace all that the target holds.
+    merge @3;              # The files join the target, replacing only those of the same name.
+    replacePartitions @4;  # Each directory that got files is replaced.
+  }
+}

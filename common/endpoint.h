@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "common/file.h"
+
+namespace bobbin {
+
+struct Endpoint {
+  std::string host;
+  uint16_t port = 0;
+
+  /// `host:port` or `[ipv6]:port`. Throws a UsageError.
+  static Endpoint parse(std::string_view text);
+  std::string toString() const;
+  bool isWildcard() const { return host == "0.0.0.0" || host == "::"; }
+};
+
+/// PEM files. With `ca` set, clients speak TLS; with `certificate` and `key`, so do servers.
+struct TlsFiles {
+  std::string certificate;
+  std::string key;
+  std::string ca;
+
+  bool serves() const { return !certificate.empty(); }
+};
+
+/// A listening, non-blocking TCP socket.
+struct Listener {
+  Fd socket;
+  /// With the real port, where 0 was asked for.
+  Endpoint endpoint;
+
+  /// Throws a UsageError that names the address.
+  static Listener open(const Endpoint& endpoint);
+};
+
+std::string hostName();
+
+}  // namespace bobbin

@@ -1,0 +1,123 @@
+#include "common/file.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "common/error.h"
+
+namespace bobbin {
+namespace {
+
+template <typename Read>
+size_t fill(std::span<char> buffer, Read read) {
+  size_t filled = 0;
+  while (filled < buffer.size()) {
+    const ssize_t count = read(buffer.data() + filled, buffer.size() - filled, filled);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) throwErrno("cannot read");
+    if (count > 0) filled += count;
+  }
+  return filled;
+}
+
+}  // namespace
+
+Fd::~Fd() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+Fd openFile(const fs::path& path, int flags, mode_t mode) {
+  Fd file(::open(path.c_str(), flags | O_CLOEXEC, mode));
+  if (!file) throwErrno("cannot open " + path.string());
+  return file;
+}
+
+uint64_t fileSize(const Fd& file) {
+  struct stat status {};
+  if (::fstat(file.get(), &status) != 0) throwErrno("cannot stat");
+  return status.st_size;
+}
+
+void writeAll(int descriptor, std::string_view data) {
+  while (!data.empty()) {
+    const ssize_t count = ::write(descriptor, data.data(), data.size());
+    if (count < 0 && errno != EINTR) throwErrno("cannot write");
+    if (count > 0) data.remove_prefix(count);
+  }
+}
+
+size_t readUpTo(int descriptor, std::span<char> buffer) {
+  return fill(buffer, [&](char* to, size_t size, size_t) { return ::read(descriptor, to, size); });
+}
+
+size_t readAt(const Fd& file, std::span<char> buffer, uint64_t offset) {
+  return fill(buffer, [&](char* to, size_t size, size_t done) {
+    return ::pread(file.get(), to, size, static_cast<off_t>(offset + done));
+  });
+}
+
+std::string readToEnd(int descriptor) {
+  std::string content;
+  std::array<char, 16384> buffer;
+  for (size_t count = buffer.size(); count == buffer.size();) {
+    count = readUpTo(descriptor, buffer);
+    content.append(buffer.data(), count);
+  }
+  return content;
+}
+
+std::string readFile(const fs::path& path) {
+  const Fd file = openFile(path, O_RDONLY);
+  try {
+    return readToEnd(file.get());
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(), "cannot read " + path.string());
+  }
+}
+
+void replaceFile(const fs::path& path, std::string_view content, mode_t mode) {
+  const fs::path partial = path.string() + ".partial";
+  try {
+    writeAll(openFile(partial, O_WRONLY | O_CREAT | O_TRUNC, mode).get(), content);
+    fs::rename(partial, path);
+  } catch (...) {
+    removeTree(partial);
+    throw;
+  }
+}
+
+void syncPath(const fs::path& path) {
+  if (::fsync(openFile(path, O_RDONLY).get()) != 0 && errno != EINVAL) throwErrno("cannot sync " + path.string());
+}
+
+bool removeTree(const fs::path& path) {
+  // A process that is being stopped may still add or remove an entry under our hands.
+  constexpr int kTries = 3;
+  std::error_code error;
+  for (int i = 0; i < kTries; ++i) {
+    fs::remove_all(path, error);
+    if (!error) return true;
+  }
+  return false;
+}
+
+uint64_t freeBytes(const fs::path& path) { return fs::space(path).available; }
+
+Fd lockDirectory(const fs::path& directory, std::string_view role) {
+  if (fs::create_directories(directory)) fs::permissions(directory, fs::perms::owner_all);
+  Fd lock = openFile(directory / "lock", O_RDWR | O_CREAT);
+  // A record lock is not inherited, so a dying child of a killed daemon cannot block its successor.
+  struct flock whole {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  if (::fcntl(lock.get(), F_SETLK, &whole) != 0) {
+    if (errno != EAGAIN && errno != EACCES) throwErrno("cannot lock " + directory.string());
+    throw UsageError(fmt::format("{} is already in use by another {}", directory.string(), role));
+  }
+  return lock;
+}
+
+}  // namespace bobbin

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/clock.h"
+#include "common/ids.h"
+
+// What the agents and the coordinator tell each other. `capnp/cluster.capnp` describes every field.
+namespace bobbin {
+
+struct Resources {
+  uint32_t cores = 0;
+  uint64_t memory = 0;
+
+  bool covers(const Resources& other) const { return cores >= other.cores && memory >= other.memory; }
+  Resources operator+(const Resources& other) const { return {cores + other.cores, memory + other.memory}; }
+  Resources operator-(const Resources& other) const { return {cores - other.cores, memory - other.memory}; }
+};
+
+struct NodeInfo {
+  NodeName name;
+  std::string version;
+  Resources capacity;
+  std::string rpcAddress;
+  std::string httpAddress;
+  std::string storageId;
+  std::string memoryEnforcement;
+};
+
+struct NodeReport {
+  std::vector<ContainerId> containers;
+  std::vector<JobId> jobs;
+  std::string problem;
+  bool stopping = false;
+};
+
+struct NodeOrders {
+  std::vector<ContainerId> stopContainers;
+  std::vector<JobId> releaseJobs;
+  bool drained = false;
+};
+
+struct ContainerLaunch {
+  ContainerId id;
+  JobId job;
+  Resources resources;
+  std::string workingDirectory;
+};
+
+enum class ExitCause : uint8_t { Exited, Stopped, Signalled, OutOfMemory, Crashed, LaunchFailed };
+
+struct ContainerExit {
+  ContainerId id;
+  ExitCause cause = ExitCause::Exited;
+  std::string description;
+  uint64_t peakMemoryBytes = 0;
+  std::string logTail;
+};
+
+/// The files that SQL may touch.
+struct PathPolicy {
+  std::vector<std::string> denied;
+  /// Empty allows all that is not denied.
+  std::vector<std::string> allowed;
+};
+
+/// All that a runner is told when it is forked.
+struct RunnerBoot {
+  ContainerLaunch launch;
+  std::string token;
+  std::string coordinator;
+  std::string tlsCa;
+  std::string shuffleDirectory;
+  std::string spillDirectory;
+  std::string spool;
+  std::string cgroupProcsFile;
+  PathPolicy paths;
+  Duration nodeTimeout{};
+};
+
+}  // namespace bobbin

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "common/clock.h"
+#include "common/units.h"
+
+namespace bobbin {
+
+using StringMap = std::map<std::string, std::string>;
+
+enum class ExchangeKind : uint8_t { Local, Spool };
+
+/// A job's settings. An empty optional stands for `auto`.
+struct JobSettings {
+  static constexpr uint32_t kMaxPartitions = 10'000;
+
+  std::optional<uint64_t> fragmentSize;
+  std::optional<uint32_t> partitions;
+  std::optional<uint64_t> broadcastThreshold;
+  ExchangeKind exchange = ExchangeKind::Local;
+  std::optional<uint64_t> containerMemory;
+  std::optional<uint32_t> containerCores;
+  uint32_t taskRetries = 3;
+  bool speculation = true;
+  /// Empty for the cluster's first queue.
+  std::string queue;
+
+  /// Throws a UsageError that names the setting, or the nearest valid one.
+  static JobSettings parse(const StringMap& settings);
+};
+
+/// A job as submitted: the body of `POST /api/v1/jobs`.
+struct JobSpec {
+  static constexpr size_t kMaxScriptBytes = 4 * kMiB;
+  static constexpr size_t kMaxLabelBytes = 1024;
+  static constexpr size_t kMaxPathBytes = 4096;
+
+  std::string name;
+  std::string sql;
+  /// What relative paths in the SQL are relative to.
+  std::string workingDirectory = "/";
+  StringMap params;
+  StringMap settings;
+  std::optional<Duration> timeout;
+  std::string idempotencyKey;
+
+  /// These throw a UsageError that names the field at fault.
+  void validate() const;
+  static JobSpec fromJson(std::string_view text);
+  std::string toJson() const;
+};
+
+}  // namespace bobbin

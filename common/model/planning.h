@@ -1,0 +1,140 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/clock.h"
+#include "common/error.h"
+#include "common/ids.h"
+
+// What a job's planner and the coordinator tell each other. `capnp/planner.capnp` describes every field.
+namespace bobbin {
+
+struct ExchangeRead {
+  uint32_t input = 0;
+  BlockId block = 0;
+  IndexRange partitions;
+  IndexRange producers;
+
+  bool operator==(const ExchangeRead&) const = default;
+};
+
+struct TaskSpec {
+  std::string fragments;
+  std::vector<ExchangeRead> reads;
+  std::string label;
+
+  bool operator==(const TaskSpec&) const = default;
+};
+
+enum class Collect : uint8_t { No, AsAdvice, AsFact };
+
+struct Fallback {
+  std::string code;
+  std::string message;
+
+  bool operator==(const Fallback&) const = default;
+};
+
+struct BlockDescription {
+  std::string operators;
+  std::string output;
+  std::vector<std::string> decisions;
+  std::optional<Fallback> fallback;
+
+  bool operator==(const BlockDescription&) const = default;
+};
+
+struct BlockSpec {
+  BlockId id = 0;
+  uint32_t statement = 0;
+  std::string plan;
+  uint32_t partitionCount = 1;
+  bool preserveOrder = false;
+  std::vector<TaskSpec> tasks;
+  Collect collect = Collect::No;
+  std::string collectHeader;
+  BlockDescription description;
+
+  bool operator==(const BlockSpec&) const = default;
+};
+
+struct BlockOutput {
+  BlockId block = 0;
+  uint64_t rows = 0;
+  std::vector<uint64_t> partitionBytes;
+  std::vector<uint64_t> taskBytes;
+  std::string collectedPath;
+};
+
+struct StatementContext {
+  uint32_t index = 0;
+  BlockId firstBlock = 0;
+  WallMicros now = 0;
+  uint32_t nodes = 1;
+  uint32_t slots = 1;
+  uint64_t containerMemory = 0;
+};
+
+enum class CommitMode : uint8_t { File, Create, Overwrite, Merge, ReplacePartitions };
+
+struct StagedFile {
+  std::string path;
+  std::string name;
+};
+
+struct CommitSpec {
+  CommitMode mode = CommitMode::File;
+  std::string staging;
+  std::string target;
+  std::vector<StagedFile> files;
+};
+
+struct StatementOutcome {
+  std::string effect;
+  std::vector<BlockId> tableBlocks;
+  std::optional<BlockId> result;
+  std::optional<CommitSpec> commit;
+};
+
+struct PlannerStart {
+  JobId job;
+  std::string specJson;
+  std::vector<std::string> finishedEffects;
+};
+
+struct StatementStarted {
+  std::string sql;
+};
+
+struct StagingDirectory {
+  std::string path;
+};
+
+struct CommitPublished {};
+
+struct ScriptFinished {};
+
+using ToPlanner = std::variant<PlannerStart, StatementContext, BlockOutput, CommitPublished>;
+using FromPlanner = std::variant<StatementStarted, BlockSpec, StagingDirectory, StatementOutcome, ScriptFinished, Failure>;
+
+/// What an attempt has done so far.
+struct TaskStats {
+  uint64_t rowsIn = 0;
+  uint64_t bytesFetched = 0;
+  uint64_t rowsOut = 0;
+  uint64_t bytesOut = 0;
+  uint64_t spillBytes = 0;
+  uint64_t peakMemoryBytes = 0;
+  uint64_t cpuMicros = 0;
+};
+
+/// Builds a visitor for `std::visit` out of lambdas.
+template <typename... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+
+}  // namespace bobbin

@@ -1,0 +1,81 @@
+#include "common/secret.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <array>
+
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+
+#include "common/error.h"
+#include "common/text.h"
+
+namespace bobbin {
+namespace {
+
+constexpr size_t kSecretBytes = 32;
+constexpr size_t kLongestSecret = 1024;
+
+std::string toHex(std::span<const unsigned char> bytes) {
+  std::string hex;
+  for (const unsigned char byte : bytes) hex += fmt::format("{:02x}", byte);
+  return hex;
+}
+
+}  // namespace
+
+Secret Secret::load(const fs::path& path) {
+  std::string content(kLongestSecret + 2, '\0');
+  try {
+    content.resize(readUpTo(openFile(path, O_RDONLY).get(), content));
+  } catch (const std::system_error& error) {
+    throw UsageError(fmt::format("cannot read the secret file {}: {}", path.string(), error.code().message()));
+  }
+  const std::string_view text = trim(content);
+  // It travels in an HTTP header.
+  if (text.empty() || text.size() > kLongestSecret || escapeControls(text) != text) {
+    throw UsageError(fmt::format("the secret file {} must hold one line of 1 to {} characters", path.string(),
+                                 kLongestSecret));
+  }
+  return Secret(std::string(text));
+}
+
+Secret Secret::loadOrCreate(const fs::path& path) {
+  if (!fs::exists(path)) {
+    if (path.has_parent_path()) fs::create_directories(path.parent_path());
+    const fs::path draft = path.string() + "." + randomHex(4);
+    writeAll(openFile(draft, O_WRONLY | O_CREAT | O_EXCL).get(), randomHex(kSecretBytes) + "\n");
+    syncPath(draft);
+    const bool linked = ::link(draft.c_str(), path.c_str()) == 0 || errno == EEXIST;
+    const std::error_code error(errno, std::generic_category());
+    fs::remove(draft);
+    if (!linked) throw std::system_error(error, "cannot create " + path.string());
+  }
+  return load(path);
+}
+
+std::string Secret::derive(std::string_view purpose) const {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  if (!HMAC(EVP_sha256(), text_.data(), static_cast<int>(text_.size()),
+            reinterpret_cast<const unsigned char*>(purpose.data()), purpose.size(), digest.data(), nullptr)) {
+    throw std::runtime_error("HMAC failed");
+  }
+  return toHex(digest);
+}
+
+bool tokensMatch(std::string_view shown, std::string_view expected) {
+  return shown.size() == expected.size() && CRYPTO_memcmp(shown.data(), expected.data(), shown.size()) == 0;
+}
+
+std::string randomHex(size_t bytes) {
+  std::vector<unsigned char> random(bytes);
+  if (::getrandom(random.data(), bytes, 0) != static_cast<ssize_t>(bytes)) throwErrno("cannot get random bytes");
+  return toHex(random);
+}
+
+}  // namespace bobbin

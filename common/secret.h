@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/file.h"
+#include "common/ids.h"
+
+namespace bobbin {
+
+/// The cluster secret and the narrower tokens derived from it. A token does not reveal the secret.
+class Secret {
+ public:
+  explicit Secret(std::string text) : text_(std::move(text)) {}
+
+  /// Throws a UsageError that names the file.
+  static Secret load(const fs::path& path);
+  /// Makes the file, with mode 0600, when it is missing. Safe when several daemons start at once.
+  static Secret loadOrCreate(const fs::path& path);
+
+  const std::string& text() const { return text_; }
+  /// What the coordinator and the agents show each other.
+  std::string daemonToken() const { return derive("daemon"); }
+  /// Lets its holder run the job's tasks and fetch the job's data, and nothing else.
+  std::string jobToken(const JobId& job) const { return derive("job:" + job); }
+
+ private:
+  std::string derive(std::string_view purpose) const;
+
+  std::string text_;
+};
+
+/// Compares in constant time.
+bool tokensMatch(std::string_view shown, std::string_view expected);
+
+std::string randomHex(size_t bytes);
+
+}  // namespace bobbin

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace bobbin {
+
+std::string toLower(std::string_view text);
+std::string_view trim(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+/// The candidate with the smallest edit distance to `word`.
+std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
+
+/// Spells out control characters, C1 included, so that data cannot drive a terminal. `keep` lists those to let through.
+std::string escapeControls(std::string_view text, std::string_view keep = "");
+
+/// Appends `text` as a JSON string.
+void appendJsonString(std::string& out, std::string_view text);
+
+}  // namespace bobbin

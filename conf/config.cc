@@ -1,0 +1,203 @@
+#include "conf/config.h"
+
+#include <fmt/format.h>
+
+#include "conf/yaml_reader.h"
+
+namespace bobbin {
+namespace {
+
+using Value = const YamlValue&;
+using Keys = YamlValue::Keys;
+using Reader = YamlValue::Reader;
+
+Reader endpoint(Endpoint& out) {
+  return [&out](Value v) { out = v.as(Endpoint::parse); };
+}
+
+Reader path(auto& out) {
+  return [&out](Value v) { out = v.path(); };
+}
+
+Reader bytes(auto& out, uint64_t min = 0) {
+  return [&out, min](Value v) {
+    out = v.as(parseBytes);
+    if (out < min) v.refuse("must be at least " + formatBytes(min));
+  };
+}
+
+Reader duration(Duration& out, Duration min = {}) {
+  return [&out, min](Value v) {
+    out = v.as(parseDuration);
+    if (out < min) v.refuse("must be at least " + formatDuration(min));
+  };
+}
+
+Reader count(auto& out, uint32_t max) {
+  return [&out, max](Value v) { out = v.as([&](std::string_view text) { return parseCount(text, 1, max); }); };
+}
+
+Reader name(std::string& out) {
+  return [&out](Value v) {
+    out = v.text();
+    if (!isSafeId(out)) v.refuse("use up to 128 letters, digits, '-', '_' and '.'");
+  };
+}
+
+Reader tls(TlsFiles& out) {
+  return [&out](Value v) {
+    v.readKeys({{"certificate", path(out.certificate)}, {"key", path(out.key)}, {"ca", path(out.ca)}});
+    if (out.certificate.empty() || out.key.empty() || out.ca.empty()) v.refuse("needs certificate, key and ca");
+  };
+}
+
+/// A directory, or an S3 prefix.
+std::string location(Value v) { return v.text().starts_with("s3://") ? v.text() : v.path().string(); }
+
+std::vector<QueueConfig> readQueues(Value list) {
+  constexpr uint32_t kLarge = 1'000'000;
+  std::vector<QueueConfig> queues;
+  for (Value item : list.items()) {
+    QueueConfig queue{.name = ""};
+    item.readKeys({{"name", name(queue.name)},
+                   {"weight", count(queue.weight, kLarge)},
+                   {"max_cores", count(queue.maxCores, kLarge)},
+                   {"max_running_jobs", count(queue.maxRunningJobs, kLarge)}});
+    if (queue.name.empty()) item.refuse("a queue needs a name");
+    if (std::ranges::count(queues, queue.name, &QueueConfig::name) > 0) item.refuse("two queues are named " + queue.name);
+    queues.push_back(queue);
+  }
+  return queues;
+}
+
+MemoryEnforcement parseEnforcement(std::string_view text) {
+  if (text == "auto") return MemoryEnforcement::Auto;
+  if (text == "cgroup") return MemoryEnforcement::Cgroup;
+  if (text == "rss") return MemoryEnforcement::Rss;
+  throw UsageError(fmt::format("'{}' is not auto, cgroup or rss", text));
+}
+
+Keys keysOf(CoordinatorConfig& c) {
+  using std::chrono::milliseconds;
+  return {
+      {"http", endpoint(c.http)},
+      {"rpc", endpoint(c.rpc)},
+      {"state_dir", path(c.stateDir)},
+      {"secret_file", path(c.secretFile)},
+      {"spool", [&](Value v) { c.spool = location(v); }},
+      {"tls", tls(c.tls)},
+      {"allowed_paths", [&](Value v) {
+         c.allowedPaths.clear();
+         for (Value item : v.items()) c.allowedPaths.push_back(location(item));
+       }},
+      {"queues", [&](Value v) { c.queues = readQueues(v); }},
+      {"node_timeout", duration(c.nodeTimeout, milliseconds(500))},
+      {"no_node_timeout", duration(c.noNodeTimeout, milliseconds(500))},
+      {"planning_timeout", duration(c.planningTimeout, milliseconds(500))},
+      {"planner_memory", bytes(c.plannerMemory, 128 * kMiB)},
+      {"max_queued_jobs", count(c.maxQueuedJobs, 100'000)},
+      {"history_jobs", count(c.historyJobs, 10'000'000)},
+      {"history_age", duration(c.historyAge, milliseconds(1000))},
+      {"results_size", bytes(c.resultsSize)},
+      {"results_age", duration(c.resultsAge, milliseconds(1000))},
+      {"min_free_space", bytes(c.minFreeSpace)},
+      {"sync", [&](Value v) { c.sync = v.as(parseBool); }},
+  };
+}
+
+Keys keysOf(AgentConfig& c) {
+  return {
+      {"name", name(c.name)},
+      {"coordinator_rpc", endpoint(c.coordinatorRpc)},
+      {"rpc", endpoint(c.rpc)},
+      {"http", endpoint(c.http)},
+      {"advertise_host", [&](Value v) {
+         c.advertiseHost = v.as([](const std::string& host) { return Endpoint::parse(host + ":0").host; });
+       }},
+      {"work_dir", [&](Value v) {
+         c.workDirs.clear();
+         for (Value item : v.items()) c.workDirs.push_back(item.path());
+       }},
+      {"secret_file", path(c.secretFile)},
+      {"tls", tls(c.tls)},
+      {"cores", count(c.cores, 4096)},
+      {"memory", bytes(c.memory, 32 * kMiB)},
+      {"memory_enforcement", [&](Value v) { c.memoryEnforcement = v.as(parseEnforcement); }},
+      {"min_free_space", bytes(c.minFreeSpace)},
+      {"drain_timeout", duration(c.drainTimeout)},
+      {"logs_size", bytes(c.logsSize)},
+      {"logs_age", duration(c.logsAge)},
+  };
+}
+
+template <typename Config>
+Config loadConfig(const fs::path& file, const Overrides& overrides) {
+  Config config;
+  const Keys keys = keysOf(config);
+  YamlValue::load(file).readKeys(keys);
+  for (const auto& [key, given] : overrides) YamlValue::fromOverride(key, given).readKeys(keys);
+  return config;
+}
+
+void require(bool present, const fs::path& file, std::string_view key) {
+  if (!present) throw UsageError(fmt::format("{}: the key '{}' is missing", file.string(), key));
+}
+
+}  // namespace
+
+CoordinatorConfig CoordinatorConfig::load(const fs::path& file, const Overrides& overrides) {
+  auto config = loadConfig<CoordinatorConfig>(file, overrides);
+  require(!config.stateDir.empty(), file, "state_dir");
+  require(!config.secretFile.empty(), file, "secret_file");
+  return config;
+}
+
+std::vector<std::string> CoordinatorConfig::keys() {
+  CoordinatorConfig config;
+  return namesOf(keysOf(config));
+}
+
+AgentConfig AgentConfig::load(const fs::path& file, const Overrides& overrides) {
+  auto config = loadConfig<AgentConfig>(file, overrides);
+  require(!config.workDirs.empty(), file, "work_dir");
+  require(!config.secretFile.empty(), file, "secret_file");
+  return config;
+}
+
+std::vector<std::string> AgentConfig::keys() {
+  AgentConfig config;
+  return namesOf(keysOf(config));
+}
+
+JobSpec loadJobFile(const fs::path& file) {
+  JobSpec spec;
+  bool hasSql = false;
+  const auto setSql = [&](Value v, std::string sql) {
+    if (std::exchange(hasSql, true)) v.refuse("give sql or sql_file, not both");
+    spec.sql = std::move(sql);
+  };
+  YamlValue::load(file).readKeys({
+      {"name", [&](Value v) { spec.name = v.text(); }},
+      {"sql", [&](Value v) { setSql(v, v.text()); }},
+      {"sql_file", [&](Value v) {
+         try {
+           setSql(v, readFile(v.path()));
+         } catch (const std::system_error& error) {
+           v.refuse(error.what());
+         }
+       }},
+      {"params", [&](Value v) {
+         v.forEachEntry([&](const std::string& key, Value value) { spec.params[key] = value.text(); });
+       }},
+      {"settings", [&](Value v) {
+         v.forEachEntry([&](const std::string& key, Value value) {
+           value.as([&](const std::string& text) { return JobSettings::parse({{key, text}}); });
+           spec.settings[key] = value.text();
+         });
+       }},
+  });
+  require(hasSql, file, "sql' or 'sql_file");
+  return spec;
+}
+
+}  // namespace bobbin

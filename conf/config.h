@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/endpoint.h"
+#include "common/model/job_spec.h"
+
+// The YAML files. Loading throws a UsageError with the file, the line and, for an unknown key, the nearest valid
+// one. Paths come back absolute. `docs/configuration.md` describes every key.
+namespace bobbin {
+
+struct QueueConfig {
+  std::string name = "default";
+  uint32_t weight = 1;
+  uint32_t maxCores = UINT32_MAX;
+  uint32_t maxRunningJobs = 32;
+};
+
+/// Values from outside the file, by top-level key, each with the name of its origin for error messages.
+struct Override {
+  std::string value;
+  std::string origin;
+};
+using Overrides = std::map<std::string, Override>;
+
+struct CoordinatorConfig {
+  Endpoint http{"127.0.0.1", 7070};
+  Endpoint rpc{"127.0.0.1", 7071};
+  fs::path stateDir;
+  fs::path secretFile;
+  std::string spool;
+  TlsFiles tls;
+  std::vector<std::string> allowedPaths;
+  std::vector<QueueConfig> queues{QueueConfig{}};
+  Duration nodeTimeout = std::chrono::seconds(10);
+  Duration noNodeTimeout = std::chrono::seconds(30);
+  Duration planningTimeout = std::chrono::minutes(30);
+  uint64_t plannerMemory = 4 * kGiB;
+  uint32_t maxQueuedJobs = 1000;
+  uint32_t historyJobs = 1000;
+  Duration historyAge = std::chrono::days(30);
+  uint64_t resultsSize = 20 * kGiB;
+  Duration resultsAge = std::chrono::days(7);
+  uint64_t minFreeSpace = 64 * kMiB;
+  bool sync = true;
+
+  static CoordinatorConfig load(const fs::path& file, const Overrides& overrides = {});
+  static std::vector<std::string> keys();
+};
+
+enum class MemoryEnforcement : uint8_t { Auto, Cgroup, Rss };
+
+struct AgentConfig {
+  /// Empty for the host name.
+  std::string name;
+  Endpoint coordinatorRpc{"127.0.0.1", 7071};
+  Endpoint rpc{"127.0.0.1", 7081};
+  Endpoint http{"127.0.0.1", 7080};
+  std::string advertiseHost;
+  std::vector<fs::path> workDirs;
+  fs::path secretFile;
+  TlsFiles tls;
+  std::optional<uint32_t> cores;
+  std::optional<uint64_t> memory;
+  MemoryEnforcement memoryEnforcement = MemoryEnforcement::Auto;
+  uint64_t minFreeSpace = 256 * kMiB;
+  Duration drainTimeout = std::chrono::seconds(25);
+  uint64_t logsSize = 256 * kMiB;
+  Duration logsAge = std::chrono::days(7);
+
+  static AgentConfig load(const fs::path& file, const Overrides& overrides = {});
+  static std::vector<std::string> keys();
+};
+
+/// Reads a job file. The working directory is left for the caller to set.
+JobSpec loadJobFile(const fs::path& file);
+
+}  // namespace bobbin

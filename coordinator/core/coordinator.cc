@@ -1,0 +1,333 @@
+#include "coordinator/core/coordinator.h"
+
+#include <fmt/format.h>
+
+#include "common/log.h"
+
+namespace bobbin {
+namespace {
+
+/// Ticks come far more often, so a longer gap between events is a pause of the coordinator itself.
+constexpr Duration kLongestAttentiveGap = 3 * kTickPeriod;
+constexpr std::chrono::seconds kCancellationWait(2);
+constexpr std::chrono::hours kLostNodeMemory(24);
+
+Failure failureOf(const ContainerExit& exit, const Container& container) {
+  const std::string what = fmt::format("container {} on {} {}", container.id, container.node, exit.description);
+  switch (exit.cause) {
+    case ExitCause::OutOfMemory: return {ErrorKind::OutOfMemory, what};
+    case ExitCause::Crashed:
+    case ExitCause::LaunchFailed: return {ErrorKind::Internal, what};
+    case ExitCause::Exited:
+    case ExitCause::Stopped:
+    case ExitCause::Signalled: break;
+  }
+  return {ErrorKind::ContainerLost, what};
+}
+
+}  // namespace
+
+Coordinator::Coordinator(const CoordinatorConfig& config, Ports ports, uint32_t epoch,
+                         const std::vector<JournaledJob>& unfinished)
+    : context_{config, ports, epoch}, launcher_(ports.agents), fairShare_(context_, jobs_), lastClockReading_(ports.clock.now()) {
+  for (const JournaledJob& journaled : unfinished) addJob(journaled.job).recover(journaled.records);
+}
+
+void Coordinator::handle(Event event) {
+  advanceTime();
+  context_.raised.push_back(std::move(event));
+  while (!context_.raised.empty()) {
+    Event next = std::move(context_.raised.front());
+    context_.raised.pop_front();
+    std::visit([&](auto& concrete) { on(concrete); }, next);
+    if (!std::holds_alternative<ContainerLauncherEvent>(next)) settle();
+  }
+}
+
+void Coordinator::advanceTime() {
+  const TimePoint reading = context_.ports.clock.now();
+  context_.now += std::min(reading - std::exchange(lastClockReading_, reading), kLongestAttentiveGap);
+}
+
+void Coordinator::settle() {
+  for (Job& job : jobs_) job.settle();
+  if (std::exchange(admissionDue_, false)) fairShare_.admit();
+  fairShare_.allocate();
+}
+
+const QueueConfig* Coordinator::findQueue(const std::string& name) const {
+  const std::vector<QueueConfig>& queues = context_.config.queues;
+  const auto found = name.empty() ? queues.begin() : std::ranges::find(queues, name, &QueueConfig::name);
+  return found == queues.end() ? nullptr : &*found;
+}
+
+Job& Coordinator::addJob(AcceptedJob accepted) {
+  // A journaled job's queue may have left the configuration.
+  const QueueConfig* queue = findQueue(JobSettings::parse(accepted.spec.settings).queue);
+  Job& job = jobs_.emplace_back(context_, std::move(accepted), queue ? *queue : context_.config.queues.front());
+  jobsById_[job.id()] = &job;
+  admissionDue_ = true;
+  return job;
+}
+
+Job* Coordinator::lookUp(const JobId& id) const {
+  const auto found = jobsById_.find(id);
+  return found == jobsById_.end() ? nullptr : found->second;
+}
+
+// Jobs.
+
+void Coordinator::on(JobSubmitted& event) { addJob(std::move(event.job)); }
+
+void Coordinator::on(const JobKillRequested& event) {
+  if (Job* job = lookUp(event.job)) job->fail({ErrorKind::Killed, "the job was killed"});
+}
+
+void Coordinator::on(const PlannerMessage& event) {
+  if (Job* job = lookUp(event.job)) job->handle(event.message);
+}
+
+void Coordinator::on(const CollectionFinished& event) {
+  if (Job* job = lookUp(event.block.job)) job->handle(event);
+}
+
+void Coordinator::on(const CommitFinished& event) {
+  if (Job* job = lookUp(event.job)) job->handle(event);
+}
+
+void Coordinator::on(const CleanupFinished& event) {
+  Job* job = lookUp(event.job);
+  if (!job) return;
+  job->handle(event);
+  jobsById_.erase(event.job);
+  jobs_.remove_if([&](const Job& each) { return &each == job; });
+  admissionDue_ = true;
+}
+
+// Nodes.
+
+void Coordinator::on(const NodeRegistered& event) {
+  const NodeName& name = event.node.name;
+  loseNode(name, "its agent restarted");
+  log::info("node registered", {{"node", name}, {"cores", event.node.capacity.cores}, {"http", event.node.httpAddress}});
+  context_.resources.updateNode(name, [&](Node& node) {
+    node = {.info = event.node, .connected = true, .drainRequested = node.drainRequested, .lastHeard = context_.now};
+  });
+  for (Job& job : jobs_) job.nodeRegistered(*context_.resources.findNode(name));
+  admissionDue_ = true;
+}
+
+void Coordinator::on(const NodeHeartbeat& event) {
+  const Node* known = context_.resources.findNode(event.node);
+  if (!known || !known->connected) return;
+  context_.resources.updateNode(event.node, [&](Node& node) {
+    node.lastHeard = context_.now;
+    node.problem = event.report.problem;
+    node.stopping = event.report.stopping;
+  });
+  // Makes good a lost launch or exit. The wait covers a report that was written before the launch arrived.
+  for (const ContainerId& id : std::set(known->containers)) {
+    Container& container = *context_.resources.findContainer(id);
+    if (context_.now - container.launchedAt > context_.config.nodeTimeout && std::ranges::count(event.report.containers, id) == 0) {
+      removeContainer(container, ContainerState::Lost, "its agent does not know it");
+    }
+  }
+}
+
+NodeOrders Coordinator::ordersFor(const NodeName& node, const NodeReport& report) const {
+  NodeOrders orders;
+  const auto& containers = context_.resources.containers();
+  for (const ContainerId& id : report.containers) {
+    const auto known = containers.find(id);
+    if (known == containers.end() || known->second.endsAs) orders.stopContainers.push_back(id);
+  }
+  for (const JobId& id : report.jobs) {
+    const Job* job = lookUp(id);
+    if (!job || job->state() >= Job::State::Cleaning) orders.releaseJobs.push_back(id);
+  }
+  const Node* known = context_.resources.findNode(node);
+  orders.drained = known && isDrained(*known);
+  return orders;
+}
+
+bool Coordinator::isDrained(const Node& node) const {
+  return node.isDraining() && node.containers.empty() &&
+         std::ranges::none_of(jobs_, [&](const Job& job) { return job.holdsOutputOn(node.info.name); });
+}
+
+void Coordinator::on(const NodeDisconnected& event) { loseNode(event.node, "its agent disconnected"); }
+
+void Coordinator::on(const NodeDrainRequested& event) {
+  if (!context_.resources.findNode(event.node)) return;
+  context_.resources.updateNode(event.node, [&](Node& node) { node.drainRequested = event.drain; });
+}
+
+void Coordinator::loseNode(const NodeName& node, const std::string& reason) {
+  const Node* known = context_.resources.findNode(node);
+  if (!known || !known->connected) return;
+  log::warn("node lost", {{"node", node}, {"reason", reason}});
+  ++context_.counters.nodesLost;
+  context_.resources.updateNode(node, [](Node& lost) { lost.connected = false; });
+  const std::string because = fmt::format("node {} was lost: {}", node, reason);
+  for (Job& job : jobs_) job.nodeLost(node, because);
+  for (const ContainerId& id : std::set(known->containers)) {
+    removeContainer(*context_.resources.findContainer(id), ContainerState::Lost, because);
+  }
+}
+
+// Containers.
+
+void Coordinator::on(const ContainerStarted& event) {
+  Container* container = context_.resources.findContainer(event.container);
+  if (!container) return;
+  container->pid = event.pid;
+  container->state = ContainerState::Running;
+}
+
+void Coordinator::on(const ContainerExit& event) {
+  Container* container = context_.resources.findContainer(event.id);
+  if (!container) return;
+  container->peakMemoryBytes = std::max(container->peakMemoryBytes, event.peakMemoryBytes);
+  const Failure failure = failureOf(event, *container);
+  Job* job = lookUp(container->job);
+  if (job && container->attempt) {
+    if (TaskAttempt* attempt = job->findRunning(*container->attempt, container->id).second) {
+      TaskStats stats = attempt->status().stats;
+      stats.peakMemoryBytes = container->peakMemoryBytes;
+      attempt->update(stats);
+    }
+  } else if (job && !container->endsAs && !container->tasksEnded && failure.kind != ErrorKind::ContainerLost) {
+    context_.resources.strike(container->node, context_.now);
+    job->launchFailed({failure.kind, failure.message + "\n" + event.logTail});
+  }
+  failAttemptIn(*container, failure, event.logTail);
+  const bool killed = event.cause == ExitCause::Signalled || event.cause == ExitCause::OutOfMemory;
+  removeContainer(*container, killed ? ContainerState::Killed : ContainerState::Exited, "it " + event.description);
+}
+
+void Coordinator::on(const ContainerKillRequested& event) {
+  Container* container = context_.resources.findContainer(event.container);
+  if (!container || container->endsAs) return;
+  stopContainer(*container, ContainerState::Killed, "an operator killed it");
+  // The node is over its capacity until the old process has gone, which is a moment.
+  Job* job = lookUp(container->job);
+  if (job && !event.replacement.empty()) job->scheduler().launch(event.replacement, container->node, container->resources);
+}
+
+void Coordinator::failAttemptIn(const Container& container, const Failure& failure, const std::string& logTail) {
+  Job* job = lookUp(container.job);
+  if (!job || !container.attempt) return;
+  const auto [task, attempt] = job->findRunning(*container.attempt, container.id);
+  if (attempt) task->attemptFailed(*attempt, failure, logTail);
+}
+
+void Coordinator::stopContainer(Container& container, ContainerState endsAs, const std::string& reason) {
+  failAttemptIn(container, {ErrorKind::ContainerLost, fmt::format("container {} ended: {}", container.id, reason)});
+  if (Job* job = lookUp(container.job)) job->scheduler().stop(container, endsAs, reason);
+}
+
+void Coordinator::removeContainer(Container& container, ContainerState endsAs, const std::string& reason) {
+  failAttemptIn(container, {ErrorKind::ContainerLost, fmt::format("container {} ended: {}", container.id, reason)});
+  if (Job* job = lookUp(container.job)) {
+    job->scheduler().withdraw(container);
+    job->scheduler().containerEnded(container.id);
+  }
+  context_.resources.markStopping(container, endsAs, reason);
+  context_.resources.removeContainer(ContainerId(container.id), context_.ports.clock.wallTime());
+}
+
+// Runners.
+
+void Coordinator::on(const TaskRequestEvent& event) {
+  Container* container = context_.resources.findContainer(event.container);
+  if (!container || container->endsAs || event.tasksEnded <= container->tasksEnded) return;
+  Job* job = lookUp(container->job);
+  if (!job) return;
+  failAttemptIn(*container, {ErrorKind::ContainerLost, "the attempt's last report was lost"});
+  container->tasksEnded = event.tasksEnded;
+  container->lastHeard = context_.now;
+  container->attempt.reset();
+  container->cancelledAt.reset();
+  job->containerAttached();
+  if (fairShare_.mustYield(*job, *container)) {
+    job->scheduler().stop(*container, ContainerState::Exited, "it made room for other work");
+  } else {
+    job->scheduler().containerIsIdle(*container);
+  }
+}
+
+std::pair<Task*, TaskAttempt*> Coordinator::hearFrom(const ContainerId& container, const AttemptId& attempt,
+                                                     const TaskStats& stats) {
+  Container* known = context_.resources.findContainer(container);
+  if (!known) return {};
+  known->lastHeard = context_.now;
+  known->peakMemoryBytes = std::max(known->peakMemoryBytes, stats.peakMemoryBytes);
+  Job* job = lookUp(known->job);
+  if (!job) return {};
+  const auto found = job->findRunning(attempt, container);
+  if (found.second) found.second->update(stats);
+  return found;
+}
+
+bool Coordinator::wantsAttempt(const ContainerId& container, const AttemptId& attempt) {
+  Job* job = lookUp(attempt.job);
+  return job && job->findRunning(attempt, container).second;
+}
+
+void Coordinator::on(const TaskAttemptStatusUpdateEvent& event) {
+  const Container* container = context_.resources.findContainer(event.container);
+  // A runner that says it is idle, though it was given a task, never got that task. Its deadline must run out.
+  if (container && container->attempt && event.attempt != container->attempt) return;
+  hearFrom(event.container, event.attempt, event.stats);
+}
+
+void Coordinator::on(const TaskCompletionEvent& event) {
+  const auto [task, attempt] = hearFrom(event.container, event.attempt, event.stats);
+  if (attempt) task->attemptSucceeded(*attempt, event.output);
+}
+
+void Coordinator::on(const TaskFatalErrorEvent& event) {
+  const auto [task, attempt] = hearFrom(event.container, event.attempt, event.stats);
+  if (attempt) task->attemptFailed(*attempt, event.failure, event.logTail);
+}
+
+// Deadlines.
+
+void Coordinator::on(const Tick&) {
+  ResourceManager& resources = context_.resources;
+  const Duration timeout = context_.config.nodeTimeout;
+  resources.expireExclusions(context_.now);
+  std::vector<NodeName> forgotten;
+  for (const auto& [name, node] : resources.nodes()) {
+    if (node.connected && context_.now - node.lastHeard > timeout) {
+      loseNode(name, fmt::format("no heartbeat for {}", formatDuration(timeout)));
+      context_.ports.agents.fence(name);
+    }
+    if (context_.now - node.lastHeard > kLostNodeMemory) forgotten.push_back(name);
+  }
+  for (const NodeName& name : forgotten) resources.forgetNode(name);
+  for (Job& job : jobs_) {
+    for (const auto& [id, container] : job.scheduler().containers()) checkContainer(*container);
+    job.tick();
+  }
+  admissionDue_ = true;
+}
+
+void Coordinator::checkContainer(Container& container) {
+  if (container.endsAs) return;
+  const Duration timeout = context_.config.nodeTimeout;
+  Job& job = *lookUp(container.job);
+  const bool idle = job.scheduler().idleContainers().contains(container.id);
+  if (idle && !context_.resources.findNode(container.node)->isUsable()) {
+    stopContainer(container, ContainerState::Exited, "its node takes no more work");
+  } else if (container.cancelledAt && context_.now - *container.cancelledAt > kCancellationWait) {
+    stopContainer(container, ContainerState::Killed, "it did not stop a cancelled attempt");
+  } else if (context_.now - container.lastHeard > timeout) {
+    const std::string reason = fmt::format("it was silent for {}", formatDuration(timeout));
+    context_.resources.strike(container.node, context_.now);
+    if (!container.tasksEnded) job.launchFailed({ErrorKind::Internal, fmt::format("container {}: {}", container.id, reason)});
+    stopContainer(container, ContainerState::Lost, reason);
+  }
+}
+
+}  // namespace bobbin

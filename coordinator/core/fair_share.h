@@ -1,0 +1,53 @@
+#pragma once
+
+#include <list>
+
+#include "coordinator/core/job.h"
+
+namespace bobbin {
+
+/// Shares the cluster among jobs: first among queues by weight, then equally within a queue. Nothing is
+/// pre-empted; a container changes hands when it is idle or between two tasks.
+class FairShare {
+ public:
+  /// `jobs` is in the order of submission.
+  FairShare(Context& context, std::list<Job>& jobs) : context_(context), jobs_(jobs) {}
+
+  /// Starts the queued jobs that may start.
+  void admit();
+  /// Launches containers for the jobs that are owed them, and frees idle ones that stand in their way.
+  void allocate();
+  /// Whether a container that asks for a task should give up its place instead.
+  bool mustYield(const Job& job, const Container& container) const;
+
+ private:
+  struct Unmet {
+    Job* job;
+    ContainerRequest request;
+    /// By its queue's `max_cores`, not by a lack of room.
+    bool capped;
+  };
+
+  uint32_t coresOf(const QueueConfig& queue) const;
+  /// Whether `left` has the better claim to the next container.
+  bool isOwedBefore(const Job& left, const Job& right) const;
+  /// Whether moving the container from `holder` to `claimant` makes shares fairer.
+  bool isOwed(const Job& claimant, const Job& holder, const Container& container) const;
+  /// False when the job can get nothing more for now.
+  bool grantOne(Job& job);
+  void reserveIfLarge(const Unmet& unmet);
+  bool wouldHelp(const Unmet& unmet, const Job& holder, const Container& container) const;
+  void freeIdleContainers();
+  bool enoughAreStopping() const;
+
+  Context& context_;
+  std::list<Job>& jobs_;
+  /// From the latest `allocate`.
+  std::vector<Unmet> unmet_;
+  /// A node that is being emptied for `reservedFor_`, whose request single freed containers would never meet.
+  NodeName reserved_;
+  std::optional<Unmet> reservedFor_;
+  uint64_t grants_ = 0;
+};
+
+}  // namespace bobbin

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/model/cluster.h"
+#include "common/model/job_spec.h"
+#include "common/model/planning.h"
+
+// Snapshots of the core for people and scripts. States are spelled as the API spells them.
+namespace bobbin {
+
+struct AttemptStatus {
+  AttemptId id;
+  const char* state = "";
+  NodeName node;
+  ContainerId container;
+  bool speculative = false;
+  WallMicros startedAt = 0;
+  std::optional<WallMicros> endedAt;
+  TaskStats stats;
+  std::optional<Failure> failure;
+};
+
+struct BlockStatus {
+  BlockId id = 0;
+  uint32_t statement = 0;
+  const char* state = "";
+  BlockDescription description;
+  std::vector<BlockId> inputs;
+  uint32_t partitions = 0;
+  uint32_t tasks = 0;
+  uint32_t tasksSucceeded = 0;
+  uint32_t tasksRunning = 0;
+  uint32_t attempts = 0;
+  /// Summed over tasks, but for the peak memory.
+  TaskStats stats;
+  /// The most rows that one task read, over the mean.
+  double skew = 1;
+  std::vector<NodeName> nodes;
+  std::optional<WallMicros> startedAt;
+  std::optional<WallMicros> endedAt;
+};
+
+/// Where a job's failure happened.
+struct FailureSite {
+  AttemptStatus attempt;
+  uint32_t attempts = 0;
+  std::string fragment;
+  std::string logTail;
+};
+
+struct StatementStatus {
+  std::string sql;
+  WallMicros startedAt = 0;
+};
+
+struct JobStatus {
+  JobId id;
+  JobSpec spec;
+  std::string queue;
+  const char* state = "";
+  /// Why it is making no progress, if it is not.
+  std::string waitingFor;
+  WallMicros submittedAt = 0;
+  std::optional<WallMicros> endedAt;
+  std::optional<Failure> failure;
+  std::optional<FailureSite> failureSite;
+  std::vector<StatementStatus> statements;
+  std::vector<BlockStatus> blocks;
+  /// Bounded; attempts that did not succeed are kept in preference.
+  std::vector<AttemptStatus> attempts;
+  /// The page file of the result, if there is one.
+  std::string resultPath;
+  uint64_t resultRows = 0;
+};
+
+}  // namespace bobbin

@@ -1,0 +1,176 @@
+#include "coordinator/core/sub_query.h"
+
+#include <numeric>
+
+#include "coordinator/core/job.h"
+
+namespace bobbin {
+
+SubQuery::SubQuery(Job& job, BlockSpec spec)
+    : job_(job),
+      spec_(std::move(spec)),
+      exchange_(job.exchanges().createExchange({job.id(), spec_.id}, spec_.partitionCount, spec_.preserveOrder)),
+      isMeasured_(spec_.tasks.size()),
+      measured_{spec_.id, 0, std::vector<uint64_t>(spec_.partitionCount), std::vector<uint64_t>(spec_.tasks.size())} {
+  for (TaskIndex index = 0; index < spec_.tasks.size(); ++index) {
+    exchange_->addSink(index);
+    tasks_.emplace_back(*this, index);
+    missing_.insert(missing_.end(), index);
+    for (const ExchangeRead& read : spec_.tasks[index].reads) inputs_.insert(read.block);
+  }
+  exchange_->noMoreSinks();
+  dormant_ = missing_;
+}
+
+void SubQuery::start() {
+  // After a restart the planner is told what it was told before, so it plans the same blocks again. Output that
+  // has been lost since is recomputed only if one of them needs it.
+  if (reported_ && spec_.collect == Collect::No) {
+    state_ = State::Succeeded;
+    return job_.context().ports.planners.send(job_.id(), *reported_);
+  }
+  state_ = State::Running;
+  advance();
+}
+
+void SubQuery::advance() {
+  if (state_ != State::Running) return;
+  demandOutput(allTasks());
+  if (!exchange_->allRequiredSinksFinished()) return;
+  spec_.collect == Collect::No ? report("") : collect();
+}
+
+void SubQuery::collect() {
+  state_ = State::Collecting;
+  collectionTicket_ = job_.context().uniqueNumber();
+  job_.context().ports.store.collect({{job_.id(), id()}, collectionTicket_, job_.settings().exchange, spec_.collectHeader,
+                                      exchange_->getSourceHandles({0, spec_.partitionCount}, allTasks())});
+}
+
+void SubQuery::collectionFinished(const CollectionFinished& event) {
+  if (state_ != State::Collecting || event.ticket != collectionTicket_) return;
+  if (!event.failure) return report(event.path);
+  if (!event.failure->producer) return job_.fail(*event.failure);
+  state_ = State::Running;
+  job_.inputUnreadable(*event.failure);
+  job_.blockChanged(id());
+}
+
+void SubQuery::report(std::string collectedPath) {
+  state_ = State::Succeeded;
+  reported_ = measured_;
+  reported_->collectedPath = std::move(collectedPath);
+  reported_->rows = 0;
+  for (const Task& task : tasks_) reported_->rows += task.output() ? task.output()->stats.rowsOut : 0;
+  job_.context().ports.journal.append(job_.id(), *reported_);
+  job_.context().ports.planners.send(job_.id(), *reported_);
+  job_.blockSucceeded();
+}
+
+void SubQuery::rest() {
+  if (missing_.size() == dormant_.size()) return;
+  for (Task& task : tasks_) task.rest();
+}
+
+void SubQuery::close() {
+  rest();
+  exchange_->close();
+  closed_ = true;
+  spec_.plan = {};
+  partitionBytesByNode_.clear();
+}
+
+bool SubQuery::allocateContainers(const ContainerRequest& request, const NodeName& reserved) {
+  Context& context = job_.context();
+  const Node* node = context.resources.findRoom(request, reserved);
+  if (!node) return false;
+  job_.scheduler().launch(context.newContainerId(), node->info.name, ResourceManager::sizeOn(*node, request));
+  return true;
+}
+
+bool SubQuery::demandOutput(IndexRange producers) {
+  for (auto next = dormant_.lower_bound(producers.begin); next != dormant_.end() && *next < producers.end;
+       next = dormant_.lower_bound(producers.begin)) {
+    tasks_[*next].demand();
+  }
+  const auto firstMissing = missing_.lower_bound(producers.begin);
+  return firstMissing == missing_.end() || *firstMissing >= producers.end;
+}
+
+void SubQuery::invalidateConsumers(TaskIndex producer) {
+  if (state_ == State::Succeeded && spec_.collect == Collect::AsFact) job_.factChanged(id());
+  const auto readsProducer = [&](const ExchangeRead& read) {
+    return read.block == id() && read.producers.contains(producer);
+  };
+  for (BlockId later = id() + 1; later < job_.blockCount(); ++later) {
+    SubQuery& consumer = job_.block(later);
+    if (!consumer.inputs_.contains(id())) continue;
+    for (Task& task : consumer.tasks_) {
+      if (std::ranges::any_of(task.spec().reads, readsProducer)) task.invalidate();
+    }
+  }
+}
+
+void SubQuery::taskMoved(TaskIndex task, Task::State from, Task::State to) {
+  using enum Task::State;
+  if (from == Dormant) dormant_.erase(task);
+  if (to == Dormant) dormant_.insert(task);
+  if (from == Succeeded) missing_.insert(task);
+  if (to == Succeeded) missing_.erase(task);
+  if (from == Succeeded && state_ == State::Collecting) state_ = State::Running;
+  if (from == Succeeded || (to == Succeeded && missing_.size() == dormant_.size())) job_.blockChanged(id());
+}
+
+void SubQuery::measure(const SinkChosen& chosen, std::optional<Duration> runTime) {
+  if (runTime) {
+    totalRunTime_ += *runTime;
+    ++timedRuns_;
+  }
+  const TaskIndex task = chosen.sink.attempt.task;
+  if (isMeasured_[task]) return;
+  isMeasured_[task] = true;
+  std::vector<uint64_t>& onNode = partitionBytesByNode_[chosen.sink.node];
+  onNode.resize(spec_.partitionCount);
+  for (size_t partition = 0; partition < std::min(onNode.size(), chosen.partitionBytes.size()); ++partition) {
+    const uint64_t bytes = chosen.partitionBytes[partition];
+    onNode[partition] += bytes;
+    measured_.partitionBytes[partition] += bytes;
+    measured_.taskBytes[task] += bytes;
+  }
+}
+
+std::optional<Duration> SubQuery::stragglerTime() const {
+  if (timedRuns_ == 0 || 2 * missing_.size() > tasks_.size()) return std::nullopt;
+  const Duration mean = totalRunTime_ / timedRuns_;
+  return 2 * mean + std::chrono::seconds(1);
+}
+
+NodeName SubQuery::nodeHoldingMostOf(const TaskSpec& task) const {
+  if (job_.exchanges().outlivesNodes()) return {};
+  std::map<NodeName, uint64_t> held;
+  for (const ExchangeRead& read : task.reads) {
+    const SubQuery& input = job_.block(read.block);
+    // A broadcast input is the same for every task, and would draw them all to one node.
+    const bool broadcast = tasks_.size() > 1 && read.partitions.size() == input.spec_.partitionCount &&
+                           read.producers == input.allTasks();
+    if (!broadcast) input.addHeldBytes(read, held);
+  }
+  const auto most = std::ranges::max_element(held, {}, [](const auto& entry) { return entry.second; });
+  return most == held.end() || most->second == 0 ? NodeName() : most->first;
+}
+
+void SubQuery::addHeldBytes(const ExchangeRead& read, std::map<NodeName, uint64_t>& held) const {
+  if (read.producers == allTasks()) {
+    for (const auto& [node, bytes] : partitionBytesByNode_) {
+      held[node] += std::reduce(bytes.begin() + read.partitions.begin, bytes.begin() + read.partitions.end);
+    }
+    return;
+  }
+  for (TaskIndex producer = read.producers.begin; producer < read.producers.end; ++producer) {
+    if (const auto& output = tasks_[producer].output()) {
+      held[output->node] += measured_.taskBytes[producer] * read.partitions.size() / spec_.partitionCount;
+    }
+  }
+}
+
+}  // namespace bobbin

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <set>
+
+#include "coordinator/core/task.h"
+
+namespace bobbin {
+
+class Job;
+
+/// Matches one job's tasks with its containers, preferring the node that holds most of a task's input.
+/// Containers belong to the job, not to a block, so a live one passes straight on to the next block.
+class TaskScheduler {
+ public:
+  explicit TaskScheduler(Job& job) : job_(job) {}
+
+  /// Files a Waiting or Scheduled task, or a Running one that wants a speculative copy.
+  void add(Task& task);
+  void remove(Task& task);
+  void reviewWaiting();
+
+  /// Raises CONTAINER_REMOTE_LAUNCH.
+  void launch(const ContainerId& id, const NodeName& node, Resources resources);
+  /// Raises CONTAINER_REMOTE_CLEANUP. The container gets no more tasks.
+  void stop(Container& container, ContainerState endsAs, const std::string& reason);
+  void containerIsIdle(Container& container);
+  /// It gets no more tasks, and no longer counts towards the job's share.
+  void withdraw(Container& container);
+  void containerEnded(const ContainerId& id) { containers_.erase(id); }
+
+  /// Gives tasks to idle containers.
+  void assign();
+
+  /// The tasks that no idle or launching container will take, most urgent first. Of the tasks that any container
+  /// suits, only one is listed.
+  std::vector<Task*> unserved() const;
+  size_t queuedCount() const { return plain_.size() + picky_.size(); }
+  bool hasContainerSuiting(const ContainerRequest& request) const;
+
+  /// All that have not ended, stopping ones too.
+  const std::map<ContainerId, Container*>& containers() const { return containers_; }
+  const std::map<ContainerId, Container*>& idleContainers() const { return idle_; }
+  /// In containers that are not stopping.
+  uint32_t cores() const { return cores_; }
+
+ private:
+  using Tasks = std::set<Task*, TaskOrder>;
+
+  /// Offers each idle container the task that `pick` chooses for it.
+  template <typename Pick>
+  void assignEach(const Tasks& candidates, Pick pick);
+
+  Job& job_;
+  Tasks waiting_;
+  Tasks plain_;
+  std::map<NodeName, Tasks> plainByNode_;
+  Tasks picky_;
+  std::map<ContainerId, Container*> containers_;
+  std::map<ContainerId, Container*> launching_;
+  std::map<ContainerId, Container*> idle_;
+  uint32_t cores_ = 0;
+};
+
+}  // namespace bobbin

@@ -1,0 +1,37 @@
+channels: [conda-forge]
+dependencies:
+  # Build
+  - bazel=7.7.1
+  - openjdk=21
+  - nodejs=22
+  - gxx_linux-64=14.4.0
+  - sysroot_linux-64=2.28
+  - mold=2.40.4
+  - patchelf=0.19.2
+  # Libraries
+  - libboost-headers=1.91.0
+  - capnproto=1.5.0
+  - yaml-cpp=0.8.0
+  - libduckdb=1.4.3
+  - cli11=2.7.2
+  - aws-sdk-cpp=1.11.833
+  - fmt=12.1.0
+  - nlohmann_json=3.12.0
+  - libsqlite=3.54.1
+  - openssl=3.6.5
+  - xxhash=0.8.3
+  # Tests
+  - gtest=1.17.0
+  - gmock=1.17.0
+  - python=3.11
+  - python-duckdb=1.4.3
+  - duckdb-cli=1.4.3
+  - pytest=9.1.1
+  - pyyaml=6
+  # Formatters and linters
+  - clang-tools=21.1.8
+  - clang-21=21.1.8
+  - buildifier=8.5.1
+  - ruff=0.16.9
+  - mypy=2.3.0
+  - shellcheck=0.11.0

@@ -1,0 +1,103 @@
+#include "exchange/local/fetch_launcher.h"
+
+#include <fmt/format.h>
+
+#include "exchange/shuffle_file.h"
+
+namespace bobbin {
+namespace {
+
+constexpr size_t kMaxParallelFetches = 16;
+
+SinkHeader readHeader(Fetch& fetch, const AttemptId& sink) {
+  SinkHeader header;
+  fetch.readExactly({reinterpret_cast<char*>(&header), sizeof header});
+  if (header.status == SinkHeader::Status::Missing) throwOutputLost(sink, "it is gone from " + fetch.address());
+  if (header.status != SinkHeader::Status::Present || header.task != sink.task) {
+    throwOutputLost(sink, "its files are damaged on " + fetch.address());
+  }
+  return header;
+}
+
+}  // namespace
+
+std::shared_ptr<Fetch> FetchLauncher::newFetch(const std::string& address, FetchUri uri) {
+  return std::make_shared<Fetch>(pool_, address, std::move(uri), [this] { return isClosed(); });
+}
+
+void FetchLauncher::launchWindow() {
+  using Key = std::tuple<std::string, JobId, BlockId, IndexRange>;
+  std::map<Key, FetchUri> uris;
+  std::vector<std::pair<AttemptId, Key>> order;
+  while (const std::optional<PendingSink> sink = peekSink()) {
+    const AttemptId& id = sink->id;
+    const Key key{sink->address, id.job, id.block, sink->partitions};
+    if (!uris.contains(key) && uris.size() == kMaxParallelFetches) break;
+    FetchUri& uri = uris.try_emplace(key, FetchUri{{id.job, id.block}, sink->partitions}).first->second;
+    if (uri.sinks.size() == FetchUri::kMaxSinks) break;
+    uri.sinks.push_back({id.task, id.number});
+    order.emplace_back(id, key);
+    popSink();
+  }
+
+  std::map<Key, std::shared_ptr<Fetch>> fetches;
+  for (const auto& [id, key] : order) {
+    std::shared_ptr<Fetch>& fetch = fetches[key];
+    const bool isNew = !fetch;
+    if (isNew) fetch = newFetch(std::get<0>(key), uris.at(key));
+    window_.push_back({id, fetch});
+    try {
+      if (isNew) fetch->start();
+    } catch (const NetworkError& error) {
+      throwUnreachable(window_.back(), error);
+    }
+  }
+}
+
+std::optional<Page> FetchLauncher::readPage() {
+  while (true) {
+    if (window_.empty()) launchWindow();
+    if (window_.empty()) return std::nullopt;
+    const Turn& turn = window_.front();
+    try {
+      try {
+        if (std::optional<Page> page = readFrom(turn)) return page;
+      } catch (const Fetch::Changed&) {
+        throwForVanishedSink(*turn.fetch);
+      }
+    } catch (const CorruptData& error) {
+      throwOutputLost(turn.sink, error.what());
+    } catch (const NetworkError& error) {
+      throwUnreachable(turn, error);
+    }
+    window_.pop_front();
+    remaining_.reset();
+  }
+}
+
+std::optional<Page> FetchLauncher::readFrom(const Turn& turn) {
+  if (!remaining_) remaining_ = readHeader(*turn.fetch, turn.sink).size;
+  if (*remaining_ == 0) return std::nullopt;
+  Page page = readFrame([&](std::span<char> buffer) { turn.fetch->readExactly(buffer); }, *remaining_);
+  *remaining_ -= sizeof(FrameHeader) + page.view().size();
+  return page;
+}
+
+void FetchLauncher::throwUnreachable(const Turn& turn, const NetworkError& error) const {
+  requireOpen();
+  throw Error({ErrorKind::FetchFailed, fmt::format("cannot fetch from {}: {}", turn.fetch->address(), error.what()),
+               turn.sink});
+}
+
+void FetchLauncher::throwForVanishedSink(const Fetch& fetch) {
+  // Asking for no partitions gives just the headers, which say which sink to blame.
+  FetchUri uri = fetch.uri();
+  uri.partitions = {};
+  const std::shared_ptr<Fetch> headers = newFetch(fetch.address(), uri);
+  for (const FetchUri::Sink& sink : uri.sinks) {
+    readHeader(*headers, {uri.exchange.job, uri.exchange.block, sink.task, sink.attempt});
+  }
+  throw NetworkError("its answer changed while it was read");
+}
+
+}  // namespace bobbin

@@ -1,0 +1,93 @@
+#include "exchange/local/pull_service.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include "common/bytes.h"
+#include "common/log.h"
+#include "common/units.h"
+#include "exchange/local/fetch_protocol.h"
+#include "exchange/shuffle_file.h"
+
+namespace bobbin {
+namespace {
+
+struct Part {
+  SinkHeader header;
+  ShuffleSlice slice;
+};
+
+Part locate(const std::vector<fs::path>& roots, const AttemptId& id, IndexRange partitions) {
+  auto status = SinkHeader::Status::Missing;
+  for (const fs::path& root : roots) {
+    try {
+      if (const auto slice = ShuffleSlice::find(root, id, partitions)) {
+        return {{SinkHeader::Status::Present, id.task, slice->size()}, *slice};
+      }
+    } catch (const CorruptData& error) {
+      log::warn("shuffle output is damaged", {{"job", id.job}, {"block", id.block}, {"task", id.task}, {"error", error.what()}});
+      status = SinkHeader::Status::Damaged;
+    }
+  }
+  return {{status, id.task}};
+}
+
+/// 0 with no Range header; nothing unless it has the form `bytes=N-`.
+std::optional<uint64_t> resumeOffset(std::string_view range) {
+  constexpr std::string_view kUnit = "bytes=";
+  if (range.empty()) return 0;
+  if (!range.starts_with(kUnit) || !range.ends_with('-')) return std::nullopt;
+  return toInteger<uint64_t>(range.substr(kUnit.size(), range.size() - kUnit.size() - 1));
+}
+
+void sendParts(const std::vector<Part>& parts, uint64_t toSkip, http::Responder& responder) {
+  const auto skipUpTo = [&](uint64_t size) {
+    const uint64_t skipped = std::min(toSkip, size);
+    toSkip -= skipped;
+    return skipped;
+  };
+  for (const Part& part : parts) {
+    responder.write(asBytes(part.header).substr(skipUpTo(sizeof part.header)));
+    if (part.slice.extents.empty()) continue;
+    const Fd data = openFile(part.slice.dataPath, O_RDONLY);
+    for (const Extent& extent : part.slice.extents) {
+      const uint64_t skipped = skipUpTo(extent.size);
+      responder.sendFile(data, extent.offset + skipped, extent.size - skipped);
+    }
+  }
+}
+
+}  // namespace
+
+bool PullService::authorize(const http::Request& request) const {
+  const auto uri = FetchUri::parse(request.path());
+  return uri && tokensMatch(request.bearerToken(), secret_.jobToken(uri->exchange.job));
+}
+
+void PullService::handle(const http::Request& request, http::Responder& responder) {
+  const auto uri = FetchUri::parse(request.path());
+  if (!uri || request.method != "GET") return responder.send(http::Response::error(404, "NOT_FOUND", "no such route"));
+
+  std::vector<Part> parts;
+  uint64_t total = 0;
+  for (const FetchUri::Sink& sink : uri->sinks) {
+    parts.push_back(locate(roots_, {uri->exchange.job, uri->exchange.block, sink.task, sink.attempt}, uri->partitions));
+    total += sizeof(SinkHeader) + parts.back().header.size;
+  }
+  const auto offset = resumeOffset(request.header("range"));
+  if (!offset || *offset >= total) {
+    return responder.send(http::Response::error(416, "BAD_RANGE", "a range must be bytes=N- and inside the body"));
+  }
+
+  http::Response head{200, {{"content-type", "application/octet-stream"}}};
+  if (*offset > 0) {
+    head.status = 206;
+    head.headers["content-range"] = fmt::format("bytes {}-{}/{}", *offset, total - 1, total);
+  }
+  responder.begin(head, total - *offset);
+  sendParts(parts, *offset, responder);
+  ++requestsServed_;
+  bytesServed_ += total - *offset;
+}
+
+}  // namespace bobbin

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <atomic>
+
+#include "common/http/server.h"
+#include "common/secret.h"
+
+namespace bobbin {
+
+/// Answers fetch URIs from a node's shuffle directories. The agent hosts it, so output outlives its container.
+/// Thread-safe.
+class PullService {
+ public:
+  PullService(std::vector<fs::path> roots, Secret secret) : roots_(std::move(roots)), secret_(std::move(secret)) {}
+
+  /// Whether the request is a fetch that carries its job's token.
+  bool authorize(const http::Request& request) const;
+  void handle(const http::Request& request, http::Responder& responder);
+
+  uint64_t requestsServed() const { return requestsServed_; }
+  uint64_t bytesServed() const { return bytesServed_; }
+
+ private:
+  const std::vector<fs::path> roots_;
+  const Secret secret_;
+  std::atomic<uint64_t> requestsServed_ = 0;
+  std::atomic<uint64_t> bytesServed_ = 0;
+};
+
+}  // namespace bobbin

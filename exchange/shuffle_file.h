@@ -1,0 +1,45 @@
+#pragma once
+
+#include <mutex>
+
+#include "exchange/shuffle_index.h"
+
+namespace bobbin {
+
+/// Writes an attempt's two files below `root`, in its exchange's directory, which must exist. Nothing is synced:
+/// checksums catch what a power cut loses, and the task runs again.
+class FileSink : public ExchangeSink {
+ public:
+  FileSink(const fs::path& root, SinkInstanceHandle instance);
+  ~FileSink() override { FileSink::abort(); }
+
+  void add(uint32_t partitionId, std::string_view page) override;
+  SinkOutput finish() override;
+  void abort() override;
+
+ private:
+  void requireOpen() const;
+
+  const SinkInstanceHandle instance_;
+  const std::string stem_;
+  std::mutex mutex_;
+  Fd data_;
+  ShuffleIndex index_;
+};
+
+/// Where some partitions of a finished attempt lie.
+struct ShuffleSlice {
+  fs::path dataPath;
+  std::vector<Extent> extents;
+
+  /// Nothing if there is no such finished attempt. Throws CorruptData if its files are damaged.
+  static std::optional<ShuffleSlice> find(const fs::path& root, const AttemptId& id, IndexRange partitions);
+  uint64_t size() const;
+};
+
+/// The Error for output that is missing or damaged.
+[[noreturn]] void throwOutputLost(const AttemptId& producer, std::string_view reason);
+/// The Error for a write that the disk refused.
+[[noreturn]] void throwDiskError(const std::system_error& error, const fs::path& path);
+
+}  // namespace bobbin
