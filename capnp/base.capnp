@@ -48,8 +48,12 @@ struct TaskStats {
   cpuMicros @6 :UInt64;
 }
 
-struct PathPolicy {
-  # The files that SQL may touch, as absolute paths. An empty `allowed` allows all that is not denied.
-  denied @0 :List(Text);
-  allowed @1 :List(Text);
+struct ClusterSettings {
+  # What every process of a cluster must agree on.
+  nodeTimeoutMicros @0 :UInt64;
+  spool @1 :Text;
+  deniedPaths @2 :List(Text);   # SQL may not touch these absolute paths, or anything below them.
+  allowedPaths @3 :List(Text);  # If not empty, SQL may touch only these.
+  s3Endpoint @4 :Text;
+  s3Region @5 :Text;
 }

@@ -8,9 +8,10 @@ using Task = import "task.capnp";
 
 interface CoordinatorGate {
   registerNode @0 (token :Text, protocol :UInt32, duckdb :Text, node :NodeInfo)
-      -> (session :NodeSession, nodeTimeoutMicros :UInt64, spool :Text, paths :Base.PathPolicy);
-  # Needs the daemon token and the coordinator's own versions. The coordinator connects to the node's `rpcAddress`
-  # before it answers. Registering again ends the node's earlier session and the containers launched under it.
+      -> (refusal :Text, session :NodeSession, cluster :Base.ClusterSettings);
+  # Needs the daemon token and the coordinator's own versions; a `refusal` says which is wrong, and is final. A failed
+  # call is worth repeating. The coordinator connects to the node's `rpcAddress` before it answers, and uses the node
+  # from its first heartbeat. Registering again ends the node's earlier session and the containers launched under it.
 
   attachRunner @1 (token :Text, job :Text, container :Text) -> (listener :Task.TaskListener);
   # Needs the job's token, and a container that this start of the coordinator launched for the job.
@@ -107,8 +108,6 @@ struct RunnerBoot {
   tlsCa @3 :Text;
   shuffleDirectory @4 :Text;
   spillDirectory @5 :Text;
-  spool @6 :Text;
-  cgroupProcsFile @7 :Text;  # Where the runner enrols itself, if cgroups are in force.
-  paths @8 :Base.PathPolicy;
-  nodeTimeoutMicros @9 :UInt64;
+  cgroupProcsFile @6 :Text;  # Where the runner enrols itself, if cgroups are in force.
+  cluster @7 :Base.ClusterSettings;
 }

@@ -38,7 +38,8 @@ BOBBIN_CONVERT(AttemptId);
 BOBBIN_CONVERT(IndexRange);
 BOBBIN_CONVERT(Failure);
 BOBBIN_CONVERT(TaskStats);
-BOBBIN_CONVERT(PathPolicy);
+BOBBIN_CONVERT(ClusterSettings);
+BOBBIN_CONVERT(PlannerBoot);
 BOBBIN_CONVERT(StatementContext);
 BOBBIN_CONVERT(BlockSpec);
 BOBBIN_CONVERT(BlockOutput);
@@ -73,5 +74,17 @@ class FlatMessage {
   kj::Array<capnp::word> words_;
   capnp::FlatArrayMessageReader reader_;
 };
+
+template <typename Root, typename Value>
+std::string encode(const Value& value) {
+  capnp::MallocMessageBuilder message;
+  write(message.initRoot<Root>(), value);
+  return toBytes(message);
+}
+
+template <typename Root>
+auto decode(std::string_view bytes) {
+  return read(FlatMessage(bytes).root<Root>());
+}
 
 }  // namespace bobbin::wire

@@ -83,11 +83,25 @@ bobbin::TaskStats read(TaskStats::Reader in) {
           in.getSpillBytes(), in.getPeakMemoryBytes(), in.getCpuMicros()};
 }
 
-void write(PathPolicy::Builder out, const bobbin::PathPolicy& value) {
-  write(out.initDenied(value.denied.size()), value.denied);
-  write(out.initAllowed(value.allowed.size()), value.allowed);
+void write(ClusterSettings::Builder out, const bobbin::ClusterSettings& value) {
+  out.setNodeTimeoutMicros(value.nodeTimeout.count());
+  out.setSpool(text(value.spool));
+  write(out.initDeniedPaths(value.paths.denied.size()), value.paths.denied);
+  write(out.initAllowedPaths(value.paths.allowed.size()), value.paths.allowed);
+  out.setS3Endpoint(text(value.s3.endpoint));
+  out.setS3Region(text(value.s3.region));
 }
 
-bobbin::PathPolicy read(PathPolicy::Reader in) { return {read(in.getDenied()), read(in.getAllowed())}; }
+bobbin::ClusterSettings read(ClusterSettings::Reader in) {
+  return {Duration(in.getNodeTimeoutMicros()), read(in.getSpool()), {read(in.getDeniedPaths()), read(in.getAllowedPaths())},
+          {read(in.getS3Endpoint()), read(in.getS3Region())}};
+}
+
+void write(PlannerBoot::Builder out, const bobbin::PlannerBoot& value) {
+  write(out.initCluster(), value.cluster);
+  out.setMemory(value.memory);
+}
+
+bobbin::PlannerBoot read(PlannerBoot::Reader in) { return {read(in.getCluster()), in.getMemory()}; }
 
 }  // namespace bobbin::wire

@@ -71,16 +71,14 @@ void write(RunnerBoot::Builder out, const bobbin::RunnerBoot& value) {
   out.setTlsCa(text(value.tlsCa));
   out.setShuffleDirectory(text(value.shuffleDirectory));
   out.setSpillDirectory(text(value.spillDirectory));
-  out.setSpool(text(value.spool));
   out.setCgroupProcsFile(text(value.cgroupProcsFile));
-  write(out.initPaths(), value.paths);
-  out.setNodeTimeoutMicros(value.nodeTimeout.count());
+  write(out.initCluster(), value.cluster);
 }
 
 bobbin::RunnerBoot read(RunnerBoot::Reader in) {
   return {read(in.getLaunch()),           read(in.getToken()),          read(in.getCoordinator()), read(in.getTlsCa()),
-          read(in.getShuffleDirectory()), read(in.getSpillDirectory()), read(in.getSpool()),       read(in.getCgroupProcsFile()),
-          read(in.getPaths()),            Duration(in.getNodeTimeoutMicros())};
+          read(in.getShuffleDirectory()), read(in.getSpillDirectory()), read(in.getCgroupProcsFile()),
+          read(in.getCluster())};
 }
 
 }  // namespace bobbin::wire

@@ -42,7 +42,7 @@ struct FromPlanner {
 
 struct PlannerBoot {
   # What a planner is told when it is forked.
-  paths @0 :Base.PathPolicy;
+  cluster @0 :Base.ClusterSettings;
   memory @1 :UInt64;
 }
 

@@ -54,6 +54,25 @@ Listener Listener::open(const Endpoint& endpoint) {
   return {std::move(socket), {endpoint.host, ntohs(bound.sin6_port)}};
 }
 
+std::string localAddressTowards(const std::string& host) {
+  const addrinfo hints{.ai_socktype = SOCK_DGRAM};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), "9", &hints, &found)) {
+    throw NetworkError(fmt::format("cannot resolve {}: {}", host, gai_strerror(error)));
+  }
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
+  const Fd socket(::socket(address->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_storage storage{};
+  auto* local = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t length = sizeof storage;
+  std::array<char, NI_MAXHOST> text{};
+  if (connect(socket.get(), address->ai_addr, address->ai_addrlen) != 0 || getsockname(socket.get(), local, &length) != 0 ||
+      getnameinfo(local, length, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0) {
+    throw NetworkError("there is no route to " + host);
+  }
+  return text.data();
+}
+
 std::string hostName() {
   std::array<char, 256> name{};
   if (gethostname(name.data(), name.size() - 1) != 0) throwErrno("cannot get the host name");

@@ -39,4 +39,7 @@ struct Listener {
 
 std::string hostName();
 
+/// This machine's address on the route to `host`. Sends nothing. Throws a NetworkError.
+std::string localAddressTowards(const std::string& host);
+
 }  // namespace bobbin

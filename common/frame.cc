@@ -1,7 +1,6 @@
 #include "common/frame.h"
 
 #include <fcntl.h>
-#include <sys/uio.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -17,23 +16,21 @@ namespace {
 /// The last character is the format's version.
 constexpr std::string_view kPageFileMark = "BOBBINP1";
 
+void writeFrame(const Fd& file, std::string_view page) {
+  writeAll(file.get(), asBytes(headerOf(page)));
+  writeAll(file.get(), page);
+}
+
 }  // namespace
 
 uint64_t checksum(std::string_view bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
-FrameHeader writeFrame(const Fd& file, std::string_view page) {
+FrameHeader headerOf(std::string_view page) {
   if (page.size() > kMaxPageBytes) throw Error(ErrorKind::User, "a batch of rows is larger than the limit of 2 GiB");
   const auto size = static_cast<uint32_t>(page.size());
-  FrameHeader header{size, ~size, checksum(page)};
-  const std::array<iovec, 2> parts{{{&header, sizeof header}, {const_cast<char*>(page.data()), page.size()}}};
-  // After a short or failed write, the plain calls below finish the frame or report why they cannot.
-  const size_t written = std::max<ssize_t>(::writev(file.get(), parts.data(), parts.size()), 0);
-  const size_t ofHeader = std::min(written, sizeof header);
-  writeAll(file.get(), asBytes(header).substr(ofHeader));
-  writeAll(file.get(), page.substr(written - ofHeader));
-  return header;
+  return {size, ~size, checksum(page)};
 }
 
 Page readFrame(const ReadExactly& read, uint64_t limit) {

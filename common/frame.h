@@ -41,7 +41,7 @@ class Page {
   size_t size_;
 };
 
-FrameHeader writeFrame(const Fd& file, std::string_view page);
+FrameHeader headerOf(std::string_view page);
 
 /// Fills all of its argument, or throws.
 using ReadExactly = std::function<void(std::span<char>)>;

@@ -85,6 +85,8 @@ Keys keysOf(CoordinatorConfig& c) {
       {"state_dir", path(c.stateDir)},
       {"secret_file", path(c.secretFile)},
       {"spool", [&](Value v) { c.spool = location(v); }},
+      {"s3_endpoint", [&](Value v) { c.s3.endpoint = v.text(); }},
+      {"s3_region", [&](Value v) { c.s3.region = v.text(); }},
       {"tls", tls(c.tls)},
       {"allowed_paths", [&](Value v) {
          c.allowedPaths.clear();

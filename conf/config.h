@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/endpoint.h"
+#include "common/model/cluster.h"
 #include "common/model/job_spec.h"
 
 // The YAML files. Loading throws a UsageError with the file, the line and, for an unknown key, the nearest valid
@@ -31,6 +32,7 @@ struct CoordinatorConfig {
   fs::path stateDir;
   fs::path secretFile;
   std::string spool;
+  S3Settings s3;
   TlsFiles tls;
   std::vector<std::string> allowedPaths;
   std::vector<QueueConfig> queues{QueueConfig{}};

@@ -1,9 +1,8 @@
 #include "exchange/shuffle_file.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
+#include "common/bytes.h"
 #include "common/error.h"
 
 namespace bobbin {
@@ -15,13 +14,13 @@ void throwOutputLost(const AttemptId& producer, std::string_view reason) {
 }
 
 void throwDiskError(const std::system_error& error, const fs::path& path) {
-  throw Error(ErrorKind::Disk, fmt::format("cannot write {}: {}", path.string(), error.code().message()));
+  throw Error(ErrorKind::Disk, fmt::format("cannot write {}: {}", path.string(), isS3Path(path.string()) ? error.what() : error.code().message()));
 }
 
-FileSink::FileSink(const fs::path& root, SinkInstanceHandle instance)
-    : instance_(std::move(instance)), stem_(root / shuffleStem(instance_.id)), index_(instance_.partitionCount) {
+FileSink::FileSink(Storage& storage, const std::string& root, SinkInstanceHandle instance)
+    : storage_(storage), instance_(std::move(instance)), stem_(root + "/" + shuffleStem(instance_.id)), index_(instance_.partitionCount) {
   try {
-    data_ = openFile(stem_ + ".data", O_WRONLY | O_CREAT | O_EXCL, 0660);
+    data_ = storage_.create(stem_ + ".data");
   } catch (const std::system_error& error) {
     throwDiskError(error, stem_ + ".data");
   }
@@ -33,43 +32,50 @@ void FileSink::requireOpen() const {
 
 void FileSink::add(uint32_t partitionId, std::string_view page) {
   if (partitionId >= instance_.partitionCount) throw std::out_of_range("no such partition");
+  const FrameHeader header = headerOf(page);
   const std::lock_guard lock(mutex_);
   requireOpen();
   if (page.empty()) return;
   try {
-    index_.append(partitionId, writeFrame(data_, page));
+    data_->write(asBytes(header), page);
   } catch (const std::system_error& error) {
     throwDiskError(error, stem_ + ".data");
   }
+  index_.append(partitionId, header);
 }
 
 SinkOutput FileSink::finish() {
   const std::lock_guard lock(mutex_);
   requireOpen();
   try {
-    // A network file system reports a full disk, and shows the data to other nodes, only on close.
-    if (::close(data_.release()) != 0) throwErrno("cannot close");
-    replaceFile(stem_ + ".index", index_.encode(instance_.id), 0660);
+    std::exchange(data_, nullptr)->finish();
+    const std::unique_ptr<ObjectWriter> index = storage_.create(stem_ + ".index");
+    index->write(index_.encode(instance_.id));
+    index->finish();
   } catch (const std::system_error& error) {
-    removeTree(stem_ + ".data");
-    throwDiskError(error, stem_ + ".index");
+    throwDiskError(error, stem_);
   }
   return index_.summarize();
 }
 
 void FileSink::abort() {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(data_, Fd())) removeTree(stem_ + ".data");
+  data_.reset();
 }
 
-std::optional<ShuffleSlice> ShuffleSlice::find(const fs::path& root, const AttemptId& id, IndexRange partitions) {
-  const std::string stem = root / shuffleStem(id);
+std::optional<ShuffleSlice> ShuffleSlice::find(Storage& storage, const std::string& root, const AttemptId& id, IndexRange partitions) {
+  const std::string stem = root + "/" + shuffleStem(id);
   try {
-    const ShuffleIndex index = ShuffleIndex::decode(readFile(stem + ".index"), id);
-    if (fs::file_size(stem + ".data") != index.dataSize()) throw CorruptData("its data file has the wrong size");
-    return ShuffleSlice{stem + ".data", index.extents(partitions)};
-  } catch (const std::system_error& error) {
-    if (error.code() == std::errc::no_such_file_or_directory) return std::nullopt;
+    const std::unique_ptr<ObjectReader> indexFile = storage.open(stem + ".index");
+    if (!indexFile) return std::nullopt;
+    std::string bytes(indexFile->info().size, '\0');
+    indexFile->readAt(bytes, 0);
+    const ShuffleIndex index = ShuffleIndex::decode(bytes, id);
+    ShuffleSlice slice{storage.open(stem + ".data"), index.extents(partitions)};
+    if (!slice.data) return std::nullopt;
+    if (slice.data->info().size != index.dataSize()) throw CorruptData("its data file has the wrong size");
+    return slice;
+  } catch (const std::exception& error) {
     throw CorruptData(error.what());
   }
 }

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "common/storage/storage.h"
 #include "exchange/shuffle_index.h"
 
 namespace bobbin {
@@ -10,8 +11,7 @@ namespace bobbin {
 /// checksums catch what a power cut loses, and the task runs again.
 class FileSink : public ExchangeSink {
  public:
-  FileSink(const fs::path& root, SinkInstanceHandle instance);
-  ~FileSink() override { FileSink::abort(); }
+  FileSink(Storage& storage, const std::string& root, SinkInstanceHandle instance);
 
   void add(uint32_t partitionId, std::string_view page) override;
   SinkOutput finish() override;
@@ -20,20 +20,21 @@ class FileSink : public ExchangeSink {
  private:
   void requireOpen() const;
 
+  Storage& storage_;
   const SinkInstanceHandle instance_;
   const std::string stem_;
   std::mutex mutex_;
-  Fd data_;
+  std::unique_ptr<ObjectWriter> data_;
   ShuffleIndex index_;
 };
 
 /// Where some partitions of a finished attempt lie.
 struct ShuffleSlice {
-  fs::path dataPath;
+  std::unique_ptr<ObjectReader> data;
   std::vector<Extent> extents;
 
   /// Nothing if there is no such finished attempt. Throws CorruptData if its files are damaged.
-  static std::optional<ShuffleSlice> find(const fs::path& root, const AttemptId& id, IndexRange partitions);
+  static std::optional<ShuffleSlice> find(Storage& storage, const std::string& root, const AttemptId& id, IndexRange partitions);
   uint64_t size() const;
 };
 

@@ -65,6 +65,26 @@ struct PathPolicy {
   std::vector<std::string> allowed;
 };
 
+/// Where S3 is. Empty fields leave it to the AWS environment variables and profile.
+struct S3Settings {
+  std::string endpoint;
+  std::string region;
+};
+
+/// What every process of a cluster must agree on. The coordinator hands it out.
+struct ClusterSettings {
+  Duration nodeTimeout{};
+  std::string spool;
+  PathPolicy paths;
+  S3Settings s3;
+};
+
+/// All that a planner is told when it is forked.
+struct PlannerBoot {
+  ClusterSettings cluster;
+  uint64_t memory = 0;
+};
+
 /// All that a runner is told when it is forked.
 struct RunnerBoot {
   ContainerLaunch launch;
@@ -73,10 +93,8 @@ struct RunnerBoot {
   std::string tlsCa;
   std::string shuffleDirectory;
   std::string spillDirectory;
-  std::string spool;
   std::string cgroupProcsFile;
-  PathPolicy paths;
-  Duration nodeTimeout{};
+  ClusterSettings cluster;
 };
 
 }  // namespace bobbin

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 #include <kj/compat/tls.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 
 #include "common/units.h"
 
@@ -72,6 +74,14 @@ capnp::Capability::Client Peer::bootstrap() {
   auto server = message.getRoot<capnp::rpc::twoparty::VatId>();
   server.setSide(capnp::rpc::twoparty::Side::SERVER);
   return system_.bootstrap(server);
+}
+
+void Peer::breakWhenUnreachableFor(Duration limit) {
+  const auto set = [&](int level, int option, int value) { stream_->setsockopt(level, option, &value, sizeof value); };
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 1);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 1);
+  set(IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(limit / std::chrono::milliseconds(1)));
 }
 
 /// A connection that has not shown a token yet.

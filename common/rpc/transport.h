@@ -27,6 +27,9 @@ class Peer {
   Peer(kj::Own<kj::AsyncIoStream> stream, capnp::Capability::Client bootstrap);
 
   capnp::Capability::Client bootstrap();
+  /// Breaks the connection when the peer's machine stays out of reach. A peer that is merely paused does not count,
+  /// since its kernel still answers.
+  void breakWhenUnreachableFor(Duration limit);
   kj::Promise<void> onDisconnect() { return network_.onDisconnect(); }
 
  private:

@@ -22,7 +22,7 @@ std::unique_ptr<ExchangeSink> LocalExchangeManager::createSink(const SinkInstanc
   } catch (const std::system_error& error) {
     throwDiskError(error, directory);
   }
-  return std::make_unique<FileSink>(options_.root, instance);
+  return std::make_unique<FileSink>(disk_, options_.root, instance);
 }
 
 std::unique_ptr<ExchangeSource> LocalExchangeManager::createSource() {

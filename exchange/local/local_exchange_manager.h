@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/storage/local_storage.h"
 #include "exchange/finished_sink_manager.h"
 #include "exchange/local/fetch.h"
 
@@ -28,6 +29,7 @@ class LocalExchangeManager : public FinishedSinkManager {
  private:
   const Options options_;
   ConnectionPool pool_;
+  LocalStorage disk_;
 };
 
 }  // namespace bobbin

@@ -12,17 +12,19 @@
 namespace bobbin {
 namespace {
 
+/// Holds no descriptor, since one request can name hundreds.
 struct Part {
   SinkHeader header;
-  ShuffleSlice slice;
+  std::string dataPath;
+  std::vector<Extent> extents;
 };
 
-Part locate(const std::vector<fs::path>& roots, const AttemptId& id, IndexRange partitions) {
+Part locate(Storage& disk, const std::vector<fs::path>& roots, const AttemptId& id, IndexRange partitions) {
   auto status = SinkHeader::Status::Missing;
   for (const fs::path& root : roots) {
     try {
-      if (const auto slice = ShuffleSlice::find(root, id, partitions)) {
-        return {{SinkHeader::Status::Present, id.task, slice->size()}, *slice};
+      if (const auto slice = ShuffleSlice::find(disk, root, id, partitions)) {
+        return {{SinkHeader::Status::Present, id.task, slice->size()}, slice->data ? slice->data->info().path : "", slice->extents};
       }
     } catch (const CorruptData& error) {
       log::warn("shuffle output is damaged", {{"job", id.job}, {"block", id.block}, {"task", id.task}, {"error", error.what()}});
@@ -48,9 +50,9 @@ void sendParts(const std::vector<Part>& parts, uint64_t toSkip, http::Responder&
   };
   for (const Part& part : parts) {
     responder.write(asBytes(part.header).substr(skipUpTo(sizeof part.header)));
-    if (part.slice.extents.empty()) continue;
-    const Fd data = openFile(part.slice.dataPath, O_RDONLY);
-    for (const Extent& extent : part.slice.extents) {
+    if (part.extents.empty()) continue;
+    const Fd data = openFile(part.dataPath, O_RDONLY);
+    for (const Extent& extent : part.extents) {
       const uint64_t skipped = skipUpTo(extent.size);
       responder.sendFile(data, extent.offset + skipped, extent.size - skipped);
     }
@@ -71,7 +73,7 @@ void PullService::handle(const http::Request& request, http::Responder& responde
   std::vector<Part> parts;
   uint64_t total = 0;
   for (const FetchUri::Sink& sink : uri->sinks) {
-    parts.push_back(locate(roots_, {uri->exchange.job, uri->exchange.block, sink.task, sink.attempt}, uri->partitions));
+    parts.push_back(locate(disk_, roots_, {uri->exchange.job, uri->exchange.block, sink.task, sink.attempt}, uri->partitions));
     total += sizeof(SinkHeader) + parts.back().header.size;
   }
   const auto offset = resumeOffset(request.header("range"));

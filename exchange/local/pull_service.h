@@ -4,6 +4,7 @@
 
 #include "common/http/server.h"
 #include "common/secret.h"
+#include "common/storage/local_storage.h"
 
 namespace bobbin {
 
@@ -23,6 +24,7 @@ class PullService {
  private:
   const std::vector<fs::path> roots_;
   const Secret secret_;
+  LocalStorage disk_;
   std::atomic<uint64_t> requestsServed_ = 0;
   std::atomic<uint64_t> bytesServed_ = 0;
 };

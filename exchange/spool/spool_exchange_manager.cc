@@ -1,7 +1,7 @@
 #include "exchange/spool/spool_exchange_manager.h"
 
-#include <fcntl.h>
-
+#include "common/log.h"
+#include "common/units.h"
 #include "exchange/queued_source.h"
 #include "exchange/shuffle_file.h"
 #include "exchange/sink_ledger.h"
@@ -11,44 +11,61 @@ namespace {
 
 class SpoolSource : public QueuedSource {
  public:
-  explicit SpoolSource(fs::path root) : root_(std::move(root)) {}
+  SpoolSource(Storage& storage, std::string root) : storage_(storage), root_(std::move(root)) {}
 
  private:
   std::optional<Page> readPage() override {
+    while (extents_.empty()) {
+      const std::optional<PendingSink> next = peekSink();
+      if (!next) return std::nullopt;
+      open(*next);
+      popSink();
+    }
     try {
-      while (extents_.empty()) {
-        const std::optional<PendingSink> next = peekSink();
-        if (!next) return std::nullopt;
-        open(*next);
-        popSink();
-      }
       Extent& extent = extents_.front();
       Page page = readFrame([&](std::span<char> buffer) { consume(extent, buffer); }, extent.size);
       if (extent.size == 0) extents_.pop_front();
       return page;
-    } catch (const std::runtime_error& error) {
+    } catch (const std::exception& error) {
       throwOutputLost(sink_, error.what());
     }
   }
 
   void open(const PendingSink& sink) {
     sink_ = sink.id;
-    const std::optional<ShuffleSlice> slice = ShuffleSlice::find(root_, sink.id, sink.partitions);
-    if (!slice) throwOutputLost(sink_, "it is gone from the spool " + root_.string());
+    std::optional<ShuffleSlice> slice;
+    try {
+      slice = ShuffleSlice::find(storage_, root_, sink.id, sink.partitions);
+    } catch (const CorruptData& error) {
+      throwOutputLost(sink_, error.what());
+    }
+    if (!slice) throwOutputLost(sink_, "it is gone from the spool " + root_);
     extents_.assign(slice->extents.begin(), slice->extents.end());
-    if (!extents_.empty()) data_ = openFile(slice->dataPath, O_RDONLY);
+    data_ = std::move(slice->data);
   }
 
+  /// Reads ahead within the extent, since on S3 each read is a request.
   void consume(Extent& extent, std::span<char> buffer) {
-    if (readAt(data_, buffer, extent.offset) != buffer.size()) throw CorruptData("a page is cut short");
-    extent.offset += buffer.size();
-    extent.size -= buffer.size();
+    while (!buffer.empty()) {
+      if (ahead_.empty()) {
+        window_.resize(std::min(extent.size, isS3Path(root_) ? 8 * kMiB : 256 * kKiB));
+        data_->readAt(window_, extent.offset);
+        ahead_ = window_;
+      }
+      const size_t count = ahead_.copy(buffer.data(), buffer.size());
+      ahead_.remove_prefix(count);
+      buffer = buffer.subspan(count);
+      extent = {extent.offset + count, extent.size - count};
+    }
   }
 
-  const fs::path root_;
+  Storage& storage_;
+  const std::string root_;
   AttemptId sink_;
-  Fd data_;
+  std::unique_ptr<ObjectReader> data_;
   std::deque<Extent> extents_;
+  std::string window_;
+  std::string_view ahead_;
 };
 
 }  // namespace
@@ -57,24 +74,27 @@ std::unique_ptr<Exchange> SpoolExchangeManager::createExchange(const ExchangeCon
                                                                uint32_t outputPartitionCount,
                                                                bool preserveOrderWithinPartition) {
   requireRunning();
-  const fs::path directory = root_ / exchangeDirectory(context);
-  // A failure here shows as the first sink's, which names the path.
-  std::error_code ignored;
-  fs::create_directories(directory, ignored);
+  const std::string directory = root_ + "/" + exchangeDirectory(context);
+  try {
+    storage().makeDirectory(directory);
+  } catch (const std::exception& error) {
+    // The first sink fails too, and takes the reason to the user.
+    log::warn("cannot prepare the spool", {{"job", context.job}, {"error", error.what()}});
+  }
   return std::make_unique<SinkLedger>(context, outputPartitionCount, preserveOrderWithinPartition,
-                                      [this, directory] { remover_.post([directory] { removeTree(directory); }); });
+                                      [this, directory] { remover_.post([this, directory] { storage().removeDirectory(directory); }); });
 }
 
 std::unique_ptr<ExchangeSink> SpoolExchangeManager::createSink(const SinkInstanceHandle& instance) {
   requireRunning();
-  return std::make_unique<FileSink>(root_, instance);
+  return std::make_unique<FileSink>(storage(), root_, instance);
 }
 
 std::unique_ptr<ExchangeSource> SpoolExchangeManager::createSource() {
   requireRunning();
-  return std::make_unique<SpoolSource>(root_);
+  return std::make_unique<SpoolSource>(storage(), root_);
 }
 
-void SpoolExchangeManager::removeJob(const JobId& job) { removeTree(root_ / job); }
+void SpoolExchangeManager::removeJob(const JobId& job) { storage().removeDirectory(root_ + "/" + job); }
 
 }  // namespace bobbin

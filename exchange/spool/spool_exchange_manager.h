@@ -1,14 +1,15 @@
 #pragma once
 
+#include "common/storage/storages.h"
 #include "common/worker.h"
 #include "exchange/finished_sink_manager.h"
 
 namespace bobbin {
 
-/// Keeps output in a directory that every node sees, so that it outlives the node that wrote it.
+/// Keeps output in a directory or bucket that every node sees, so that it outlives the node that wrote it.
 class SpoolExchangeManager : public FinishedSinkManager {
  public:
-  explicit SpoolExchangeManager(fs::path root) : root_(std::move(root)) {}
+  SpoolExchangeManager(Storages& storages, std::string root) : storages_(storages), root_(std::move(root)) {}
 
   /// Only this makes the exchange's directory, so a runner that wakes after its job has ended leaves nothing.
   std::unique_ptr<Exchange> createExchange(const ExchangeContext& context, uint32_t outputPartitionCount,
@@ -21,7 +22,10 @@ class SpoolExchangeManager : public FinishedSinkManager {
   void removeJob(const JobId& job);
 
  private:
-  const fs::path root_;
+  Storage& storage() const { return storages_.of(root_); }
+
+  Storages& storages_;
+  const std::string root_;
   Worker remover_;
 };
 
