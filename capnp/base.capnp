@@ -56,4 +56,5 @@ struct ClusterSettings {
   allowedPaths @3 :List(Text);  # If not empty, SQL may touch only these.
   s3Endpoint @4 :Text;
   s3Region @5 :Text;
+  secretDigest @6 :Text;  # Lets SQL be kept from any file that holds the secret.
 }

@@ -90,10 +90,11 @@ void write(ClusterSettings::Builder out, const bobbin::ClusterSettings& value) {
   write(out.initAllowedPaths(value.paths.allowed.size()), value.paths.allowed);
   out.setS3Endpoint(text(value.s3.endpoint));
   out.setS3Region(text(value.s3.region));
+  out.setSecretDigest(text(value.paths.secretDigest));
 }
 
 bobbin::ClusterSettings read(ClusterSettings::Reader in) {
-  return {Duration(in.getNodeTimeoutMicros()), read(in.getSpool()), {read(in.getDeniedPaths()), read(in.getAllowedPaths())},
+  return {Duration(in.getNodeTimeoutMicros()), read(in.getSpool()), {read(in.getDeniedPaths()), read(in.getAllowedPaths()), read(in.getSecretDigest())},
           {read(in.getS3Endpoint()), read(in.getS3Region())}};
 }
 

@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "common/error.h"
+#include "common/log.h"
 #include "common/units.h"
 
 namespace bobbin {
@@ -71,6 +72,13 @@ std::string localAddressTowards(const std::string& host) {
     throw NetworkError("there is no route to " + host);
   }
   return text.data();
+}
+
+void warnIfExposed(const Endpoint& listener, const TlsFiles& tls) {
+  const std::string& host = listener.host;
+  if (tls.serves() || host.starts_with("127.") || host == "::1" || host == "localhost") return;
+  log::warn("listening without TLS: anyone who can watch this network can read the secret, SQL and data",
+            {{"address", listener.toString()}});
 }
 
 std::string hostName() {

@@ -37,6 +37,9 @@ struct Listener {
   static Listener open(const Endpoint& endpoint);
 };
 
+/// Logs what others on the network could see of a listener that has no TLS.
+void warnIfExposed(const Endpoint& listener, const TlsFiles& tls);
+
 std::string hostName();
 
 /// This machine's address on the route to `host`. Sends nothing. Throws a NetworkError.

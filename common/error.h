@@ -56,6 +56,11 @@ class NetworkError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The cluster turned down our secret or our version. Trying again would not help.
+class AccessRefused : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// Keeps the type of an `Error`; anything else gets `otherwise`.
 Failure toFailure(const std::exception& error, ErrorKind otherwise = ErrorKind::Internal);
 

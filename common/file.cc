@@ -80,6 +80,20 @@ std::string readFile(const fs::path& path) {
   }
 }
 
+std::string readTail(const fs::path& path) {
+  constexpr uint64_t kTailBytes = 2048;
+  try {
+    const Fd file = openFile(path, O_RDONLY);
+    const uint64_t start = std::max(fileSize(file), kTailBytes) - kTailBytes;
+    std::string tail(kTailBytes, '\0');
+    tail.resize(readAt(file, tail, start));
+    const size_t lineEnd = tail.find('\n');
+    return start > 0 && lineEnd < tail.size() - 1 ? tail.substr(lineEnd + 1) : tail;
+  } catch (const std::system_error&) {
+    return "";
+  }
+}
+
 void replaceFile(const fs::path& path, std::string_view content, mode_t mode) {
   const fs::path partial = path.string() + ".partial";
   try {
@@ -110,7 +124,7 @@ uint64_t freeBytes(const fs::path& path) { return fs::space(path).available; }
 
 Fd lockDirectory(const fs::path& directory, std::string_view role) {
   if (fs::create_directories(directory)) fs::permissions(directory, fs::perms::owner_all);
-  Fd lock = openFile(directory / "lock", O_RDWR | O_CREAT);
+  Fd lock = openFile(directory / kLockFile, O_RDWR | O_CREAT);
   // A record lock is not inherited, so a dying child of a killed daemon cannot block its successor.
   struct flock whole {.l_type = F_WRLCK, .l_whence = SEEK_SET};
   if (::fcntl(lock.get(), F_SETLK, &whole) != 0) {

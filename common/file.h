@@ -44,6 +44,8 @@ size_t readAt(const Fd& file, std::span<char> buffer, uint64_t offset);
 
 std::string readToEnd(int descriptor);
 std::string readFile(const fs::path& path);
+/// The last whole lines of a log, up to 2 KiB; empty if it cannot be read.
+std::string readTail(const fs::path& path);
 /// Readers see the old content or the new, never a part. Not synced.
 void replaceFile(const fs::path& path, std::string_view content, mode_t mode = 0600);
 /// Flushes a file, or a directory's entries, to the disk.
@@ -51,6 +53,9 @@ void syncPath(const fs::path& path);
 /// Removes a file or tree as far as it can, and says whether it is gone.
 bool removeTree(const fs::path& path);
 uint64_t freeBytes(const fs::path& path);
+
+/// Marks a daemon's own directory, so that SQL is kept out of it in every process, whichever daemon started that.
+constexpr const char* kLockFile = ".bobbin-lock";
 
 /// Makes `directory` and locks it until the descriptor closes. Throws a UsageError naming `role` if it is in use.
 Fd lockDirectory(const fs::path& directory, std::string_view role);

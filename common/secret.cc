@@ -19,7 +19,6 @@ namespace bobbin {
 namespace {
 
 constexpr size_t kSecretBytes = 32;
-constexpr size_t kLongestSecret = 1024;
 
 std::string toHex(std::span<const unsigned char> bytes) {
   std::string hex;
@@ -30,7 +29,7 @@ std::string toHex(std::span<const unsigned char> bytes) {
 }  // namespace
 
 Secret Secret::load(const fs::path& path) {
-  std::string content(kLongestSecret + 2, '\0');
+  std::string content(kMaxLength + 2, '\0');
   try {
     content.resize(readUpTo(openFile(path, O_RDONLY).get(), content));
   } catch (const std::system_error& error) {
@@ -38,9 +37,9 @@ Secret Secret::load(const fs::path& path) {
   }
   const std::string_view text = trim(content);
   // It travels in an HTTP header.
-  if (text.empty() || text.size() > kLongestSecret || escapeControls(text) != text) {
+  if (text.empty() || text.size() > kMaxLength || escapeControls(text) != text) {
     throw UsageError(fmt::format("the secret file {} must hold one line of 1 to {} characters", path.string(),
-                                 kLongestSecret));
+                                 kMaxLength));
   }
   return Secret(std::string(text));
 }

@@ -11,6 +11,8 @@ namespace bobbin {
 /// The cluster secret and the narrower tokens derived from it. A token does not reveal the secret.
 class Secret {
  public:
+  static constexpr size_t kMaxLength = 1024;
+
   explicit Secret(std::string text) : text_(std::move(text)) {}
 
   /// Throws a UsageError that names the file.
@@ -23,6 +25,8 @@ class Secret {
   std::string daemonToken() const { return derive("daemon"); }
   /// Lets its holder run the job's tasks and fetch the job's data, and nothing else.
   std::string jobToken(const JobId& job) const { return derive("job:" + job); }
+  /// Identifies the secret, and opens nothing.
+  std::string digest() const { return derive("digest"); }
 
  private:
   std::string derive(std::string_view purpose) const;

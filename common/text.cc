@@ -97,6 +97,12 @@ std::string escapeControls(std::string_view text, std::string_view keep) {
   return escaped;
 }
 
+size_t displayWidth(std::string_view text) {
+  // fmt knows the widths of characters, but shows them only by how much it pads.
+  const size_t roomy = 2 * text.size();
+  return roomy - (fmt::formatted_size("{:<{}}", text, roomy) - text.size());
+}
+
 void appendJsonString(std::string& out, std::string_view text) {
   out += '"';
   for (const char c : text) {

@@ -17,6 +17,9 @@ std::string nearest(std::string_view word, const std::vector<std::string>& candi
 /// Spells out control characters, C1 included, so that data cannot drive a terminal. `keep` lists those to let through.
 std::string escapeControls(std::string_view text, std::string_view keep = "");
 
+/// How many columns of a terminal UTF-8 text takes.
+size_t displayWidth(std::string_view text);
+
 /// Appends `text` as a JSON string.
 void appendJsonString(std::string& out, std::string_view text);
 

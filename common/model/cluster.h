@@ -63,6 +63,8 @@ struct PathPolicy {
   std::vector<std::string> denied;
   /// Empty allows all that is not denied.
   std::vector<std::string> allowed;
+  /// Recognises the secret under any name.
+  std::string secretDigest;
 };
 
 /// Where S3 is. Empty fields leave it to the AWS environment variables and profile.
@@ -78,6 +80,10 @@ struct ClusterSettings {
   PathPolicy paths;
   S3Settings s3;
 };
+
+/// The hidden subcommands that run the process templates.
+constexpr const char* kPlannerTemplateCommand = "planner-template";
+constexpr const char* kRunnerTemplateCommand = "task-runner";
 
 /// All that a planner is told when it is forked.
 struct PlannerBoot {

@@ -3,15 +3,16 @@
 #include <fmt/format.h>
 
 #include <functional>
-#include <nlohmann/json.hpp>
+
 
 #include "common/error.h"
+#include "common/json.h"
 #include "common/text.h"
 
 namespace bobbin {
 namespace {
 
-using Json = nlohmann::json;
+
 
 template <typename Target, typename Value>
 using Setters = std::map<std::string, std::function<void(Target&, Value)>>;

@@ -39,6 +39,13 @@ inline std::optional<std::string_view> readCell(ByteReader& page) {
   return size == kNullCell ? std::nullopt : std::optional(page.take(size));
 }
 
+/// JSON has no NaN or infinity, so they go as strings.
+inline std::string_view jsonNumber(std::string_view text) {
+  if (text.ends_with("nan")) return "\"NaN\"";
+  if (text.ends_with("inf")) return text.front() == '-' ? "\"-Infinity\"" : "\"Infinity\"";
+  return text;
+}
+
 inline std::string encodeColumns(const std::vector<ResultColumn>& columns) {
   std::string page;
   for (const ResultColumn& column : columns) {

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <kj/async.h>
+
+#include "common/http/connection.h"
+#include "common/model/cluster.h"
+#include "common/worker.h"
+
+namespace bobbin {
+
+/// The node's part of `bobbin cluster check`.
+class Prober {
+ public:
+  /// An empty text means no problem.
+  struct Findings {
+    std::vector<std::string> addressProblems;
+    std::string pathProblem;
+  };
+
+  Prober(std::shared_ptr<http::TlsContext> tls, const S3Settings& s3) : tls_(std::move(tls)), s3_(s3) {}
+
+  /// Tries the fetch addresses, and the path if it is not empty, on other threads.
+  kj::Promise<Findings> probe(std::vector<std::string> addresses, std::string path);
+
+ private:
+  const std::shared_ptr<http::TlsContext> tls_;
+  const S3Settings& s3_;
+  Worker worker_{2};
+};
+
+}  // namespace bobbin

@@ -1,0 +1,187 @@
+#include "coordinator/links/agent_links.h"
+
+#include <fmt/format.h>
+
+#include "capnp/convert.h"
+
+namespace bobbin {
+
+using wire::read;
+using wire::text;
+
+struct AgentLinks::Link {
+  NodeInfo node;
+  kj::Own<rpc::Peer> peer;
+  wire::ContainerManager::Client manager;
+  bool announced = false;
+};
+
+class AgentLinks::Session final : public wire::NodeSession::Server {
+ public:
+  Session(AgentLinks& links, std::weak_ptr<Link> link) : links_(links), link_(std::move(link)) {}
+  ~Session() { links_.dropLater(link_); }
+
+  kj::Promise<void> heartbeat(HeartbeatContext call) override {
+    const std::shared_ptr<Link> link = requireLink();
+    const NodeReport report = read(call.getParams().getReport());
+    if (!std::exchange(link->announced, true)) core().handle(NodeRegistered{link->node});
+    core().handle(NodeHeartbeat{link->node.name, report});
+    wire::write(call.getResults().initOrders(), core().ordersFor(link->node.name, report));
+    return kj::READY_NOW;
+  }
+
+  kj::Promise<void> containerStarted(ContainerStartedContext call) override {
+    requireLink();
+    core().handle(ContainerStarted{read(call.getParams().getId()), call.getParams().getPid()});
+    return kj::READY_NOW;
+  }
+
+  kj::Promise<void> containerExited(ContainerExitedContext call) override {
+    requireLink();
+    core().handle(read(call.getParams().getExit()));
+    return kj::READY_NOW;
+  }
+
+ private:
+  Coordinator& core() const { return *links_.context_.core; }
+
+  std::shared_ptr<Link> requireLink() const {
+    std::shared_ptr<Link> link = link_.lock();
+    if (!link) rpc::refuse("the node was declared lost");
+    return link;
+  }
+
+  AgentLinks& links_;
+  const std::weak_ptr<Link> link_;
+};
+
+kj::Promise<wire::NodeSession::Client> AgentLinks::admit(NodeInfo node) {
+  const auto opened = [this, node](kj::Own<rpc::Peer> peer, wire::ContainerManager::Client manager) {
+    const auto earlier = links_.find(node.name);
+    if (earlier != links_.end() && earlier->second->node.storageId != node.storageId) {
+      rpc::refuse(fmt::format("another agent, at {}, is already named {}", earlier->second->node.rpcAddress, node.name));
+    }
+    const auto& link = links_[node.name] = std::make_shared<Link>(node, kj::mv(peer), kj::mv(manager));
+    context_.core->handle(NodeDisconnected{node.name});
+    return wire::NodeSession::Client(kj::heap<Session>(*this, link));
+  };
+  return context_.transport.connect(Endpoint::parse(node.rpcAddress))
+      .catch_([address = node.rpcAddress](kj::Exception&& error) -> kj::Own<rpc::Peer> {
+        rpc::refuse(fmt::format("the coordinator cannot connect back to {}: {}; check rpc and advertise_host", address,
+                                rpc::reasonOf(error)));
+      })
+      .then([this, opened](kj::Own<rpc::Peer> peer) {
+        auto request = peer->bootstrap().castAs<wire::AgentGate>().openRequest();
+        request.setToken(text(context_.secret.daemonToken()));
+        return request.send().then(
+            [opened, peer = kj::mv(peer)](auto response) mutable { return opened(kj::mv(peer), response.getManager()); });
+      });
+}
+
+void AgentLinks::dropLater(std::weak_ptr<Link> link) {
+  context_.loop.post([this, weak = std::move(link)] {
+    const std::shared_ptr<Link> current = weak.lock();
+    if (!current) return;
+    links_.erase(current->node.name);
+    context_.core->handle(NodeDisconnected{current->node.name});
+  });
+}
+
+template <typename Send>
+void AgentLinks::tell(const NodeName& node, Send send) {
+  const auto found = links_.find(node);
+  if (found == links_.end()) return;
+  context_.loop.detach(send(found->second->manager).ignoreResult().catch_(
+      [this, link = std::weak_ptr(found->second)](kj::Exception&&) { dropLater(link); }));
+}
+
+void AgentLinks::launch(const NodeName& node, const ContainerLaunch& launch) {
+  nodesOfJob_[launch.job].insert(node);
+  tell(node, [&](auto& manager) {
+    auto request = manager.launchRequest();
+    wire::write(request.initLaunch(), launch);
+    return request.send();
+  });
+}
+
+void AgentLinks::stop(const NodeName& node, const ContainerId& container) {
+  tell(node, [&](auto& manager) {
+    auto request = manager.stopRequest();
+    request.setId(text(container));
+    return request.send();
+  });
+}
+
+void AgentLinks::releaseExchange(const ExchangeContext& exchange) {
+  const auto nodes = nodesOfJob_.find(exchange.job);
+  if (nodes == nodesOfJob_.end()) return;
+  for (const NodeName& node : nodes->second) {
+    tell(node, [&](auto& manager) {
+      auto request = manager.releaseExchangeRequest();
+      request.setJob(text(exchange.job));
+      request.setBlock(exchange.block);
+      return request.send();
+    });
+  }
+}
+
+void AgentLinks::releaseJob(const JobId& job) {
+  for (const NodeName& node : nodesOfJob_[job]) {
+    tell(node, [&](auto& manager) {
+      auto request = manager.releaseJobRequest();
+      request.setJob(text(job));
+      return request.send();
+    });
+  }
+  nodesOfJob_.erase(job);
+}
+
+void AgentLinks::fence(const NodeName& node) { links_.erase(node); }
+
+kj::Promise<std::optional<LogPiece>> AgentLinks::readLog(const NodeName& node, const ContainerId& container, uint64_t offset) {
+  using Answer = std::optional<LogPiece>;
+  kj::Vector<kj::Promise<Answer>> answers;
+  for (const auto& [name, link] : links_) {
+    if (!node.empty() && name != node) continue;
+    auto request = link->manager.readLogRequest();
+    request.setId(text(container));
+    request.setOffset(offset);
+    answers.add(request.send().then(
+        [](auto reply) { return reply.getFound() ? Answer({read(reply.getText()), reply.getEnded()}) : Answer(); },
+        [](kj::Exception&&) { return Answer(); }));
+  }
+  return kj::joinPromises(answers.releaseAsArray()).then([](kj::Array<Answer> all) {
+    const auto* found = std::ranges::find_if(all, &Answer::has_value);
+    return found == all.end() ? Answer() : *found;
+  });
+}
+
+kj::Promise<std::vector<ProbeResult>> AgentLinks::probe(const std::string& path) {
+  std::vector<NodeName> names;
+  std::vector<std::string> addresses;
+  for (const auto& [name, link] : links_) {
+    names.push_back(name);
+    addresses.push_back(link->node.httpAddress);
+  }
+  kj::Vector<kj::Promise<ProbeResult>> answers;
+  for (const auto& [name, link] : links_) {
+    auto request = link->manager.probeRequest();
+    wire::write(request.initAddresses(addresses.size()), addresses);
+    request.setPath(text(path));
+    answers.add(request.send().then(
+        [node = name, names](auto reply) {
+          ProbeResult result{.node = node, .pathProblem = read(reply.getPathProblem())};
+          const std::vector<std::string> problems = read(reply.getProblems());
+          for (size_t index = 0; index < std::min(problems.size(), names.size()); ++index) {
+            if (!problems[index].empty()) result.unreachable[names[index]] = problems[index];
+          }
+          return result;
+        },
+        [node = name](kj::Exception&& error) { return ProbeResult{node, rpc::reasonOf(error)}; }));
+  }
+  return kj::joinPromises(answers.releaseAsArray()).then([](kj::Array<ProbeResult> all) {
+    return std::vector(all.begin(), all.end());
+  });
+}
+
+}  // namespace bobbin

@@ -1,0 +1,66 @@
+#include "coordinator/links/gate.h"
+
+#include <fmt/format.h>
+
+#include "capnp/convert.h"
+#include "common/log.h"
+#include "common/version.h"
+
+namespace bobbin {
+namespace {
+
+using wire::read;
+
+class Gate final : public wire::CoordinatorGate::Server {
+ public:
+  Gate(LinkContext& context, AgentLinks& agents, TaskListener& runners, std::function<void()> admit)
+      : context_(context), agents_(agents), runners_(runners), admit_(std::move(admit)) {}
+
+  kj::Promise<void> registerNode(RegisterNodeContext call) override {
+    const NodeInfo node = read(call.getParams().getNode());
+    if (const std::string refusal = refusalFor(call.getParams(), node); !refusal.empty()) {
+      log::warn("refused an agent", {{"node", node.name.substr(0, 128)}, {"reason", refusal}});
+      call.getResults().setRefusal(wire::text(refusal));
+      return kj::READY_NOW;
+    }
+    admit_();
+    return agents_.admit(node).then([this, call](wire::NodeSession::Client session) mutable {
+      call.getResults().setSession(kj::mv(session));
+      wire::write(call.getResults().initCluster(), context_.cluster);
+    });
+  }
+
+  kj::Promise<void> attachRunner(AttachRunnerContext call) override {
+    const auto in = call.getParams();
+    const JobId job = read(in.getJob());
+    if (!tokensMatch(read(in.getToken()), context_.secret.jobToken(job))) rpc::refuse("the token is wrong");
+    call.getResults().setListener(runners_.attach(job, read(in.getContainer())));
+    admit_();
+    return kj::READY_NOW;
+  }
+
+ private:
+  std::string refusalFor(RegisterNodeParams::Reader in, const NodeInfo& node) const {
+    if (!tokensMatch(read(in.getToken()), context_.secret.daemonToken())) return "the agent's secret is not the coordinator's";
+    if (in.getProtocol() != kProtocolVersion || read(in.getDuckdb()) != kDuckDbVersion) {
+      return fmt::format("the agent is Bobbin {} (protocol {}, DuckDB {}) and the coordinator is Bobbin {} (protocol {}, DuckDB {})",
+                         node.version, in.getProtocol(), read(in.getDuckdb()), kVersion, kProtocolVersion, kDuckDbVersion);
+    }
+    return isSafeId(node.name) && node.capacity.cores > 0 ? "" : "the agent's name or size is not valid";
+  }
+
+  LinkContext& context_;
+  AgentLinks& agents_;
+  TaskListener& runners_;
+  const std::function<void()> admit_;
+};
+
+}  // namespace
+
+void serveGate(Listener listener, LinkContext& context, AgentLinks& agents, TaskListener& runners) {
+  context.transport.serve(std::move(listener), [&](std::function<void()> admit) -> capnp::Capability::Client {
+    return kj::heap<Gate>(context, agents, runners, std::move(admit));
+  });
+}
+
+}  // namespace bobbin

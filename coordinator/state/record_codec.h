@@ -1,0 +1,11 @@
+#pragma once
+
+#include "coordinator/core/journal_record.h"
+
+// Journal records as `capnp/journal.capnp` stores them.
+namespace bobbin {
+
+std::string encodeRecord(const JournalRecord& record);
+JournalRecord decodeRecord(std::string_view bytes);
+
+}  // namespace bobbin
