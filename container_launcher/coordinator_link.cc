@@ -65,17 +65,17 @@ void CoordinatorLink::notify(Request request) {
 
 void CoordinatorLink::beginSession(wire::NodeSession::Client session, const ClusterSettings& cluster) {
   log::info("registered", {{"node", node_.name}, {"coordinator", config_.coordinatorRpc.toString()}});
-  session_ = session;
+  session_ = kj::mv(session);
   nodeTimeout_ = cluster.nodeTimeout;
   lastProblem_.clear();
-  containers_.beginSession(cluster, {[this, session](const ContainerId& id, pid_t pid) mutable {
-                                       auto request = session.containerStartedRequest();
+  containers_.beginSession(cluster, {[this](const ContainerId& id, pid_t pid) {
+                                       auto request = session_.value().containerStartedRequest();
                                        request.setId(wire::text(id));
                                        request.setPid(pid);
                                        notify(kj::mv(request));
                                      },
-                                     [this, session](const ContainerExit& exit) mutable {
-                                       auto request = session.containerExitedRequest();
+                                     [this](const ContainerExit& exit) {
+                                       auto request = session_.value().containerExitedRequest();
                                        wire::write(request.initExit(), exit);
                                        notify(kj::mv(request));
                                      }});

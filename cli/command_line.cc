@@ -1,0 +1,256 @@
+#include "cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+
+#include "cli/cluster_commands.h"
+#include "cli/init.h"
+#include "cli/job_views.h"
+#include "cli/slurm.h"
+#include "common/version.h"
+#include "container_launcher/agent.h"
+#include "coordinator/daemon.h"
+
+namespace bobbin {
+namespace {
+
+constexpr const char* kCompleteCommand = "complete-words";
+
+/// Each script passes the words before the cursor to `bobbin complete-words`, and falls back on file names.
+const std::map<std::string, std::string> kCompletionScripts = {
+    {"bash", R"sh(_bobbin() {
+  mapfile -t COMPREPLY < <(compgen -W "$("${COMP_WORDS[0]}" complete-words "${COMP_WORDS[@]:1:COMP_CWORD-1}")" -- "${COMP_WORDS[COMP_CWORD]}")
+}
+complete -o default -F _bobbin bobbin
+)sh"},
+    {"zsh", R"sh(#compdef bobbin
+_bobbin() {
+  compadd -- ${(f)"$($words[1] complete-words ${words[2,CURRENT-1]})"} || _files
+}
+compdef _bobbin bobbin
+)sh"},
+    {"fish", "complete -c bobbin -a '(bobbin complete-words (commandline -opc)[2..-1])'\n"}};
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", std::string("bobbin ") + kVersion + " (DuckDB " + kDuckDbVersion + ")");
+    app_.require_subcommand(1);
+    addClientOptions(app_);
+    addRunning();
+    addDaemon<CoordinatorConfig>("coordinator", "Run a coordinator until SIGTERM", runCoordinator);
+    addDaemon<AgentConfig>("agent", "Run a node's agent until SIGTERM", runAgent);
+    addJobCommands(group("job", "Inspect and control jobs"));
+    addNodeCommands(group("node", "Inspect and drain nodes"));
+    addContainerCommands(group("container", "Inspect and control containers"));
+    addSetUp();
+  }
+
+  Exit run(int argc, char** argv) {
+    if (argc > 1 && std::string_view(argv[1]) == kCompleteCommand) return complete({argv + 2, argv + argc});
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? Exit::Success : Exit::WrongUsage;
+    }
+    return status_;
+  }
+
+ private:
+  CLI::App& group(const std::string& name, const std::string& help) {
+    CLI::App& parent = *app_.add_subcommand(name, help)->require_subcommand(1);
+    addClientOptions(parent);
+    return parent;
+  }
+
+  void addClientOptions(CLI::App& command) {
+    command.add_option("--coordinator", client_.coordinator, "The coordinator's URL; default $BOBBIN_COORDINATOR")->type_name("URL");
+    command.add_option("--secret-file", client_.secretFile, "The cluster's secret; default $BOBBIN_SECRET_FILE")->type_name("FILE");
+    command.add_option("--ca-file", client_.caFile, "The authority to trust for https; default $BOBBIN_CA_FILE")->type_name("FILE");
+    command.add_option("--reconnect-timeout", client_.reconnectTimeout, "How long to wait for a restarting coordinator; default 60s");
+  }
+
+  /// A command that talks to a cluster. With `subject`, it takes one such argument.
+  CLI::App& remote(CLI::App& parent, const std::string& name, const std::string& help, const std::string& subject, std::function<void(ApiClient&)> act) {
+    CLI::App& command = *parent.add_subcommand(name, help);
+    addClientOptions(command);
+    if (!subject.empty()) command.add_option(subject, subject_)->required();
+    command.callback([this, act = std::move(act)] {
+      ApiClient api(client_);
+      act(api);
+    });
+    return command;
+  }
+
+  CLI::App& listing(CLI::App& parent, const std::string& help, void (*list)(ApiClient&, const ListOptions&)) {
+    CLI::App& command = remote(parent, "list", help, "", [this, list](ApiClient& api) { list(api, list_); });
+    addJsonFlag(command);
+    command.add_option("--limit", list_.limit, "List at most this many");
+    return command;
+  }
+
+  void addJsonFlag(CLI::App& command) { command.add_flag("--json", list_.json, "Print JSON"); }
+
+  void addFormat(CLI::App& command) {
+    command.add_option("--format", job_.format, "How to print the result; default table")->check(CLI::IsMember({"table", "csv", "json", "jsonl"}));
+  }
+
+  void addJobOptions(CLI::App& command) {
+    command.add_option("JOB", job_.file, "A .sql file, a .yaml job file, or - for standard input");
+    command.add_option("-c,--command", job_.sql, "The script itself")->type_name("SQL");
+    command.add_option("--set", job_.settings, "A job setting; repeatable")->type_name("KEY=VALUE")->allow_extra_args(false);
+    command.add_option("--param", job_.params, "The value of $NAME; repeatable")->type_name("NAME=VALUE")->allow_extra_args(false);
+    command.add_option("--name", job_.name, "A label for the job");
+    command.add_option("--timeout", job_.timeout, "Kill the job after this long, such as 2h");
+    command.add_option("--report", job_.report, "Write the finished job's JSON here")->type_name("FILE");
+  }
+
+  void addPrivateClusterOptions(CLI::App& command) {
+    CLI::Option* agents = command.add_option("--agents", agents_, "How many agents share this machine; default 1")->check(CLI::Range(1, 256));
+    command.add_flag("--slurm", slurm_, "Use every node of the current Slurm allocation")->excludes(agents);
+  }
+
+  void onPrivateCluster(const std::function<Exit(ApiClient&, const Json&)>& present) {
+    const JobSpec spec = job_.toSpec();
+    PrivateCluster cluster(slurm_ ? slurmAgents() : localAgents(agents_.value_or(1)));
+    const Json job = runJob(cluster.api(), spec, job_.report, false);
+    status_ = present(cluster.api(), job);
+    if (job["state"] == "FAILED") tell("the logs are kept in " + cluster.keepLogs(logsOfJob(cluster.api(), job["id"])).string());
+  }
+
+  void submit(bool detach) {
+    const JobSpec spec = job_.toSpec();
+    ApiClient api(client_);
+    if (detach) return print(submitJob(api, spec) + "\n");
+    status_ = printResult(api, runJob(api, spec, job_.report, true), job_.format);
+  }
+
+  void analyze() {
+    const auto present = [this](ApiClient&, const Json& job) {
+      list_.json ? printJson(job) : print(describeBlocks(job) + "\nThe job took " + secondsOf(job["seconds"]) + ".\n");
+      return exitFor(job);
+    };
+    if (agents_ || slurm_ || !client_.namesCluster()) return onPrivateCluster(present);
+    ApiClient api(client_);
+    status_ = present(api, runJob(api, job_.toSpec(), job_.report, true));
+  }
+
+  void addRunning() {
+    CLI::App& run = *app_.add_subcommand("run", "Run a job on a private cluster, made and removed for it");
+    addJobOptions(run);
+    addFormat(run);
+    addPrivateClusterOptions(run);
+    run.callback([this] { onPrivateCluster([this](ApiClient& api, const Json& job) { return printResult(api, job, job_.format); }); });
+
+    CLI::App& submitter = *app_.add_subcommand("submit", "Run a job on a cluster");
+    addJobOptions(submitter);
+    addFormat(submitter);
+    addClientOptions(submitter);
+    submitter.add_option("--idempotency-key", job_.idempotencyKey, "Join the job that has this key, if there is one");
+    submitter.add_flag("--detach", flag_, "Print the job's id and return")->excludes("--report");
+    submitter.callback([this] { submit(flag_); });
+
+    CLI::App& explain = *app_.add_subcommand("explain", "Print a job's execution blocks and exchanges");
+    addJobOptions(explain);
+    addClientOptions(explain);
+    addPrivateClusterOptions(explain);
+    addJsonFlag(explain);
+    explain.add_flag("--analyze", flag_, "Run the job, on the named cluster or else a private one, and print what was measured");
+    explain.callback([this] { flag_ ? analyze() : explainJob(job_.toSpec(), agents_.value_or(2), list_.json); });
+  }
+
+  template <typename Config>
+  void addDaemon(const std::string& role, const std::string& help, void (*runDaemon)(const Config&)) {
+    CLI::App& command = *app_.add_subcommand(role, help);
+    command.add_option("--config", subject_, "The YAML file")->required()->type_name("FILE");
+    for (const std::string& key : Config::keys()) {
+      std::string flag = "--" + key;
+      std::ranges::replace(flag, '_', '-');
+      std::string variable = "BOBBIN_" + role + "_" + key;
+      std::ranges::transform(variable, variable.begin(), toupper);
+      Overrides& overrides = overrides_[role];
+      if (const char* value = std::getenv(variable.c_str())) overrides[key] = {value, variable};
+      command.add_option_function<std::string>(flag, [&overrides, key, flag](const std::string& value) { overrides[key] = {value, flag}; },
+                                               "Overrides the key, as $" + variable + " does");
+    }
+    command.callback([this, role, runDaemon] { runDaemon(Config::load(subject_, overrides_[role])); });
+  }
+
+  void addJobCommands(CLI::App& job) {
+    listing(job, "List jobs, newest first", listJobs);
+    addJsonFlag(remote(job, "show", "Show a job's blocks, and why it failed", "ID", [this](ApiClient& api) { showJob(api, subject_, list_.json); }));
+    remote(job, "wait", "Wait for a job, and exit as it did", "ID", [this](ApiClient& api) { status_ = exitFor(waitForJob(api, subject_)); });
+    addFormat(remote(job, "result", "Wait for a job, and print its result", "ID",
+                     [this](ApiClient& api) { status_ = printResult(api, waitForJob(api, subject_), job_.format); }));
+    remote(job, "logs", "Print a job's attempts and its containers' logs", "ID", [this](ApiClient& api) { print(logsOfJob(api, subject_)); });
+    remote(job, "kill", "Kill a job", "ID", [this](ApiClient& api) { killJob(api, subject_); });
+  }
+
+  void addNodeCommands(CLI::App& node) {
+    listing(node, "List nodes", listNodes);
+    remote(node, "drain", "Give a node no new work", "NAME", [this](ApiClient& api) { drainNode(api, subject_, flag_); })
+        .add_flag("--wait", flag_, "Return when it can be stopped with no task rerun");
+    remote(node, "undrain", "Give a drained node work again", "NAME", [this](ApiClient& api) { api.post(ApiClient::pathOf("nodes", subject_) + "/undrain"); });
+  }
+
+  void addContainerCommands(CLI::App& container) {
+    listing(container, "List live containers, newest first", listContainers).add_flag("--all", list_.all, "Add those that have ended");
+    remote(container, "kill", "End a container; its task runs again", "ID", [this](ApiClient& api) { killContainer(api, subject_); });
+    remote(container, "restart", "Replace a container, and print the new id", "ID", [this](ApiClient& api) { restartContainer(api, subject_); });
+    remote(container, "logs", "Print a container's log", "ID", [this](ApiClient& api) { readContainerLog(api, subject_, flag_, print); })
+        .add_flag("--follow", flag_, "Go on until the container ends");
+  }
+
+  void addSetUp() {
+    CLI::App& init = *app_.add_subcommand("init", "Write YAML and a secret for a new cluster");
+    init.add_option("DIRECTORY", subject_, "Default: the current one");
+    init.add_option("--host", host_, "The coordinator's address; default 127.0.0.1");
+    init.callback([this] { initCluster(subject_.empty() ? "." : subject_, host_); });
+
+    CLI::App& check = remote(group("cluster", "Check a cluster"), "check", "Say which nodes cannot reach each other, or see a path", "",
+                             [this](ApiClient& api) { status_ = checkCluster(api, subject_, list_.json); });
+    check.add_option("PATH", subject_, "A file, directory or glob that every node should see");
+    addJsonFlag(check);
+
+    CLI::App& completion = *app_.add_subcommand("completion", "Print a shell's completion script");
+    completion.add_option("SHELL", subject_)->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
+    completion.callback([this] { print(kCompletionScripts.at(subject_)); });
+
+    CLI::App& node = *app_.add_subcommand(kSlurmNodeCommand)->group("");
+    node.add_option("RUN", subject_)->required();
+    node.add_option("COORDINATOR", host_)->required();
+    node.add_option("CORES", agents_)->required();
+    node.callback([this] { superviseSlurmNode(subject_, host_, agents_.value_or(1)); });
+  }
+
+  Exit complete(const std::vector<std::string>& words) {
+    const CLI::App* command = &app_;
+    for (const std::string& word : words) {
+      const auto below = command->get_subcommands([&](const CLI::App* each) { return each->get_name() == word; });
+      if (!below.empty()) command = below[0];
+    }
+    for (const CLI::App* below : command->get_subcommands([](const CLI::App* each) { return !each->get_group().empty(); })) print(below->get_name() + "\n");
+    for (const CLI::Option* option : command->get_options()) {
+      for (const std::string& name : option->get_lnames()) print("--" + name + "\n");
+    }
+    return Exit::Success;
+  }
+
+  CLI::App app_{"Bobbin runs SQL jobs over Parquet, CSV and JSON on a cluster.", "bobbin"};
+  Exit status_ = Exit::Success;
+  ClientOptions client_;
+  JobOptions job_;
+  ListOptions list_;
+  std::map<std::string, Overrides> overrides_;
+  /// The command's one argument and its one flag, whatever they stand for.
+  std::string subject_;
+  bool flag_ = false;
+  std::string host_ = "127.0.0.1";
+  std::optional<uint32_t> agents_;
+  bool slurm_ = false;
+};
+
+}  // namespace
+
+Exit runCommandLine(int argc, char** argv) { return CommandLine().run(argc, argv); }
+
+}  // namespace bobbin

@@ -1,0 +1,137 @@
+#include "cli/job_commands.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <set>
+
+#include "cli/cluster_commands.h"
+#include "cli/job_views.h"
+#include "common/text.h"
+#include "planner/planner.h"
+
+namespace bobbin {
+namespace {
+
+bool hasEnded(const Json& job) { return !job["ended_at"].is_null(); }
+
+Json follow(ApiClient& api, const std::string& id, bool ownsJob) {
+  ProgressDisplay progress;
+  const std::string path = ApiClient::pathOf("jobs", id);
+  std::string waitingFor;
+  for (bool killed = false;;) {
+    try {
+      if (ownsJob && interruptions() > 0 && !std::exchange(killed, true)) api.post(path + "/kill");
+      Json job = api.get(path + (progress.isVisible() ? "?wait=200ms" : "?wait=2s"));
+      if (hasEnded(job)) return job;
+      progress.show(job);
+      const std::string reason = job["waiting_for"].is_null() ? "" : job["waiting_for"];
+      if (!progress.isVisible() && !reason.empty() && reason != std::exchange(waitingFor, reason)) tell("waiting: " + reason);
+    } catch (const NetworkError&) {
+      if (!ownsJob || killed || interruptions() == 0) throw;
+    }
+  }
+}
+
+}  // namespace
+
+std::string submitJob(ApiClient& api, const JobSpec& spec) { return api.post("/api/v1/jobs", spec.toJson())["id"]; }
+
+Json runJob(ApiClient& api, const JobSpec& spec, const std::string& report, bool announce) {
+  catchInterruptions();
+  const std::string id = submitJob(api, spec);
+  if (announce) {
+    tell("submitted job " + id);
+    api.rideOutRestarts();
+  }
+  Json job = follow(api, id, true);
+  if (!report.empty()) writeAll(openFile(report, O_WRONLY | O_CREAT | O_TRUNC, 0666).get(), dumpJson(job, 2) + "\n");
+  return job;
+}
+
+Exit exitFor(const Json& job) {
+  if (job["state"] == "SUCCEEDED") return Exit::Success;
+  const std::string site = describeFailure(job);
+  tell(fmt::format("job {} {}: {}{}", textOf(job["id"]), job["state"] == "KILLED" ? "was killed" : "failed", trim(textOf(job["error"]["message"])),
+                   site.empty() ? "" : "\n\n" + site));
+  return Exit::JobFailed;
+}
+
+Exit printResult(ApiClient& api, const Json& job, const std::string& format) {
+  if (job["state"] == "SUCCEEDED" && !job["result_rows"].is_null()) api.download(ApiClient::pathOf("jobs", job["id"]) + "/result?format=" + format, print);
+  return exitFor(job);
+}
+
+Json waitForJob(ApiClient& api, const std::string& id) {
+  Json job = api.get(ApiClient::pathOf("jobs", id));
+  api.rideOutRestarts();
+  return hasEnded(job) ? job : follow(api, id, false);
+}
+
+void listJobs(ApiClient& api, const ListOptions& options) {
+  const Json jobs = api.get(fmt::format("/api/v1/jobs?limit={}", options.limit));
+  if (options.json) return printJson(jobs);
+  Table table{{"ID", "NAME", "STATE", "QUEUE", "SUBMITTED", "TOOK", "NOTE"}};
+  for (const Json& job : jobs) {
+    const std::string note = !job["error"].is_null() ? job["error"]["code"] : job["waiting_for"].is_null() ? Json("") : job["waiting_for"];
+    table.push_back({job["id"], job["name"], job["state"], job["queue"], job["submitted_at"], secondsOf(job["seconds"]), note});
+  }
+  print(formatTable(table));
+}
+
+void showJob(ApiClient& api, const std::string& id, bool json) {
+  const Json job = api.get(ApiClient::pathOf("jobs", id));
+  json ? printJson(job) : print(describeJob(job));
+}
+
+void killJob(ApiClient& api, const std::string& id) {
+  api.post(ApiClient::pathOf("jobs", id) + "/kill");
+  const Json job = waitForJob(api, id);
+  if (job["state"] != "KILLED") tell(fmt::format("job {} had already ended as {}", id, textOf(job["state"])));
+}
+
+std::string logsOfJob(ApiClient& api, const std::string& id) {
+  const Json job = api.get(ApiClient::pathOf("jobs", id));
+  Table attempts{{"STARTED", "BLOCK", "TASK", "STATE", "TOOK", "NODE", "CONTAINER", "ERROR"}};
+  std::set<std::pair<std::string, std::string>> containers;
+  for (const Json& attempt : job["attempts"]) {
+    containers.emplace(attempt["container"], attempt["node"]);
+    attempts.push_back({attempt["started_at"], textOf(attempt["block"]), textOf(attempt["task"]), attempt["state"], secondsOf(attempt["seconds"]),
+                        attempt["node"], attempt["container"], attempt["error"].is_null() ? "" : attempt["error"]["code"]});
+  }
+  std::string text = fmt::format("== job {}: {}\n{}", id, textOf(job["state"]), formatTable(attempts));
+  if (!job["error"].is_null()) text += escapeControls(textOf(job["error"]["message"]), "\n\t") + "\n";
+  for (const auto& [container, node] : containers) {
+    text += fmt::format("\n== container {} on {}\n", container, node);
+    try {
+      readContainerLog(api, container, false, [&](std::string_view piece) { text += piece; });
+    } catch (const CommandFailed& error) {
+      text += fmt::format("({})\n", error.what());
+    }
+  }
+  return text;
+}
+
+void explainJob(const JobSpec& spec, uint32_t nodes, bool json) {
+  const uint64_t memory = JobSettings::parse(spec.settings).containerMemory.value_or(4 * kGiB);
+  Json job{{"statements", Json::array()}, {"blocks", Json::array()}};
+  for (const ExplainedStatement& statement : planDryRun(spec, {.now = wallNow(), .nodes = nodes, .slots = nodes, .containerMemory = memory})) {
+    job["statements"].push_back({{"number", job["statements"].size() + 1}, {"sql", statement.sql}});
+    for (const BlockSpec& block : statement.blocks) {
+      const BlockDescription& about = block.description;
+      const std::optional<Fallback>& fallback = about.fallback;
+      job["blocks"].push_back({{"id", block.id},
+                               {"statement", block.statement + 1},
+                               {"tasks", block.tasks.size()},
+                               {"partitions", block.partitionCount},
+                               {"operators", about.operators},
+                               {"output", about.output},
+                               {"decisions", about.decisions},
+                               {"fallback", fallback ? Json{{"code", fallback->code}, {"message", fallback->message}} : Json()}});
+    }
+  }
+  if (json) return printJson(job);
+  print(fmt::format("{}\nPlanned for {} one-core node(s), from estimates. A run decides from measured sizes: see --analyze.\n", describeBlocks(job), nodes));
+}
+
+}  // namespace bobbin

@@ -1,0 +1,42 @@
+#include <csignal>
+
+#include "cli/command_line.h"
+#include "common/error.h"
+#include "common/model/cluster.h"
+#include "common/process/process.h"
+#include "planner/planner.h"
+#include "task_runner/task_runner.h"
+
+namespace bobbin {
+namespace {
+
+Exit dispatch(int argc, char** argv) {
+  const std::string_view command = argc == 2 ? argv[1] : "";
+  if (command != kPlannerTemplateCommand && command != kRunnerTemplateCommand) return runCommandLine(argc, argv);
+  command == kPlannerTemplateCommand ? servePlanners() : serveTaskRunners();
+  // Closing DuckDB would only delay the daemon that waits for this.
+  std::_Exit(EXIT_SUCCESS);
+}
+
+Exit statusFor(const std::exception& error) {
+  if (const auto* failed = dynamic_cast<const CommandFailed*>(&error)) return failed->status;
+  if (dynamic_cast<const NetworkError*>(&error) || dynamic_cast<const AccessRefused*>(&error)) return Exit::Unreachable;
+  return dynamic_cast<const Error*>(&error) ? Exit::JobFailed : Exit::WrongUsage;
+}
+
+}  // namespace
+}  // namespace bobbin
+
+int main(int argc, char** argv) {
+  using namespace bobbin;  // NOLINT(google-build-using-namespace)
+  // Both should be errors that can be reported, not deaths.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    raiseDescriptorLimit();
+    return static_cast<int>(dispatch(argc, argv));
+  } catch (const std::exception& error) {
+    if (*error.what() != '\0') tell(error.what());
+    return static_cast<int>(statusFor(error));
+  }
+}

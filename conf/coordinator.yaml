@@ -1,0 +1,17 @@
+# Bobbin's coordinator. Relative paths are relative to this file. docs/configuration.md has every key.
+
+http: 127.0.0.1:7070  # REST API and web page
+rpc: 127.0.0.1:7071   # agents and task runners
+state_dir: state      # journal and results
+secret_file: secret   # made when missing; every agent and client needs a copy
+
+# node_timeout: 10s   # a node that is silent for this long is lost
+# spool: spool        # for jobs with exchange=spool: a directory that all nodes see, or s3://bucket/prefix
+
+# allowed_paths: [/data, "s3://bucket/warehouse"]  # SQL may touch only these
+
+# queues:             # the first is the default
+#   - {name: interactive, weight: 3}
+#   - {name: nightly, weight: 1, max_cores: 64, max_running_jobs: 4}
+
+# tls: {certificate: node.pem, key: node.key, ca: ca.pem}

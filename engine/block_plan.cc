@@ -1,0 +1,52 @@
+#include "engine/block_plan.h"
+
+#include "duckdb/planner/operator/logical_aggregate.hpp"
+
+namespace bobbin {
+namespace {
+
+/// Calls `visit` with the type and statistics of every group of every aggregate.
+void forEachGroup(Plan& plan, const std::function<void(const LogicalType&, unique_ptr<BaseStatistics>&)>& visit) {
+  forEachOperator(plan, [&](Plan& op) {
+    if (op->type != Op::LOGICAL_AGGREGATE_AND_GROUP_BY) return;
+    auto& aggregate = op->Cast<LogicalAggregate>();
+    aggregate.group_stats.resize(aggregate.groups.size());
+    for (idx_t index = 0; index < aggregate.groups.size(); ++index) visit(aggregate.groups[index]->return_type, aggregate.group_stats[index]);
+  });
+}
+
+}  // namespace
+
+string packOperators(ClientContext& context, Plan& plan) {
+  vector<idx_t> cardinalities;
+  forEachOperator(plan, [&](Plan& op) { cardinalities.push_back(op->EstimateCardinality(context)); });
+  return packWith([&](Serializer& out) {
+    FieldWriter write(out);
+    write(plan, cardinalities);
+    forEachGroup(plan, [&](const LogicalType& type, unique_ptr<BaseStatistics>& statistics) {
+      const bool isUseful = statistics && type.IsIntegral() && statistics->GetType() == type;
+      write(isUseful);
+      if (isUseful) write(*statistics);
+    });
+  });
+}
+
+Plan unpackOperators(ClientContext& context, const string& bytes) {
+  Plan plan;
+  vector<idx_t> cardinalities;
+  unpackWith(context, bytes, [&](Deserializer& in) {
+    FieldReader read(in);
+    read(plan, cardinalities);
+    forEachGroup(plan, [&](const LogicalType& type, unique_ptr<BaseStatistics>& statistics) {
+      if (!read.next<bool>()) return;
+      in.Set<const LogicalType&>(type);
+      statistics = read.next<BaseStatistics>().ToUnique();
+      in.Unset<LogicalType>();
+    });
+  });
+  idx_t position = 0;
+  forEachOperator(plan, [&](Plan& op) { op->SetEstimatedCardinality(cardinalities[position++]); });
+  return plan;
+}
+
+}  // namespace bobbin

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+
+#include "duckdb/common/types/data_chunk.hpp"
+#include "duckdb/main/client_context.hpp"
+#include "duckdb/planner/expression/bound_columnref_expression.hpp"
+#include "duckdb/planner/logical_operator.hpp"
+
+// Code that handles plans speaks DuckDB's dialect: there, plain `vector`, `string` and `unique_ptr` are DuckDB's.
+namespace bobbin {
+
+using namespace duckdb;  // NOLINT(google-build-using-namespace)
+
+using Plan = unique_ptr<LogicalOperator>;
+using Expr = unique_ptr<Expression>;
+using Exprs = vector<Expr>;
+using Op = LogicalOperatorType;
+
+/// Parents first. `visit` may replace the operator in its slot.
+inline void forEachOperator(Plan& plan, const std::function<void(Plan&)>& visit) {
+  visit(plan);
+  for (Plan& child : plan->children) forEachOperator(child, visit);
+}
+
+inline bool anyOperator(LogicalOperator& plan, const std::function<bool(LogicalOperator&)>& matches) {
+  return matches(plan) || std::ranges::any_of(plan.children, [&](Plan& child) { return anyOperator(*child, matches); });
+}
+
+inline Expr columnRef(const LogicalType& type, ColumnBinding binding) { return make_uniq<BoundColumnRefExpression>(type, binding); }
+
+inline Exprs copyOf(const Exprs& expressions) {
+  Exprs copies;
+  for (const Expr& expression : expressions) copies.push_back(expression->Copy());
+  return copies;
+}
+
+inline Exprs listOf(Expr expression) {
+  Exprs list;
+  list.push_back(std::move(expression));
+  return list;
+}
+
+/// A reference to each column that `plan` produces.
+inline Exprs columnsOf(LogicalOperator& plan) {
+  plan.ResolveOperatorTypes();
+  Exprs columns;
+  for (const ColumnBinding& binding : plan.GetColumnBindings()) columns.push_back(columnRef(plan.types[columns.size()], binding));
+  return columns;
+}
+
+/// Puts `parent` in the slot, with what was there as its child.
+inline void insertAbove(Plan& slot, Plan parent) {
+  parent->children.push_back(std::move(slot));
+  slot = std::move(parent);
+}
+
+}  // namespace bobbin

@@ -1,0 +1,136 @@
+#include "engine/engine.h"
+
+#include "common/version.h"
+#include "duckdb/common/virtual_file_system.hpp"
+#include "duckdb/execution/physical_plan_generator.hpp"
+#include "duckdb/parallel/task_scheduler.hpp"
+#include "duckdb/parser/expression/constant_expression.hpp"
+#include "duckdb/parser/statement/logical_plan_statement.hpp"
+#include "duckdb/parser/statement/set_statement.hpp"
+#include "duckdb/planner/operator/logical_extension_operator.hpp"
+#include "duckdb/storage/buffer_manager.hpp"
+#include "duckdb/transaction/meta_transaction.hpp"
+#include "engine/partial_aggregates.h"
+
+namespace bobbin {
+namespace {
+
+/// Gets only the paths that JobFileSystem leaves to it.
+class SpillFileSystem : public LocalFileSystem {
+ public:
+  explicit SpillFileSystem(std::atomic<uint64_t>& written) : written_(written) {}
+
+  void Write(FileHandle& handle, void* buffer, int64_t size, idx_t location) override {
+    LocalFileSystem::Write(handle, buffer, size, location);
+    written_ += size;
+  }
+  using LocalFileSystem::Write;
+
+ private:
+  std::atomic<uint64_t>& written_;
+};
+
+/// Turning the optimizer off instead would also turn off the fast window aggregates.
+class AlreadyOptimized : public LogicalExtensionOperator {
+ public:
+  bool RequireOptimizer() const override { return false; }
+  vector<ColumnBinding> GetColumnBindings() override { return children[0]->GetColumnBindings(); }
+  PhysicalOperator& CreatePlan(ClientContext&, PhysicalPlanGenerator& generator) override { return generator.CreatePlan(*children[0]); }
+
+ protected:
+  void ResolveTypes() override { types = children[0]->types; }
+};
+
+}  // namespace
+
+Engine::Engine() {
+  if (std::string_view(DuckDB::LibraryVersion()) != kDuckDbVersion) {
+    throw UsageError(string("Bobbin needs DuckDB ") + kDuckDbVersion + ", but has loaded " + DuckDB::LibraryVersion());
+  }
+  DBConfig config;
+  DBConfigOptions& options = config.options;
+  options.autoinstall_known_extensions = false;
+  options.autoload_known_extensions = false;
+  options.allow_community_extensions = false;
+  options.enable_external_file_cache = false;
+  options.maximum_threads = 1;
+  // These would shuffle row ids, lose their filters in serialisation, or compress what a cut then has to carry.
+  options.disabled_optimizers = {OptimizerType::LATE_MATERIALIZATION, OptimizerType::JOIN_FILTER_PUSHDOWN,
+                                 OptimizerType::COMPRESSED_MATERIALIZATION};
+  auto files = make_uniq<JobFileSystem>();
+  files_ = files.get();
+  config.file_system = make_uniq<VirtualFileSystem>(make_uniq<SpillFileSystem>(spilledBytes_));
+  config.file_system->RegisterSubSystem(std::move(files));
+  database_ = make_uniq<DuckDB>(nullptr, &config);
+  registerPartialAggregates(*database_->instance);
+  warmUp();
+}
+
+void Engine::warmUp() {
+  // What DuckDB and ICU build on first use is then shared by every fork.
+  Connection connection(*database_);
+  for (const char* sql : {"SET GLOBAL parquet_metadata_cache = true", "SET GLOBAL allow_persistent_secrets = false",
+                          "SELECT a.range % 2, sum(b.range), now()::VARCHAR FROM range(3) a JOIN range(3) b USING (range) GROUP BY 1 ORDER BY 1"}) {
+    if (const auto result = connection.Query(sql); result->HasError()) result->ThrowError();
+  }
+}
+
+void Engine::start(const ClusterSettings& cluster, const string& workingDirectory, const Limits& limits) {
+  // A connection seeds `random()`, so each process needs its own.
+  connection_ = make_uniq<Connection>(*database_);
+  files_->configure(cluster, workingDirectory);
+  files_->spillDirectory = limits.spillDirectory;
+  DatabaseInstance& instance = *database_->instance;
+  instance.config.options.maximum_memory = limits.memory;
+  instance.config.options.temporary_directory = limits.spillDirectory;
+  instance.config.options.lock_configuration = true;
+  BufferManager::GetBufferManager(instance).SetMemoryLimit(limits.memory);
+  BufferManager::GetBufferManager(instance).SetTemporaryDirectory(limits.spillDirectory);
+  if (limits.threads > 1) set("threads", Value::BIGINT(limits.threads));
+}
+
+void Engine::transact(int64_t now, const std::function<void()>& work) {
+  TransactionContext& transaction = context().transaction;
+  context().interrupted = false;
+  transaction.SetAutoCommit(false);
+  MetaTransaction::Get(context()).start_timestamp = timestamp_t(now);
+  try {
+    work();
+  } catch (...) {
+    if (transaction.HasActiveTransaction()) transaction.Rollback(nullptr);
+    throw;
+  }
+  transaction.Commit();
+}
+
+void Engine::runUnlocked(unique_ptr<SQLStatement> statement) {
+  bool& locked = database_->instance->config.options.lock_configuration;
+  locked = false;
+  const auto result = connection_->Query(std::move(statement));
+  locked = true;
+  if (result->HasError()) result->ThrowError();
+}
+
+void Engine::set(const string& name, const Value& value) {
+  runUnlocked(make_uniq<SetVariableStatement>(name, make_uniq<ConstantExpression>(value), SetScope::AUTOMATIC));
+}
+
+Value Engine::setting(const string& name) {
+  Value value;
+  context().TryGetCurrentSetting(name, value);
+  return value;
+}
+
+unique_ptr<MaterializedQueryResult> Engine::run(unique_ptr<SQLStatement> statement) {
+  auto result = connection_->Query(std::move(statement));
+  if (result->HasError()) result->ThrowError();
+  return result;
+}
+
+unique_ptr<MaterializedQueryResult> Engine::run(Plan plan) {
+  insertAbove(plan, make_uniq<AlreadyOptimized>());
+  plan->ResolveOperatorTypes();
+  return run(make_uniq_base<SQLStatement, LogicalPlanStatement>(std::move(plan)));
+}
+
+}  // namespace bobbin

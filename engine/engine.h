@@ -1,0 +1,48 @@
+#pragma once
+
+#include "duckdb/main/connection.hpp"
+#include "duckdb/main/database.hpp"
+#include "duckdb/main/materialized_query_result.hpp"
+#include "engine/job_file_system.h"
+
+namespace bobbin {
+
+/// A locked-down, in-memory DuckDB. It has no thread of its own until `start`, so a process can open it and then fork.
+class Engine {
+ public:
+  struct Limits {
+    uint64_t memory = 0;
+    uint32_t threads = 1;
+    /// Empty forbids spilling.
+    string spillDirectory;
+  };
+
+  Engine();
+
+  /// Gives the engine to one job. Call it once.
+  void start(const ClusterSettings& cluster, const string& workingDirectory, const Limits& limits);
+
+  ClientContext& context() { return *connection_->context; }
+  JobFileSystem& files() { return *files_; }
+  uint64_t spilledBytes() const { return spilledBytes_; }
+
+  /// Runs `work` in a transaction in which `now()` is `now`.
+  void transact(int64_t now, const std::function<void()>& work);
+  /// Runs a statement that may change settings, which SQL otherwise cannot.
+  void runUnlocked(unique_ptr<SQLStatement> statement);
+  void set(const string& name, const Value& value);
+  Value setting(const string& name);
+  unique_ptr<MaterializedQueryResult> run(unique_ptr<SQLStatement> statement);
+  /// Runs a plan as it stands: optimising it again would break some.
+  unique_ptr<MaterializedQueryResult> run(Plan plan);
+
+ private:
+  void warmUp();
+
+  std::atomic<uint64_t> spilledBytes_ = 0;
+  JobFileSystem* files_ = nullptr;
+  unique_ptr<DuckDB> database_;
+  unique_ptr<Connection> connection_;
+};
+
+}  // namespace bobbin

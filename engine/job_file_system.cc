@@ -1,0 +1,214 @@
+#include "engine/job_file_system.h"
+
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "common/text.h"
+#include "engine/errors.h"
+
+namespace bobbin {
+namespace {
+
+constexpr const char* kViewBegin = "bobbin_begin";
+constexpr const char* kViewEnd = "bobbin_end";
+
+struct Handle : FileHandle {
+  using FileHandle::FileHandle;
+
+  void Close() override {
+    if (writer) asDuckDbError([&] { std::exchange(writer, nullptr)->finish(); });
+  }
+
+  std::unique_ptr<ObjectReader> reader;
+  std::shared_ptr<ObjectWriter> writer;
+  /// The part of the object that the handle shows.
+  idx_t begin = 0;
+  idx_t size = 0;
+  idx_t position = 0;
+};
+
+/// `**` stands for any number of directories.
+bool matchesGlob(std::span<const std::string_view> pattern, std::span<const std::string_view> path) {
+  if (pattern.empty() || path.empty()) return pattern.empty() && path.empty();
+  if (pattern[0] == "**") return pattern.size() == 1 || matchesGlob(pattern.subspan(1), path) || matchesGlob(pattern, path.subspan(1));
+  return fnmatch(string(pattern[0]).c_str(), string(path[0]).c_str(), 0) == 0 && matchesGlob(pattern.subspan(1), path.subspan(1));
+}
+
+/// The directory in which a pattern's wildcards begin.
+string fixedDirectoryOf(const string& pattern) { return pattern.substr(0, pattern.rfind('/', pattern.find_first_of("*?["))); }
+
+bool isStaged(const string& path) { return path.find(JobFileSystem::kStagingPrefix) != string::npos; }
+
+}  // namespace
+
+void JobFileSystem::configure(const ClusterSettings& cluster, const string& workingDirectory) {
+  storages_.emplace(cluster.s3);
+  guard_.emplace(cluster.paths);
+  workingDirectory_ = workingDirectory;
+  // A job that names only absolute paths runs without it.
+  hasWorkingDirectory_ = chdir(workingDirectory.c_str()) == 0;
+}
+
+bool JobFileSystem::CanHandleFile(const string& path) {
+  if (spillDirectory.empty() || !path.starts_with(spillDirectory)) return true;
+  const std::string_view rest = std::string_view(path).substr(spillDirectory.size());
+  return !rest.empty() && (!rest.starts_with("/duckdb_temp") || rest.rfind('/') != 0);
+}
+
+string JobFileSystem::absolute(const string& path) const {
+  constexpr std::string_view kFileScheme = "file://";
+  if (isS3Path(path) || path.starts_with('/')) return path;
+  if (path.starts_with("file:///")) return path.substr(kFileScheme.size());
+  if (path.starts_with('~')) return FileSystem::ExpandPath(path, nullptr);
+  if (path.find("://") != string::npos) throw Error(ErrorKind::User, "cannot use \"" + path + "\": only local paths and s3:// are supported");
+  if (!hasWorkingDirectory_) {
+    throw Error(ErrorKind::User, "cannot find \"" + path + "\": the job's working directory " + workingDirectory_ + " is not visible on every node");
+  }
+  return fs::path(workingDirectory_) / path;
+}
+
+std::unique_ptr<ObjectReader> JobFileSystem::tryOpen(const string& path) {
+  const string full = absolute(path);
+  guard().requireAccess(full);
+  std::unique_ptr<ObjectReader> reader = storages().of(full).open(full);
+  const std::lock_guard lock(mutex_);
+  const auto pinned = pins_.find(path);
+  if (pinned == pins_.end()) {
+    if (reader) pins_[path] = reader->info();
+  } else if (!reader) {
+    throw Error(ErrorKind::User, "the file \"" + full + "\" vanished while the job was running, or is not visible on every node");
+  } else if (reader->info().version != pinned->second.version) {
+    throwChanged(full);
+  }
+  return reader;
+}
+
+std::unique_ptr<ObjectReader> JobFileSystem::openObject(const string& path) {
+  std::unique_ptr<ObjectReader> reader = tryOpen(path);
+  if (!reader) throw Error(ErrorKind::User, "IO Error: Cannot open file \"" + path + "\": No such file or directory");
+  return reader;
+}
+
+ObjectInfo JobFileSystem::pin(const string& path) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto pinned = pins_.find(path); pinned != pins_.end()) return pinned->second;
+  }
+  return openObject(path)->info();
+}
+
+void JobFileSystem::pin(const Fragment& fragment) {
+  const std::lock_guard lock(mutex_);
+  pins_[fragment.path].version = fragment.version;
+}
+
+void JobFileSystem::forgetPins() {
+  const std::lock_guard lock(mutex_);
+  pins_.clear();
+}
+
+vector<string> JobFileSystem::pinnedPaths() {
+  const std::lock_guard lock(mutex_);
+  vector<string> paths;
+  for (const auto& [path, info] : pins_) paths.push_back(path);
+  return paths;
+}
+
+OpenFileInfo JobFileSystem::viewOf(const Fragment& fragment) {
+  OpenFileInfo file(fragment.path);
+  file.extended_info = make_shared_ptr<ExtendedOpenFileInfo>();
+  file.extended_info->options = {{kViewBegin, Value::UBIGINT(fragment.begin)}, {kViewEnd, Value::UBIGINT(fragment.end)}};
+  return file;
+}
+
+unique_ptr<FileHandle> JobFileSystem::OpenFile(const string& path, FileOpenFlags flags, optional_ptr<FileOpener> opener) {
+  return OpenFileExtended(path, flags, opener);
+}
+
+unique_ptr<FileHandle> JobFileSystem::OpenFileExtended(const OpenFileInfo& file, FileOpenFlags flags, optional_ptr<FileOpener>) {
+  auto handle = make_uniq<Handle>(*this, file.path, flags);
+  if (flags.OpenForWriting()) {
+    if (!createOutput_ || !file.path.starts_with(kOutputRoot)) throw PermissionException("only COPY may write files, not \"%s\"", file.path);
+    handle->writer = asDuckDbError([&] { return createOutput_(file.path.substr(kOutputRoot.size() + 1)); });
+    return handle;
+  }
+  handle->reader = asDuckDbError([&] { return flags.ReturnNullIfNotExists() ? tryOpen(file.path) : openObject(file.path); });
+  if (!handle->reader) return nullptr;
+  handle->size = handle->reader->info().size;
+  if (file.extended_info && file.extended_info->options.contains(kViewBegin)) {
+    handle->begin = UBigIntValue::Get(file.extended_info->options.at(kViewBegin));
+    handle->size = std::min(handle->size, UBigIntValue::Get(file.extended_info->options.at(kViewEnd))) - handle->begin;
+  }
+  return handle;
+}
+
+void JobFileSystem::Read(FileHandle& handle, void* buffer, int64_t size, idx_t location) {
+  auto& file = handle.Cast<Handle>();
+  asDuckDbError([&] {
+    file.reader->readAt({static_cast<char*>(buffer), static_cast<size_t>(size)}, file.begin + location);
+    file.reader->requireUnchanged();
+  });
+}
+
+int64_t JobFileSystem::Read(FileHandle& handle, void* buffer, int64_t size) {
+  auto& file = handle.Cast<Handle>();
+  const auto count = static_cast<int64_t>(std::min<idx_t>(size, file.size - std::min(file.position, file.size)));
+  if (count > 0) Read(handle, buffer, count, file.position);
+  file.position += count;
+  return count;
+}
+
+int64_t JobFileSystem::Write(FileHandle& handle, void* buffer, int64_t size) {
+  auto& file = handle.Cast<Handle>();
+  asDuckDbError([&] { file.writer->write({static_cast<const char*>(buffer), static_cast<size_t>(size)}); });
+  file.position = file.size += size;
+  return size;
+}
+
+int64_t JobFileSystem::GetFileSize(FileHandle& handle) { return static_cast<int64_t>(handle.Cast<Handle>().size); }
+
+timestamp_t JobFileSystem::GetLastModifiedTime(FileHandle& handle) { return timestamp_t(handle.Cast<Handle>().reader->info().modifiedAt); }
+
+string JobFileSystem::GetVersionTag(FileHandle& handle) { return handle.Cast<Handle>().reader->info().version; }
+
+void JobFileSystem::Seek(FileHandle& handle, idx_t location) { handle.Cast<Handle>().position = location; }
+
+idx_t JobFileSystem::SeekPosition(FileHandle& handle) { return handle.Cast<Handle>().position; }
+
+bool JobFileSystem::FileExists(const string& path, optional_ptr<FileOpener>) {
+  if (!guard_ || path.starts_with(kOutputRoot)) return false;
+  return asDuckDbError([&] {
+    const string full = absolute(path);
+    guard().requireAccess(full);
+    return isS3Path(full) ? storages().of(full).open(full) != nullptr : local_.FileExists(full);
+  });
+}
+
+vector<OpenFileInfo> JobFileSystem::Glob(const string& pattern, FileOpener* opener) {
+  return asDuckDbError([&] {
+    const string full = absolute(pattern);
+    const bool hasWildcard = HasGlob(pattern);
+    guard().requireAccess(hasWildcard ? fixedDirectoryOf(full) + "/" : full);
+    vector<OpenFileInfo> files = isS3Path(full) ? globS3(full) : local_.Glob(pattern, opener);
+    // A wide pattern passes over the cluster's own files, but a link out of `allowed_paths` is an error when opened.
+    std::erase_if(files, [&](const OpenFileInfo& file) { return hasWildcard && (isStaged(file.path) || guard().isProtected(absolute(file.path))); });
+    return files;
+  });
+}
+
+vector<OpenFileInfo> JobFileSystem::globS3(const string& pattern) {
+  if (!HasGlob(pattern)) return tryOpen(pattern) ? vector<OpenFileInfo>{pattern} : vector<OpenFileInfo>{};
+  const string directory = fixedDirectoryOf(pattern);
+  const string prefix = pattern.substr(directory.size() + 1, pattern.find_first_of("*?[") - directory.size() - 1);
+  const std::vector<std::string_view> wanted = split(pattern, '/');
+  vector<OpenFileInfo> files;
+  for (const ObjectInfo& object : storages().of(pattern).list(directory, prefix)) {
+    if (object.path.ends_with('/') || !matchesGlob(wanted, split(object.path, '/'))) continue;
+    files.emplace_back(object.path);
+    const std::lock_guard lock(mutex_);
+    pins_.emplace(object.path, object);
+  }
+  return files;
+}
+
+}  // namespace bobbin

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "common/storage/storages.h"
+#include "duckdb/common/local_file_system.hpp"
+#include "engine/block_plan.h"
+#include "engine/path_guard.h"
+
+namespace bobbin {
+
+/// The only way from SQL to files. It applies the cluster's path policy, holds each file to the version first seen,
+/// shows a fragment of a text file as a file, and lets nothing be written but a COPY's staged output. Thread-safe.
+class JobFileSystem : public FileSystem {
+ public:
+  /// A COPY writes below this, and never sees where its files really go.
+  static constexpr std::string_view kOutputRoot = "bobbin-output://files";
+  static constexpr std::string_view kStagingPrefix = ".bobbin-staging-";
+
+  /// Gets a new file's path below `kOutputRoot`.
+  using CreateOutput = std::function<std::shared_ptr<ObjectWriter>(const string& name)>;
+
+  /// Until this is called, every path is refused. Changes the process's working directory.
+  void configure(const ClusterSettings& cluster, const string& workingDirectory);
+  void setOutput(CreateOutput create) { createOutput_ = std::move(create); }
+
+  /// The path as storage knows it.
+  string absolute(const string& path) const;
+  Storages& storages() { return storages_.value(); }
+  PathGuard& guard() { return guard_.value(); }
+
+  /// Looks at the file once, and from then on refuses any other version of it.
+  ObjectInfo pin(const string& path);
+  void pin(const Fragment& fragment);
+  void forgetPins();
+  vector<string> pinnedPaths();
+  /// Opening this shows only the fragment's bytes.
+  static OpenFileInfo viewOf(const Fragment& fragment);
+  std::unique_ptr<ObjectReader> openObject(const string& path);
+
+  unique_ptr<FileHandle> OpenFile(const string& path, FileOpenFlags flags, optional_ptr<FileOpener> opener) override;
+  void Read(FileHandle& handle, void* buffer, int64_t size, idx_t location) override;
+  int64_t Read(FileHandle& handle, void* buffer, int64_t size) override;
+  int64_t Write(FileHandle& handle, void* buffer, int64_t size) override;
+  int64_t GetFileSize(FileHandle& handle) override;
+  timestamp_t GetLastModifiedTime(FileHandle& handle) override;
+  string GetVersionTag(FileHandle& handle) override;
+  FileType GetFileType(FileHandle&) override { return FileType::FILE_TYPE_REGULAR; }
+  void FileSync(FileHandle&) override {}
+  void Seek(FileHandle& handle, idx_t location) override;
+  idx_t SeekPosition(FileHandle& handle) override;
+  bool CanSeek() override { return true; }
+  bool OnDiskFile(FileHandle& handle) override { return !isS3Path(handle.path); }
+  bool FileExists(const string& path, optional_ptr<FileOpener> opener) override;
+  bool DirectoryExists(const string& path, optional_ptr<FileOpener>) override { return path.starts_with(kOutputRoot); }
+  bool ListFiles(const string&, const std::function<void(const string&, bool)>&, FileOpener*) override { return false; }
+  vector<OpenFileInfo> Glob(const string& pattern, FileOpener* opener) override;
+  string GetName() const override { return "JobFileSystem"; }
+  bool CanHandleFile(const string& path) override;
+
+  /// Files directly in this directory are DuckDB's own spill, and are left to the local file system.
+  string spillDirectory;
+
+ protected:
+  unique_ptr<FileHandle> OpenFileExtended(const OpenFileInfo& file, FileOpenFlags flags, optional_ptr<FileOpener> opener) override;
+  bool SupportsOpenFileExtended() const override { return true; }
+
+ private:
+  std::unique_ptr<ObjectReader> tryOpen(const string& path);
+  vector<OpenFileInfo> globS3(const string& pattern);
+
+  std::optional<Storages> storages_;
+  std::optional<PathGuard> guard_;
+  string workingDirectory_;
+  bool hasWorkingDirectory_ = false;
+  CreateOutput createOutput_;
+  LocalFileSystem local_;
+  std::mutex mutex_;
+  std::map<string, ObjectInfo> pins_;
+};
+
+}  // namespace bobbin

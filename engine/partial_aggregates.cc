@@ -1,0 +1,191 @@
+#include "engine/partial_aggregates.h"
+
+#include <set>
+
+#include "duckdb/main/extension/extension_loader.hpp"
+#include "engine/fields.h"
+
+namespace bobbin {
+namespace {
+
+struct AddCounts {
+  template <class State>
+  static void Initialize(State& state) {
+    state = 0;
+  }
+  template <class Input, class State, class>
+  static void Operation(State& state, const Input& input, AggregateUnaryInput&) {
+    state += input;
+  }
+  template <class Input, class State, class>
+  static void ConstantOperation(State& state, const Input& input, AggregateUnaryInput&, idx_t count) {
+    state += input * static_cast<int64_t>(count);
+  }
+  template <class State, class>
+  static void Combine(const State& source, State& target, AggregateInputData&) {
+    target += source;
+  }
+  template <class Result, class State>
+  static void Finalize(State& state, Result& result, AggregateFinalizeData&) {
+    result = state;
+  }
+  static bool IgnoreNull() { return true; }
+};
+
+AggregateFunction sumOfCountsFunction() {
+  auto function = AggregateFunction::UnaryAggregate<int64_t, int64_t, int64_t, AddCounts>(LogicalType::BIGINT, LogicalType::BIGINT);
+  function.name = "__bobbin_sum_counts";
+  function.null_handling = FunctionNullHandling::SPECIAL_HANDLING;
+  return function;
+}
+
+/// The aggregate whose state is carried. Callbacks get it as their function's info or as their bind data.
+struct Inner : AggregateFunctionInfo {
+  explicit Inner(Expr expression)
+      : expression(std::move(expression)),
+        aggregate(this->expression->Cast<BoundAggregateExpression>()),
+        stateSize(aggregate.function.state_size(aggregate.function)) {}
+
+  AggregateInputData input(const AggregateInputData& outer) const { return {aggregate.bind_info.get(), outer.allocator, outer.combine_type}; }
+
+  const Expr expression;
+  BoundAggregateExpression& aggregate;
+  const idx_t stateSize;
+};
+
+struct CarrierData : FunctionData {
+  CarrierData(shared_ptr<Inner> inner, bool merges) : inner(std::move(inner)), merges(merges) {}
+
+  unique_ptr<FunctionData> Copy() const override { return make_uniq<CarrierData>(inner, merges); }
+  bool Equals(const FunctionData& other) const override { return inner == other.Cast<CarrierData>().inner; }
+
+  shared_ptr<Inner> inner;
+  bool merges;
+};
+
+const Inner& innerOf(const AggregateInputData& input) { return *input.bind_data->Cast<CarrierData>().inner; }
+
+void writeStates(Vector& states, AggregateInputData& input, Vector& result, idx_t count, idx_t offset) {
+  UnifiedVectorFormat format;
+  states.ToUnifiedFormat(count, format);
+  for (idx_t row = 0; row < count; ++row) {
+    const char* state = const_char_ptr_cast(UnifiedVectorFormat::GetData<data_ptr_t>(format)[format.sel->get_index(row)]);
+    FlatVector::GetData<string_t>(result)[offset + row] = StringVector::AddStringOrBlob(result, state, innerOf(input).stateSize);
+  }
+}
+
+void absorbStates(Vector blobs[], AggregateInputData& input, idx_t, Vector& states, idx_t count) {
+  const Inner& inner = innerOf(input);
+  const idx_t stride = AlignValue<idx_t, alignof(std::max_align_t)>(inner.stateSize);
+  const auto aligned = std::make_unique_for_overwrite<data_t[]>(stride * count);
+  UnifiedVectorFormat format;
+  blobs[0].ToUnifiedFormat(count, format);
+  Vector sources(LogicalType::POINTER, count);
+  for (idx_t row = 0; row < count; ++row) {
+    data_ptr_t source = FlatVector::GetData<data_ptr_t>(sources)[row] = &aligned[row * stride];
+    std::memcpy(source, UnifiedVectorFormat::GetData<string_t>(format)[format.sel->get_index(row)].GetData(), inner.stateSize);
+  }
+  states.Flatten(count);
+  AggregateInputData forwarded = inner.input(input);
+  inner.aggregate.function.combine(sources, states, forwarded, count);
+}
+
+void becomeExporter(AggregateFunction& function, const AggregateFunction& inner) {
+  function.arguments = inner.arguments;
+  function.return_type = LogicalType::BLOB;
+  function.finalize = writeStates;
+  function.update = [](Vector arguments[], AggregateInputData& input, idx_t argumentCount, Vector& states, idx_t count) {
+    AggregateInputData forwarded = innerOf(input).input(input);
+    innerOf(input).aggregate.function.update(arguments, forwarded, argumentCount, states, count);
+  };
+  if (!inner.simple_update) return;
+  function.simple_update = [](Vector arguments[], AggregateInputData& input, idx_t argumentCount, data_ptr_t state, idx_t count) {
+    AggregateInputData forwarded = innerOf(input).input(input);
+    innerOf(input).aggregate.function.simple_update(arguments, forwarded, argumentCount, state, count);
+  };
+}
+
+void becomeMerger(AggregateFunction& function, const LogicalType& resultType) {
+  function.arguments = {LogicalType::BLOB};
+  function.return_type = resultType;
+  function.update = absorbStates;
+  function.finalize = [](Vector& states, AggregateInputData& input, Vector& result, idx_t count, idx_t offset) {
+    AggregateInputData forwarded = innerOf(input).input(input);
+    innerOf(input).aggregate.function.finalize(states, forwarded, result, count, offset);
+  };
+}
+
+unique_ptr<FunctionData> bindCarrier(AggregateFunction& function, Expr aggregate, bool merges) {
+  const auto inner = make_shared_ptr<Inner>(std::move(aggregate));
+  function.function_info = inner;
+  function.varargs = LogicalType::INVALID;
+  function.state_size = [](const AggregateFunction& self) { return self.function_info->Cast<Inner>().stateSize; };
+  function.initialize = [](const AggregateFunction& self, data_ptr_t state) {
+    const auto& carried = self.function_info->Cast<Inner>();
+    // Padding travels too, and must not make equal states look different.
+    std::memset(state, 0, carried.stateSize);
+    carried.aggregate.function.initialize(carried.aggregate.function, state);
+  };
+  function.combine = [](Vector& sources, Vector& targets, AggregateInputData& input, idx_t count) {
+    AggregateInputData forwarded = innerOf(input).input(input);
+    innerOf(input).aggregate.function.combine(sources, targets, forwarded, count);
+  };
+  merges ? becomeMerger(function, inner->aggregate.return_type) : becomeExporter(function, inner->aggregate.function);
+  return make_uniq<CarrierData>(inner, merges);
+}
+
+AggregateFunction carrierFunction() {
+  AggregateFunction function("__bobbin_state", {}, LogicalType::ANY, nullptr, nullptr, nullptr, nullptr, nullptr,
+                             FunctionNullHandling::SPECIAL_HANDLING);
+  function.varargs = LogicalType::ANY;
+  function.bind = [](ClientContext&, AggregateFunction& self, Exprs&) -> unique_ptr<FunctionData> {
+    throw BinderException("%s is internal to Bobbin", self.name);
+  };
+  function.serialize = [](Serializer& out, const optional_ptr<FunctionData> data, const AggregateFunction&) {
+    FieldWriter{out}(data->Cast<CarrierData>().inner->expression, data->Cast<CarrierData>().merges);
+  };
+  function.deserialize = [](Deserializer& in, AggregateFunction& self) {
+    Expr aggregate;
+    bool merges = false;
+    FieldReader{in}(aggregate, merges);
+    return bindCarrier(self, std::move(aggregate), merges);
+  };
+  return function;
+}
+
+Expr carry(const BoundAggregateExpression& aggregate, bool merges, Exprs arguments, Expr filter, AggregateType type) {
+  AggregateFunction function = carrierFunction();
+  unique_ptr<FunctionData> data = bindCarrier(function, aggregate.Copy(), merges);
+  return make_uniq<BoundAggregateExpression>(function, std::move(arguments), std::move(filter), std::move(data), type);
+}
+
+}  // namespace
+
+void registerPartialAggregates(DatabaseInstance& database) {
+  ExtensionLoader loader(database, "bobbin");
+  loader.RegisterFunction(sumOfCountsFunction());
+  loader.RegisterFunction(carrierFunction());
+}
+
+Expr sumOfCounts(Expr counts) {
+  return make_uniq<BoundAggregateExpression>(sumOfCountsFunction(), listOf(std::move(counts)), nullptr, nullptr, AggregateType::NON_DISTINCT);
+}
+
+bool hasFlatState(const BoundAggregateExpression& aggregate) {
+  static const std::set<string> kFlat = {
+      "approx_count_distinct", "avg", "corr", "count_if", "countif", "covar_pop", "covar_samp", "favg", "fsum", "kahan_sum",
+      "kurtosis", "kurtosis_pop", "mean", "regr_avgx", "regr_avgy", "regr_count", "regr_intercept", "regr_r2", "regr_slope",
+      "regr_sxx", "regr_sxy", "regr_syy", "sem", "skewness", "stddev", "stddev_pop", "stddev_samp", "sumkahan", "var_pop",
+      "var_samp", "variance"};
+  return kFlat.contains(aggregate.function.name) && !aggregate.function.destructor;
+}
+
+Expr exportState(const BoundAggregateExpression& aggregate) {
+  return carry(aggregate, false, copyOf(aggregate.children), aggregate.filter ? aggregate.filter->Copy() : nullptr, aggregate.aggr_type);
+}
+
+Expr mergeStates(const BoundAggregateExpression& aggregate, Expr states) {
+  return carry(aggregate, true, listOf(std::move(states)), nullptr, AggregateType::NON_DISTINCT);
+}
+
+}  // namespace bobbin

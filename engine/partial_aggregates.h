@@ -1,0 +1,21 @@
+#pragma once
+
+#include "duckdb/planner/expression/bound_aggregate_expression.hpp"
+#include "engine/duck.h"
+
+// Aggregate functions that exist only in cut plans.
+namespace bobbin {
+
+void registerPartialAggregates(DatabaseInstance& database);
+
+/// Adds up partial counts. Unlike `sum`, it gives a BIGINT, and 0 for no rows.
+Expr sumOfCounts(Expr counts);
+
+/// Whether the aggregate's state is plain bytes, with no pointer, so that it can travel as a BLOB.
+bool hasFlatState(const BoundAggregateExpression& aggregate);
+/// Computes the aggregate, but gives its state in place of its value.
+Expr exportState(const BoundAggregateExpression& aggregate);
+/// Gives the aggregate's value from states that `exportState` made.
+Expr mergeStates(const BoundAggregateExpression& aggregate, Expr states);
+
+}  // namespace bobbin

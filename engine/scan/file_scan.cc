@@ -1,0 +1,105 @@
+#include "duckdb/catalog/catalog.hpp"
+#include "duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp"
+#include "engine/scan/formats.h"
+
+namespace bobbin {
+namespace {
+
+struct ScanDescription {
+  FileFormat format = FileFormat::Parquet;
+  string function;
+  idx_t tableIndex = 0;
+  vector<LogicalType> types;
+  vector<string> names;
+  vector<ColumnIndex> columns;
+  vector<idx_t> projection;
+  TableFilterSet filters;
+  /// The reader's schema, where the plan's may have been renamed.
+  vector<LogicalType> readerTypes;
+  vector<string> readerNames;
+  vector<string> tableColumns;
+  MultiFileOptions fileOptions;
+  string filenameColumn;
+  MultiFileReaderBindData readerBind;
+  string ofFormat;
+
+  BOBBIN_FIELDS(ScanDescription, format, function, tableIndex, types, names, columns, projection, filters, readerTypes, readerNames,
+                tableColumns, fileOptions, filenameColumn, readerBind, ofFormat)
+};
+
+void readAndCount(ClientContext& context, TableFunctionInput& input, DataChunk& chunk) {
+  const auto& scan = input.bind_data->Cast<TaskScan>();
+  scan.read(context, input, chunk);
+  *scan.rowsRead += chunk.size();
+}
+
+shared_ptr<MultiFileList> listOfFiles(const vector<Fragment>& fragments) {
+  vector<OpenFileInfo> files;
+  for (const Fragment& fragment : fragments) {
+    OpenFileInfo file(fragment.path);
+    file.extended_info = make_shared_ptr<ExtendedOpenFileInfo>();
+    file.extended_info->options[TaskScan::kFragmentIndex] = Value::UBIGINT(files.size());
+    files.push_back(file);
+  }
+  return make_shared_ptr<SimpleMultiFileList>(std::move(files));
+}
+
+}  // namespace
+
+bool isCompressed(const string& path, FileCompressionType option) {
+  if (option != FileCompressionType::AUTO_DETECT) return option != FileCompressionType::UNCOMPRESSED;
+  return IsFileCompressed(path, FileCompressionType::GZIP) || IsFileCompressed(path, FileCompressionType::ZSTD);
+}
+
+std::optional<FileFormat> formatOf(const LogicalGet& get) {
+  const string& name = get.function.name;
+  if (name == "read_parquet" || name == "parquet_scan") return FileFormat::Parquet;
+  if (name.starts_with("read_csv")) return FileFormat::Csv;
+  if (name.starts_with("read_json") || name.starts_with("read_ndjson")) return FileFormat::Json;
+  return std::nullopt;
+}
+
+string describeScan(LogicalGet& get) {
+  auto& scan = get.bind_data->Cast<MultiFileBindData>();
+  const FileFormat format = formatOf(get).value();
+  const auto describe = format == FileFormat::Parquet ? describeParquet : format == FileFormat::Csv ? describeCsv : describeJson;
+  return pack(ScanDescription{format, get.function.name, get.table_index, get.returned_types, get.names, get.GetColumnIds(),
+                              get.projection_ids, std::move(*get.table_filters.Copy()), scan.types, scan.names, scan.table_columns,
+                              scan.file_options, scan.file_options.filename_column, scan.reader_bind, describe(get)});
+}
+
+unique_ptr<LogicalGet> restoreScan(ClientContext& context, const string& description, const vector<Fragment>& fragments,
+                                   std::atomic<uint64_t>& rowsRead) {
+  ScanDescription pinned;
+  unpack(context, description, pinned);
+  TableFunction function = Catalog::GetSystemCatalog(context)
+                               .GetEntry<TableFunctionCatalogEntry>(context, DEFAULT_SCHEMA, pinned.function)
+                               .functions.GetFunctionByOffset(0);
+  auto scan = make_uniq<TaskScan>();
+  scan->fragments = fragments;
+  scan->rowsRead = &rowsRead;
+  scan->read = std::exchange(function.function, readAndCount);
+  scan->file_list = listOfFiles(fragments);
+  scan->multi_file_reader = MultiFileReader::Create(function);
+  scan->file_options = pinned.fileOptions;
+  scan->file_options.filename_column = pinned.filenameColumn;
+  scan->reader_bind = pinned.readerBind;
+  scan->types = pinned.readerTypes;
+  scan->names = pinned.readerNames;
+  scan->table_columns = pinned.tableColumns;
+  scan->columns = MultiFileColumnDefinition::ColumnsFromNamesAndTypes(scan->names, scan->types);
+  const auto restore = pinned.format == FileFormat::Parquet ? restoreParquet : pinned.format == FileFormat::Csv ? restoreCsv : restoreJson;
+  restore(context, pinned.ofFormat, *scan);
+  // Both would look at a first file that this scan has not opened.
+  function.cardinality = nullptr;
+  function.statistics = nullptr;
+
+  virtual_column_map_t virtualColumns = function.get_virtual_columns(context, scan.get());
+  auto get = make_uniq<LogicalGet>(pinned.tableIndex, function, std::move(scan), pinned.types, pinned.names, std::move(virtualColumns));
+  get->SetColumnIds(std::move(pinned.columns));
+  get->projection_ids = pinned.projection;
+  get->table_filters = std::move(pinned.filters);
+  return get;
+}
+
+}  // namespace bobbin

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "duckdb/planner/operator/logical_get.hpp"
+#include "engine/block_plan.h"
+
+// DuckDB's own serialisation of a scan binds it again against its first file, so a task that reads other files would
+// get another schema. Here the planner's decisions are pinned, and a runner rebuilds the scan without opening a file.
+namespace bobbin {
+
+enum class FileFormat : uint8_t { Parquet, Csv, Json };
+
+/// Nothing for a table function that does not read one of these formats.
+std::optional<FileFormat> formatOf(const LogicalGet& get);
+
+string describeScan(LogicalGet& get);
+/// A scan of just these fragments, which adds the rows that it delivers to `rowsRead`.
+unique_ptr<LogicalGet> restoreScan(ClientContext& context, const string& description, const vector<Fragment>& fragments,
+                                   std::atomic<uint64_t>& rowsRead);
+
+}  // namespace bobbin

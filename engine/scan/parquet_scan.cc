@@ -1,0 +1,98 @@
+#include "engine/errors.h"
+#include "engine/scan/parquet_scan.h"
+#include "parquet_multi_file_info.hpp"
+
+namespace bobbin {
+namespace {
+
+struct ReaderState : LocalTableFunctionState {
+  ParquetReaderScanState scan;
+};
+
+/// Reads a range of row groups.
+class RowGroupReader : public ParquetReader {
+ public:
+  RowGroupReader(ClientContext& context, const Fragment& fragment, const ParquetOptions& options)
+      : ParquetReader(context, fragment.path, options), next_(fragment.begin), end_(std::min(fragment.end, NumRowGroups())) {}
+
+  bool TryInitializeScan(ClientContext& context, GlobalTableFunctionState&, LocalTableFunctionState& local) override {
+    if (next_ >= end_) return false;
+    InitializeScan(context, local.Cast<ReaderState>().scan, {next_++});
+    return true;
+  }
+
+  void Scan(ClientContext& context, GlobalTableFunctionState&, LocalTableFunctionState& local, DataChunk& chunk) override {
+    try {
+      ParquetReader::Scan(context, local.Cast<ReaderState>().scan, chunk);
+    } catch (const std::exception& error) {
+      rethrowNaming(file.path, error);
+    }
+  }
+
+  void FinishFile(ClientContext&, GlobalTableFunctionState&) override {}
+
+ private:
+  idx_t next_;
+  const idx_t end_;
+};
+
+struct FragmentInterface : ParquetMultiFileInfo {
+  explicit FragmentInterface(ParquetOptions options) : options(std::move(options)) {}
+
+  shared_ptr<BaseFileReader> CreateReader(ClientContext& context, GlobalTableFunctionState&, const OpenFileInfo& file, idx_t,
+                                          const MultiFileBindData& scan) override {
+    try {
+      return make_shared_ptr<RowGroupReader>(context, TaskScan::fragmentOf(scan, file), options);
+    } catch (const std::exception& error) {
+      rethrowNaming(file.path, error);
+    }
+  }
+  using ParquetMultiFileInfo::CreateReader;
+
+  unique_ptr<LocalTableFunctionState> InitializeLocalState(ExecutionContext&, GlobalTableFunctionState&) override {
+    return make_uniq<ReaderState>();
+  }
+
+  optional_idx MaxThreads(const MultiFileBindData&, const MultiFileGlobalState&, FileExpandResult) override { return {}; }
+
+  const ParquetOptions options;
+};
+
+}  // namespace
+
+ParquetOptions parquetOptionsOf(const LogicalGet& get) {
+  // The bind data's type is private to DuckDB, but its serialisation ends with the options.
+  ParquetOptions options;
+  const string bytes = packWith([&](Serializer& out) { get.function.serialize(out, get.bind_data.get(), get.function); });
+  unpackWith(nullptr, bytes, [&](Deserializer& in) {
+    in.ReadProperty<vector<string>>(100, "files");
+    in.ReadProperty<vector<LogicalType>>(101, "types");
+    in.ReadProperty<vector<string>>(102, "names");
+    options = in.ReadProperty<ParquetOptionsSerialization>(103, "parquet_options").parquet_options;
+    in.ReadProperty<vector<string>>(104, "table_columns");
+  });
+  const auto nanOption = get.named_parameters.find("can_have_nan");
+  options.can_have_nan = nanOption != get.named_parameters.end() && BooleanValue::Get(nanOption->second);
+  return options;
+}
+
+string describeParquet(LogicalGet& get) {
+  const ParquetOptions options = parquetOptionsOf(get);
+  return pack(ParquetOptionsSerialization(options, {}), options.can_have_nan);
+}
+
+void restoreParquet(ClientContext& context, const string& description, TaskScan& scan) {
+  ParquetOptionsSerialization pinned;
+  ParquetOptions& options = pinned.parquet_options;
+  unpack(context, description, pinned, options.can_have_nan);
+  scan.interface = make_uniq<FragmentInterface>(options);
+  scan.bind_data = scan.interface->InitializeBindData(scan, make_uniq<ParquetFileReaderOptions>(options));
+  if (options.schema.empty()) return;
+  // The `schema` option maps columns by field id. Binding it opens no file.
+  vector<LogicalType> types;
+  vector<string> names;
+  scan.reader_bind = {};
+  scan.interface->BindReader(context, types, names, scan);
+}
+
+}  // namespace bobbin

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "engine/scan/formats.h"
+#include "parquet_reader.hpp"
+
+namespace bobbin {
+
+ParquetOptions parquetOptionsOf(const LogicalGet& get);
+
+}  // namespace bobbin

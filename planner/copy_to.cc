@@ -1,0 +1,147 @@
+#include "planner/copy_to.h"
+
+#include <fmt/format.h>
+
+#include "common/text.h"
+#include "duckdb/parser/expression/columnref_expression.hpp"
+#include "duckdb/parser/expression/constant_expression.hpp"
+#include "duckdb/parser/keyword_helper.hpp"
+#include "duckdb/parser/parsed_expression_iterator.hpp"
+#include "duckdb/parser/parser.hpp"
+#include "duckdb/parser/query_node/select_node.hpp"
+#include "duckdb/parser/statement/select_statement.hpp"
+#include "duckdb/parser/tableref/basetableref.hpp"
+#include "duckdb/parser/tableref/subqueryref.hpp"
+#include "duckdb/planner/operator/logical_copy_to_file.hpp"
+#include "engine/page_codec.h"
+#include "planner/cut/cutter.h"
+
+namespace bobbin {
+namespace {
+
+[[noreturn]] void refuse(const string& reason) { throw Error(ErrorKind::User, reason); }
+
+/// The names and constants in an option's value, which is not bound yet.
+void collectWords(const ParsedExpression& value, std::vector<string>& words) {
+  if (value.type == ExpressionType::COLUMN_REF) words.push_back(value.Cast<ColumnRefExpression>().GetColumnName());
+  if (value.type == ExpressionType::VALUE_CONSTANT) words.push_back(value.Cast<ConstantExpression>().value.ToString());
+  ParsedExpressionIterator::EnumerateChildren(value, [&](const ParsedExpression& child) { collectWords(child, words); });
+}
+
+std::vector<string> wordsOf(const CopyInfo& info, const string& option) {
+  std::vector<string> words;
+  const auto found = info.parsed_options.find(option);
+  if (found != info.parsed_options.end() && found->second) collectWords(*found->second, words);
+  return words;
+}
+
+/// DuckDB writes JSON as CSV with one unquoted column, but only without PARTITION_BY. This does the same with it.
+void writeJsonPartitionsAsCsv(CopyInfo& info) {
+  std::vector<string> columns = wordsOf(info, "partition_by");
+  for (string& column : columns) column = KeywordHelper::WriteQuoted(column, '"');
+  const bool keepsColumns = info.parsed_options.erase("write_partition_columns") > 0;
+  Parser parser;
+  parser.ParseQuery(fmt::format("SELECT to_json(struct_pack(*COLUMNS(*{}))) AS \"json record\", {}",
+                                keepsColumns ? "" : " EXCLUDE (" + join(columns, ", ") + ")", join(columns, ", ")));
+  unique_ptr<QueryNode> node = std::move(parser.statements[0]->Cast<SelectStatement>().node);
+  if (info.select_statement) {
+    auto rows = make_uniq<SelectStatement>();
+    rows->node = std::move(info.select_statement);
+    node->Cast<SelectNode>().from_table = make_uniq<SubqueryRef>(std::move(rows));
+  } else {
+    node->Cast<SelectNode>().from_table = make_uniq<BaseTableRef>(TableDescription(info.catalog, info.schema, info.table));
+  }
+  info.select_statement = std::move(node);
+  const auto set = [&](const string& option, const Value& value) { info.parsed_options[option] = make_uniq<ConstantExpression>(value); };
+  if (!info.parsed_options.contains("file_extension")) set("file_extension", "json");
+  set("format", "csv");
+  set("quote", "");
+  set("escape", "");
+  set("delimiter", "\n");
+  set("header", Value::BOOLEAN(false));
+}
+
+WriteSpec locate(const CutContext& context, const JobId& job, const LogicalCopyToFile& copy) {
+  JobFileSystem& files = context.engine.files();
+  string target = files.absolute(copy.file_path);
+  const bool isLocal = !isS3Path(target);
+  const bool namesDirectory = target.ends_with('/') || (isLocal && fs::is_directory(target));
+  const bool appends = copy.overwrite_mode == CopyOverwriteMode::COPY_APPEND;
+  const bool toDirectory = copy.partition_output || copy.per_thread_output || copy.rotate || namesDirectory ||
+                           (appends && !fs::path(target).has_extension());
+  if (appends && !toDirectory) refuse("APPEND adds files to a directory, but \"" + copy.file_path + "\" names one file");
+  files.guard().requireReplaceable(target);
+  if (isLocal) target = fs::weakly_canonical(target);
+  while (target.size() > 1 && target.ends_with('/')) target.pop_back();
+
+  const string parent = target.substr(0, target.rfind('/'));
+  if (isLocal && !fs::is_directory(parent + "/")) refuse(fmt::format("IO Error: Cannot write to \"{}\": there is no directory \"{}\"", copy.file_path, parent));
+  if (isLocal && fs::exists(target) && !(toDirectory ? fs::is_directory(target) : fs::is_regular_file(target))) {
+    refuse(fmt::format("IO Error: Cannot write to \"{}\": it exists and is not a {}", copy.file_path, toDirectory ? "directory" : "regular file"));
+  }
+  if (parent == "s3:/") refuse("cannot write to the root of a bucket; name a prefix in it");
+  return {fmt::format("{}/{}{}-{}", parent, JobFileSystem::kStagingPrefix, job, context.statement.index), target, toDirectory};
+}
+
+CommitMode modeOf(const LogicalCopyToFile& copy, const WriteSpec& write, CopyExtras extras) {
+  if (extras.replacesPartitions) {
+    if (!copy.partition_output || !copy.hive_file_pattern) refuse("REPLACE_PARTITIONS needs PARTITION_BY, with a directory for each partition");
+    if (copy.overwrite_mode != CopyOverwriteMode::COPY_ERROR_ON_CONFLICT) refuse("REPLACE_PARTITIONS cannot be combined with OVERWRITE or APPEND");
+    return CommitMode::ReplacePartitions;
+  }
+  if (!write.toDirectory) return CommitMode::File;
+  if (copy.overwrite_mode == CopyOverwriteMode::COPY_ERROR_ON_CONFLICT) return CommitMode::Create;
+  return copy.overwrite_mode == CopyOverwriteMode::COPY_OVERWRITE ? CommitMode::Overwrite : CommitMode::Merge;
+}
+
+/// A task with no rows still writes a file, and one such is worth keeping only if there is no other.
+std::vector<StagedFile> filesListedIn(const string& collected) {
+  std::vector<StagedFile> filled;
+  std::vector<StagedFile> empty;
+  forEachRow(collected, OutputSpec::stagedFileTypes(), [&](const vector<Value>& row) {
+    (BigIntValue::Get(row[2]) > 0 ? filled : empty).push_back({StringValue::Get(row[0]), StringValue::Get(row[1])});
+  });
+  if (filled.empty() && !empty.empty()) filled.push_back(empty[0]);
+  std::set<string> names;
+  for (const StagedFile& file : filled) {
+    if (!names.insert(file.name).second) refuse("two files would be named \"" + file.name + "\"; put {i} or {uuid} in FILENAME_PATTERN");
+  }
+  return filled;
+}
+
+}  // namespace
+
+CopyExtras takeCopyExtras(CopyStatement& statement) {
+  CopyInfo& info = *statement.info;
+  const std::vector<string> replaces = wordsOf(info, "replace_partitions");
+  const bool isOff = !replaces.empty() && !Value(replaces[0]).DefaultCastAs(LogicalType::BOOLEAN).GetValue<bool>();
+  const CopyExtras extras{info.parsed_options.erase("replace_partitions") > 0 && !isOff};
+  const std::vector<string> format = wordsOf(info, "format");
+  if (toLower(format.empty() ? info.format : format[0]) == "json" && !wordsOf(info, "partition_by").empty()) writeJsonPartitionsAsCsv(info);
+  return extras;
+}
+
+std::optional<CommitSpec> stageCopy(const CutContext& context, const JobId& job, Plan plan, CopyExtras extras) {
+  const auto& copy = plan->Cast<LogicalCopyToFile>();
+  if (copy.return_type != CopyFunctionReturnType::CHANGED_ROWS) refuse("COPY's RETURN_FILES and RETURN_STATS are not supported");
+  const WriteSpec write = locate(context, job, copy);
+  CommitSpec commit{modeOf(copy, write, extras), write.staging, write.target};
+  if (!context.cluster.isDryRun()) {
+    Storage& storage = context.engine.files().storages().of(write.target);
+    // The commit checks again. This only spares the user the wait.
+    if (commit.mode == CommitMode::Create && !storage.list(write.target).empty()) throwTargetNotEmpty(copy.file_path);
+    context.cluster.registerStaging(write.staging);
+    try {
+      storage.makeDirectory(write.staging);
+    } catch (const std::system_error& error) {
+      refuse(fmt::format("IO Error: Cannot write beside \"{}\": {}", copy.file_path, error.code().message()));
+    }
+  }
+  const auto block = Cutter(context, std::move(plan)).run({.kind = OutputSpec::Kind::Files, .collect = Collect::AsFact, .write = write});
+  if (context.cluster.isDryRun()) return std::nullopt;
+  commit.files = filesListedIn(block->output.value().collectedPath);
+  if (commit.files.empty() && commit.mode == CommitMode::File) return std::nullopt;
+  return commit;
+}
+
+}  // namespace bobbin

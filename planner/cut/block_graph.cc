@@ -1,0 +1,152 @@
+#include "planner/cut/block_graph.h"
+
+#include <fmt/format.h>
+
+#include "common/text.h"
+#include "duckdb/planner/binder.hpp"
+#include "duckdb/planner/operator/logical_dummy_scan.hpp"
+#include "duckdb/planner/operator/logical_projection.hpp"
+#include "engine/page_codec.h"
+#include "planner/cut/task_layout.h"
+
+namespace bobbin {
+namespace {
+
+using Kind = OutputSpec::Kind;
+
+string describeOutput(const Destination& destination) {
+  constexpr size_t kLongestKey = 60;
+  std::vector<string> keys;
+  for (const BoundOrderByNode& key : destination.keys) {
+    const string name = key.expression->GetName();
+    keys.push_back(name.size() > kLongestKey || name.starts_with("#[") ? fmt::format("key {}", keys.size() + 1) : name);
+  }
+  switch (destination.kind) {
+    case Kind::Hash: return fmt::format("hash exchange on {}; {} partitions", join(keys, ", "), destination.partitions);
+    case Kind::Range: return fmt::format("range exchange on {}; {} partitions", join(keys, ", "), destination.partitions);
+    case Kind::Sample: return "sample of the sort keys";
+    case Kind::Result: return "result";
+    case Kind::Discard: return "discarded";
+    case Kind::Files: return "files in " + destination.write.target;
+    case Kind::Plain: break;
+  }
+  return destination.collect == Collect::No ? "unpartitioned exchange" : "values for the script";
+}
+
+string defaultLabel(LogicalOperator& op) {
+  if (const Input* input = Input::from(op)) return input->label();
+  switch (op.type) {
+    case Op::LOGICAL_PROJECTION:
+    case Op::LOGICAL_DUMMY_SCAN: return "";
+    case Op::LOGICAL_AGGREGATE_AND_GROUP_BY: return "aggregate";
+    case Op::LOGICAL_ORDER_BY: return "sort";
+    case Op::LOGICAL_CHUNK_GET:
+    case Op::LOGICAL_EXPRESSION_GET: return "values";
+    default: return StringUtil::Replace(toLower(op.GetName()), "_", " ");
+  }
+}
+
+BlockOutput estimateOutput(const BlockSpec& block, uint64_t rows, const vector<LogicalType>& types) {
+  constexpr uint64_t kMostRows = uint64_t{1} << 40;
+  uint64_t bytes = 0;
+  for (const LogicalType& type : types) bytes += std::min(rows, kMostRows) * GetTypeIdSize(type.InternalType());
+  return {block.id, rows, std::vector(block.partitionCount, bytes / block.partitionCount), std::vector(block.tasks.size(), bytes / block.tasks.size())};
+}
+
+}  // namespace
+
+Destination Destination::hash(const Exprs& keys, uint32_t partitions) {
+  Destination destination{.kind = Kind::Hash, .partitions = partitions};
+  for (const Expr& key : keys) destination.keys.emplace_back(OrderType::ASCENDING, OrderByNullType::NULLS_LAST, key->Copy());
+  return destination;
+}
+
+shared_ptr<StoredBlock> BlockGraph::add(Plan plan, const Flow& flow, Destination destination) {
+  plan->ResolveOperatorTypes();
+  const bool isPartitioned = destination.kind == Kind::Hash || destination.kind == Kind::Range;
+  const bool keepsOrder = destination.kind == Kind::Hash ? flow.order == Order::Sorted
+                                                         : flow.order != Order::None && (destination.kind == Kind::Plain || destination.kind == Kind::Result);
+  const auto stored = make_shared_ptr<StoredBlock>(StoredBlock{nextBlock_++, plan->types, isPartitioned ? Order::None : flow.order});
+
+  BlockSpec block{stored->id, context_.statement.index, "", destination.partitions, keepsOrder};
+  block.collect = destination.collect;
+  block.collectHeader = destination.collectHeader;
+  block.description.output = describeOutput(destination);
+  describe(*plan, block.description);
+  block.tasks = layOutTasks(context_, flow, block.description.decisions);
+  const BlockOutput estimate = estimateOutput(block, plan->EstimateCardinality(context_.client()), stored->types);
+  OutputSpec output = addKeys(plan, destination);
+  vector<InputSpec> inputs = takeInputs(plan);
+  block.plan = pack(BlockPlan{context_.session, std::move(inputs), std::move(output), packOperators(context_.client(), plan)});
+  retire(std::move(plan));
+
+  context_.cluster.submit(std::move(block), estimate);
+  running_.push_back(stored);
+  return stored;
+}
+
+OutputSpec BlockGraph::addKeys(Plan& plan, Destination& destination) {
+  Exprs columns = columnsOf(*plan);
+  OutputSpec output{destination.kind, columns.size(), {}, destination.bounds, destination.notNull, destination.write};
+  for (BoundOrderByNode& key : destination.keys) {
+    const idx_t column = std::ranges::find_if(columns, [&](const Expr& each) { return each->Equals(*key.expression); }) - columns.begin();
+    if (column == columns.size()) columns.push_back(std::move(key.expression));
+    output.keys.push_back({column, key.type, key.null_order});
+  }
+  if (columns.size() > output.storedColumns) insertAbove(plan, make_uniq<LogicalProjection>(context_.binder.GenerateTableIndex(), std::move(columns)));
+  return output;
+}
+
+void BlockGraph::describe(LogicalOperator& op, BlockDescription& description) {
+  const Remarks& remarks = remarks_[&op];
+  const auto addStep = [&](const string& step) {
+    if (!step.empty()) description.operators += (description.operators.empty() ? "" : " → ") + step;
+  };
+  if (!op.children.empty()) describe(*op.children[0], description);
+  string step = remarks.label.empty() ? defaultLabel(op) : remarks.label;
+  for (idx_t index = 1; index < op.children.size(); ++index) {
+    string main = std::exchange(description.operators, "");
+    describe(*op.children[index], description);
+    step += " (" + std::exchange(description.operators, std::move(main)) + ")";
+  }
+  addStep(step);
+  if (!remarks.decision.empty()) description.decisions.push_back(remarks.decision);
+  if (!description.fallback) description.fallback = remarks.fallback;
+}
+
+vector<InputSpec> BlockGraph::takeInputs(Plan& plan) {
+  vector<InputSpec> inputs;
+  idx_t position = 0;
+  forEachOperator(plan, [&](Plan& slot) {
+    if (const Input* input = Input::from(*slot)) {
+      inputs.push_back(input->spec);
+      inputs.back().position = position;
+      Plan placeholder = make_uniq<LogicalDummyScan>(context_.binder.GenerateTableIndex());
+      placeholder->SetEstimatedCardinality(input->rows());
+      retire(std::exchange(slot, std::move(placeholder)));
+    }
+    ++position;
+  });
+  return inputs;
+}
+
+unique_ptr<Input> BlockGraph::read(StoredBlocks blocks, vector<ColumnBinding> bindings, vector<LogicalType> types) {
+  auto input = make_uniq<Input>(newInputId(), Input::Kind::Exchange, std::move(bindings), types);
+  input->spec.columns = allColumns(types.size());
+  input->spec.storedTypes = std::move(types);
+  input->blocks = std::move(blocks);
+  return input;
+}
+
+bool BlockGraph::awaitOne() {
+  if (running_.empty()) return false;
+  running_.front()->output = context_.cluster.await(running_.front()->id);
+  running_.pop_front();
+  return true;
+}
+
+void BlockGraph::awaitAll() {
+  while (awaitOne()) {}
+}
+
+}  // namespace bobbin

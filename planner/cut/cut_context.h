@@ -1,0 +1,43 @@
+#pragma once
+
+#include "common/model/job_spec.h"
+#include "common/model/planning.h"
+#include "engine/engine.h"
+
+namespace bobbin {
+
+/// The planner's view of the coordinator, or of a dry run that stands in for it.
+class Cluster {
+ public:
+  virtual ~Cluster() = default;
+
+  virtual StatementContext beginStatement(const string& sql) = 0;
+  /// `estimate` is what a dry run takes for the block's measured output.
+  virtual void submit(BlockSpec block, const BlockOutput& estimate) = 0;
+  /// Blocks until the block has run.
+  virtual BlockOutput await(BlockId block) = 0;
+  /// Has the directory removed when the job ends, however it ends.
+  virtual void registerStaging(const string& directory) = 0;
+  /// Blocks until the statement's commit, if any, has been published.
+  virtual void finishStatement(StatementOutcome outcome) = 0;
+  virtual bool isDryRun() const = 0;
+};
+
+/// What cutting one statement works with.
+struct CutContext {
+  /// Data this small is cheaper to read again, or in one task, than to spread.
+  static constexpr uint64_t kSmallBytes = kMiB;
+
+  Engine& engine;
+  Binder& binder;
+  Cluster& cluster;
+  const JobSettings& settings;
+  StatementContext statement;
+  SessionState session;
+
+  ClientContext& client() const { return engine.context(); }
+  /// Whether the job's settings ask for exchanges even where they could be avoided.
+  bool wantsExchanges() const { return settings.partitions || settings.broadcastThreshold.value_or(kSmallBytes) < kSmallBytes; }
+};
+
+}  // namespace bobbin

@@ -1,0 +1,185 @@
+#include "planner/cut/cutter.h"
+
+#include "common/text.h"
+#include "duckdb/optimizer/column_binding_replacer.hpp"
+#include "duckdb/planner/binder.hpp"
+#include "duckdb/planner/logical_operator_visitor.hpp"
+#include "duckdb/planner/operator/logical_projection.hpp"
+#include "duckdb/planner/operator/logical_sample.hpp"
+#include "planner/cut/leaves.h"
+#include "planner/cut/rules.h"
+#include "planner/cut/task_layout.h"
+
+namespace bobbin {
+namespace {
+
+/// Even few bytes can be many rows, and each row may cost much.
+constexpr uint64_t kSmallScanRows = 20'000;
+
+bool hasVolatile(LogicalOperator& op) {
+  bool found = false;
+  LogicalOperatorVisitor::EnumerateExpressions(op, [&](Expr* expression) { found |= (*expression)->IsVolatile(); });
+  return found;
+}
+
+/// Whether the operator turns each row into some rows, without looking at any other.
+bool worksRowByRow(LogicalOperator& op) {
+  switch (op.type) {
+    case Op::LOGICAL_FILTER:
+    case Op::LOGICAL_PROJECTION:
+    case Op::LOGICAL_UNNEST:
+    case Op::LOGICAL_PIVOT:
+    case Op::LOGICAL_EXPRESSION_GET: return true;
+    case Op::LOGICAL_GET: return !op.children.empty() && op.Cast<LogicalGet>().function.name != "summary";
+    case Op::LOGICAL_SAMPLE: {
+      const SampleOptions& sample = *op.Cast<LogicalSample>().sample_options;
+      return sample.method != SampleMethod::RESERVOIR_SAMPLE && !sample.repeatable;
+    }
+    default: return false;
+  }
+}
+
+Spread spreadRowByRow(Cutter& cutter, LogicalOperator& op) {
+  Spread flow = cutter.visit(op.children[0]);
+  if (!flow) return flow;
+  if (op.type == Op::LOGICAL_PROJECTION) flow->projectKeys(op.expressions, op.Cast<LogicalProjection>().table_index);
+  const bool staysSmall = op.type == Op::LOGICAL_FILTER || op.type == Op::LOGICAL_PROJECTION || op.type == Op::LOGICAL_EXPRESSION_GET;
+  flow->isRepeatable = flow->isRepeatable && staysSmall;
+  return flow;
+}
+
+}  // namespace
+
+Cutter::Cutter(const CutContext& context, Plan plan) : context_(context), graph_(context), root_(std::move(plan)) {
+  replaceLeaves(context, graph_, root_);
+}
+
+shared_ptr<StoredBlock> Cutter::run(Destination destination) {
+  write = &destination.write;
+  Spread flow;
+  while (!(flow = visit(root_))) {
+    if (!graph_.awaitOne()) throw InternalException("the plan waits for a block that is not running");
+  }
+  const shared_ptr<StoredBlock> last = graph_.add(std::move(root_), *flow, std::move(destination));
+  graph_.awaitAll();
+  return last;
+}
+
+Spread Cutter::visit(Plan& slot) {
+  if (const auto known = flows_.find(slot.get()); known != flows_.end()) return known->second;
+  Spread flow = applyRule(slot);
+  if (!flow) return flow;
+  flow->isRepeatable = flow->isRepeatable && !hasVolatile(*slot);
+  return flows_[slot.get()] = *flow;
+}
+
+Spread Cutter::applyRule(Plan& slot) {
+  LogicalOperator& op = *slot;
+  if (Input* input = Input::from(op)) return spreadInput(*input);
+  if (worksRowByRow(op)) return spreadRowByRow(*this, op);
+  switch (op.type) {
+    case Op::LOGICAL_COMPARISON_JOIN:
+    case Op::LOGICAL_ASOF_JOIN:
+    case Op::LOGICAL_ANY_JOIN:
+    case Op::LOGICAL_CROSS_PRODUCT: return spreadJoin(*this, op);
+    case Op::LOGICAL_AGGREGATE_AND_GROUP_BY: return spreadAggregate(*this, slot);
+    case Op::LOGICAL_ORDER_BY: return spreadSort(*this, op);
+    case Op::LOGICAL_TOP_N: return spreadTopN(*this, op);
+    case Op::LOGICAL_LIMIT: return spreadLimit(*this, op);
+    case Op::LOGICAL_DISTINCT: return spreadDistinct(*this, op);
+    case Op::LOGICAL_WINDOW: return spreadWindow(*this, slot);
+    case Op::LOGICAL_UNION:
+    case Op::LOGICAL_EXCEPT:
+    case Op::LOGICAL_INTERSECT: return spreadSetOperation(*this, op);
+    case Op::LOGICAL_COPY_TO_FILE: return spreadCopy(*this, op);
+    case Op::LOGICAL_MATERIALIZED_CTE: return spreadCte(*this, slot);
+    case Op::LOGICAL_DELIM_JOIN: return spreadDelimJoin(*this, slot);
+    case Op::LOGICAL_RECURSIVE_CTE: return spreadRecursion(*this, slot);
+    // The rule of what these refer to will replace them.
+    case Op::LOGICAL_CTE_REF:
+    case Op::LOGICAL_DELIM_GET: return std::nullopt;
+    default: break;
+  }
+  if (op.children.empty()) return Flow::whole({}, Order::AsRead, op.type != Op::LOGICAL_GET);
+  return fallBack(op, op.GetName(), "a " + StringUtil::Replace(toLower(op.GetName()), "_", " ") + " needs all of its input in one place");
+}
+
+Spread Cutter::spreadInput(Input& input) const {
+  if (input.holds > 0 || !input.isMeasured()) return std::nullopt;
+  const bool isExchange = input.spec.kind == Input::Kind::Exchange;
+  const uint64_t leafBytes = input.files ? input.files->fileBytes() : input.weight();
+  const bool isSmall = !context_.wantsExchanges() && input.weight() <= CutContext::kSmallBytes &&
+                       (isExchange || (input.rows() <= kSmallScanRows && leafBytes <= context_.settings.fragmentSize.value_or(UINT64_MAX)));
+  const bool canSpread = input.files ? input.files->canSpread() : isExchange ? !input.blocks.empty() && !input.isGathered : input.spec.kind == Input::Kind::Series;
+  if (canSpread && !isSmall) return Flow::spread(input);
+  return Flow::whole({&input}, input.blocks.empty() ? Order::AsRead : input.blocks[0]->order, isSmall);
+}
+
+Spread Cutter::cut(Plan& slot, const Flow& flow, Destination destination) {
+  slot->ResolveOperatorTypes();
+  unique_ptr<Input> input = graph_.read({}, slot->GetColumnBindings(), slot->types);
+  input->isRanged = destination.kind == OutputSpec::Kind::Range;
+  if (destination.kind == OutputSpec::Kind::Hash) {
+    for (const BoundOrderByNode& key : destination.keys) input->hashKeys.emplace_back(key.expression->Copy());
+  }
+  input->blocks = {graph_.add(std::move(slot), flow, std::move(destination))};
+  slot = std::move(input);
+  return std::nullopt;
+}
+
+Spread Cutter::cutByHash(Plan& slot, const Flow& flow, const Exprs& keys) { return cut(slot, flow, Destination::hash(keys, partitionsFor(*slot))); }
+
+Spread Cutter::gather(Plan& slot, const Flow& flow) {
+  if (flow.isSingle()) return flow;
+  if (!Input::from(*slot, Input::Kind::Exchange)) cut(slot, flow);
+  Input::from(*slot)->isGathered = true;
+  flows_.erase(slot.get());
+  return visit(slot);
+}
+
+Spread Cutter::fallBack(LogicalOperator& op, const string& code, const string& reason) {
+  Flow result = Flow::whole({}, Order::AsRead, false);
+  bool isReady = true;
+  for (Plan& child : op.children) {
+    Spread flow = visit(child);
+    if (flow && !flow->isSingle()) {
+      graph_.remarks(op).fallback = Fallback{code, reason};
+      flow = gather(child, *flow);
+    }
+    isReady = isReady && flow;
+    if (flow) result.share(*flow);
+  }
+  return isReady ? Spread(result) : std::nullopt;
+}
+
+Plan Cutter::readAgain(const Input& input, vector<ColumnBinding> bindings) {
+  unique_ptr<Input> reader = graph_.read(input.blocks, std::move(bindings), input.spec.storedTypes);
+  reader->spec.types = input.spec.types;
+  reader->spec.columns = input.spec.columns;
+  if (reader->spec.bindings == input.spec.bindings) reader->hashKeys = input.hashKeys;
+  return reader;
+}
+
+Spread Cutter::replace(Plan& slot, Plan successor) {
+  graph_.retire(std::exchange(slot, std::move(successor)));
+  return visit(slot);
+}
+
+void Cutter::rebind(const vector<ColumnBinding>& from, const vector<ColumnBinding>& to) {
+  ColumnBindingReplacer replacer;
+  for (idx_t index = 0; index < from.size(); ++index) replacer.replacement_bindings.emplace_back(from[index], to[index]);
+  replacer.VisitOperator(*root_);
+}
+
+uint32_t Cutter::partitionsFor(LogicalOperator& subtree) const {
+  uint64_t weight = 0;
+  anyOperator(subtree, [&](LogicalOperator& op) {
+    if (const Input* input = Input::from(op)) weight += input->weight();
+    return false;
+  });
+  return partitionCountFor(context_, weight);
+}
+
+idx_t Cutter::newTableIndex() const { return context_.binder.GenerateTableIndex(); }
+
+}  // namespace bobbin

@@ -1,0 +1,201 @@
+#include "planner/cut/file_set.h"
+
+#include <fmt/format.h>
+
+#include <future>
+#include <numeric>
+
+#include "engine/errors.h"
+#include "engine/scan/parquet_scan.h"
+#include "engine/scan/text_split.h"
+
+namespace bobbin {
+namespace {
+
+/// With more files than this, small ones are dealt out whole and their footers left to the tasks.
+constexpr size_t kFewFiles = 256;
+constexpr uint64_t kLargeFileBytes = 32 * kMiB;
+/// What opening a file and passing on a row cost, in bytes decoded.
+constexpr uint64_t kFileWeight = 16 * kKiB;
+constexpr uint64_t kRowWeight = 4;
+constexpr uint64_t kCompressionRatio = 4;
+constexpr uint64_t kGuessedRowBytes = 32;
+
+MultiFileBindData& scanOf(LogicalGet& get) { return get.bind_data->Cast<MultiFileBindData>(); }
+
+void inParallel(size_t count, size_t threads, const std::function<void(size_t)>& work) {
+  std::atomic<size_t> next = 0;
+  const auto drain = [&] {
+    for (size_t index = next++; index < count; index = next++) work(index);
+  };
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < std::min(threads, count)) helpers.push_back(std::async(std::launch::async, drain));
+  drain();
+  for (std::future<void>& helper : helpers) helper.get();
+}
+
+}  // namespace
+
+FileSet::FileSet(const CutContext& context, unique_ptr<LogicalGet> get) : context_(context), get_(std::move(get)), format_(formatOf(*get_).value()) {
+  const vector<OpenFileInfo> files = scanOf(*get_).file_list->GetAllFiles();
+  isParquet() ? addParquetFiles(files) : addTextFiles(files);
+}
+
+FileSet::~FileSet() = default;
+
+Piece FileSet::wholeFile(const string& path) const {
+  const ObjectInfo info = context_.engine.files().pin(path);
+  return {{path, info.version}, info.size, info.size + kFileWeight};
+}
+
+void FileSet::addParquetFiles(const vector<OpenFileInfo>& files) {
+  constexpr size_t kS3Requests = 16;
+  const ParquetOptions options = parquetOptionsOf(*get_);
+  const uint64_t large = std::min(kLargeFileBytes, context_.settings.fragmentSize.value_or(UINT64_MAX));
+  std::vector<Piece> whole(files.size());
+  std::vector<shared_ptr<ParquetReader>> footers(files.size());
+  inParallel(files.size(), !files.empty() && isS3Path(files[0].path) ? kS3Requests : 1, [&](size_t index) {
+    whole[index] = wholeFile(files[index].path);
+    if (files.size() > kFewFiles && whole[index].fileBytes <= large) return;
+    try {
+      footers[index] = make_shared_ptr<ParquetReader>(context_.client(), files[index].path, options);
+    } catch (const std::exception& error) {
+      rethrowNaming(files[index].path, error);
+    }
+  });
+  for (size_t index = 0; index < files.size(); ++index) {
+    if (footers[index] && footers[index]->NumRowGroups() > 0) {
+      addRowGroups(whole[index], footers[index]);
+    } else {
+      pieces_.push_back(whole[index]);
+      footers_.push_back(footers[index]);
+      rows_ += footers[index] ? 0 : whole[index].fileBytes / kGuessedRowBytes;
+    }
+  }
+}
+
+void FileSet::addRowGroups(const Piece& file, shared_ptr<ParquetReader> footer) {
+  case_insensitive_set_t wanted;
+  for (const ColumnIndex& column : get_->GetColumnIds()) {
+    if (!column.IsVirtualColumn()) wanted.insert(scanOf(*get_).names[column.GetPrimaryIndex()]);
+  }
+  idx_t index = 0;
+  for (const duckdb_parquet::RowGroup& group : footer->GetFileMetadata()->row_groups) {
+    Piece& piece = pieces_.emplace_back(Fragment{file.fragment.path, file.fragment.version, index, index + 1});
+    footers_.push_back(footer);
+    ++index;
+    piece.weight = kRowWeight * group.num_rows + 1;
+    for (const duckdb_parquet::ColumnChunk& chunk : group.columns) {
+      const auto& about = chunk.meta_data;
+      piece.fileBytes += about.total_compressed_size;
+      if (!about.path_in_schema.empty() && wanted.contains(about.path_in_schema[0])) piece.weight += about.total_uncompressed_size;
+    }
+    // The task makes the real decision. This only keeps row groups that it will skip from counting as work.
+    const bool isSkipped = std::ranges::any_of(get_->table_filters.filters, [&](const auto& entry) {
+      const unique_ptr<BaseStatistics> statistics = statisticsOf(pieces_.size() - 1, entry.first);
+      return statistics && entry.second->CheckStatistics(*statistics) == FilterPropagateResult::FILTER_ALWAYS_FALSE;
+    });
+    if (isSkipped) piece.weight = kKiB;
+    rows_ += isSkipped ? 0 : group.num_rows;
+  }
+}
+
+unique_ptr<BaseStatistics> FileSet::statisticsOf(size_t piece, idx_t column) const {
+  const MultiFileBindData& scan = scanOf(*get_);
+  const shared_ptr<ParquetReader>& footer = footers_[piece];
+  const auto& hive = scan.reader_bind.hive_partitioning_indexes;
+  if (!footer || IsVirtualColumn(column) || !scan.reader_bind.schema.empty() || std::ranges::count(hive, column, &HivePartitioningIndex::index) > 0) {
+    return nullptr;
+  }
+  const auto isIt = [&](const ParquetColumnSchema& stored) { return StringUtil::CIEquals(stored.name, scan.names[column]); };
+  const auto stored = std::ranges::find_if(footer->root_schema->children, isIt);
+  if (stored == footer->root_schema->children.end() || stored->type != scan.types[column] || stored->type.IsNested()) return nullptr;
+  const duckdb_parquet::FileMetaData& file = *footer->GetFileMetadata();
+  const idx_t group = pieces_[piece].fragment.begin;
+  return stored->Stats(file, footer->parquet_options, group, file.row_groups[group].columns);
+}
+
+void FileSet::addTextFiles(const vector<OpenFileInfo>& files) {
+  for (const OpenFileInfo& file : files) {
+    Piece piece = wholeFile(file.path);
+    if (isCompressed(file.path, FileCompressionType::AUTO_DETECT)) piece.weight += piece.fileBytes * kCompressionRatio;
+    if (format_ == FileFormat::Csv) {
+      piece.fragment.dialect = csvDialectOf(context_.client(), scanOf(*get_), pieces_.size(), file.path, false).value_or(CsvDialect{}).packed;
+    }
+    rows_ += (piece.weight - kFileWeight) / kGuessedRowBytes;
+    pieces_.push_back(piece);
+  }
+}
+
+std::vector<Piece> FileSet::splitPieces(uint64_t spacing) const {
+  if (isParquet()) return pieces_;
+  std::vector<Piece> split;
+  for (size_t index = 0; index < pieces_.size(); ++index) {
+    Piece rest = pieces_[index];
+    const string& path = rest.fragment.path;
+    std::vector<RecordStart> starts;
+    if (rest.fileBytes > spacing + spacing / 2 && format_ == FileFormat::Json) {
+      if (isJsonLines(context_.client(), scanOf(*get_), path)) starts = splitLines(*context_.engine.files().openObject(path), spacing);
+    } else if (rest.fileBytes > spacing + spacing / 2) {
+      const CsvDialect dialect = csvDialectOf(context_.client(), scanOf(*get_), index, path, true).value();
+      rest.fragment.dialect = dialect.packed;
+      if (dialect.splittable) {
+        starts = splitCsv(*context_.engine.files().openObject(path), spacing, {dialect.delimiter, dialect.quote, dialect.leadingLines});
+      }
+    }
+    for (const RecordStart& start : starts) {
+      Piece& head = split.emplace_back(rest);
+      head.fragment.end = start.offset;
+      head.weight = head.fileBytes = start.offset - head.fragment.begin;
+      rest.fragment.begin = start.offset;
+      rest.fragment.linesBefore = start.linesBefore;
+      rest.weight = rest.fileBytes -= head.fileBytes;
+    }
+    split.push_back(rest);
+  }
+  return split;
+}
+
+const std::vector<KeyRange>* FileSet::clustering(idx_t column) {
+  if (!clusterings_.contains(column)) clusterings_[column] = findClustering(get_->GetColumnIds()[column].GetPrimaryIndex());
+  return clusterings_[column].empty() ? nullptr : &clusterings_[column];
+}
+
+std::vector<KeyRange> FileSet::findClustering(idx_t column) const {
+  if (!isParquet() || IsVirtualColumn(column) || context_.wantsExchanges()) return {};
+  if (pieces_.size() < std::max(2U, context_.statement.slots)) return {};
+  const LogicalTypeId type = get_->returned_types[column].id();
+  if (type != LogicalTypeId::INTEGER && type != LogicalTypeId::BIGINT) return {};
+  std::vector<KeyRange> ranges;
+  for (size_t piece = 0; piece < pieces_.size(); ++piece) {
+    if (footers_[piece] && footers_[piece]->NumRowGroups() == 0) return {};
+    const unique_ptr<BaseStatistics> statistics = statisticsOf(piece, column);
+    if (!statistics || statistics->CanHaveNull() || !NumericStats::HasMinMax(*statistics)) return {};
+    ranges.push_back({NumericStats::Min(*statistics).GetValue<int64_t>(), NumericStats::Max(*statistics).GetValue<int64_t>()});
+  }
+  std::vector<KeyRange> sorted = ranges;
+  std::ranges::sort(sorted, {}, &KeyRange::first);
+  // Two ranges that begin alike hold a key too common to give to one task.
+  const auto overlap = [](const KeyRange& lower, const KeyRange& upper) { return lower.last > upper.first || lower.first == upper.first; };
+  return std::ranges::adjacent_find(sorted, overlap) == sorted.end() ? ranges : std::vector<KeyRange>();
+}
+
+uint64_t FileSet::weight() const { return std::transform_reduce(pieces_.begin(), pieces_.end(), uint64_t{0}, std::plus(), std::mem_fn(&Piece::weight)); }
+
+uint64_t FileSet::fileBytes() const {
+  return std::transform_reduce(pieces_.begin(), pieces_.end(), uint64_t{0}, std::plus(), std::mem_fn(&Piece::fileBytes));
+}
+
+bool FileSet::canSpread() const {
+  return std::ranges::count(get_->GetColumnIds(), MultiFileReader::COLUMN_IDENTIFIER_FILE_INDEX, &ColumnIndex::GetPrimaryIndex) == 0;
+}
+
+string FileSet::label() const {
+  if (pieces_.empty()) return "no files";
+  const fs::path first = pieces_.front().fragment.path;
+  const idx_t others = scanOf(*get_).file_list->GetTotalFileCount() - 1;
+  const string name = first.parent_path().filename() / first.filename();
+  return others == 0 ? name : fmt::format("{} and {} more", name, others);
+}
+
+}  // namespace bobbin

@@ -1,0 +1,149 @@
+// Operators that need rows with equal keys in one task.
+
+#include "duckdb/planner/expression/bound_window_expression.hpp"
+#include "duckdb/planner/operator/logical_copy_to_file.hpp"
+#include "duckdb/planner/operator/logical_distinct.hpp"
+#include "duckdb/planner/operator/logical_set_operation.hpp"
+#include "duckdb/planner/operator/logical_window.hpp"
+#include "planner/cut/rules.h"
+
+namespace bobbin {
+namespace {
+
+/// Gathering more than this for a window is reported as a fallback.
+constexpr uint64_t kModestWindowBytes = 256 * kMiB;
+
+Exprs partitionKeysOf(const Expr& window) {
+  Exprs keys = copyOf(window->Cast<BoundWindowExpression>().partitions);
+  std::erase_if(keys, [](const Expr& key) { return key->IsVolatile(); });
+  return keys;
+}
+
+/// The longest run of leading functions that one exchange can serve, and its keys.
+std::pair<idx_t, Exprs> leadingWindows(const Exprs& functions) {
+  Exprs shared = partitionKeysOf(functions[0]);
+  for (idx_t count = 1; count < functions.size(); ++count) {
+    const Exprs own = partitionKeysOf(functions[count]);
+    Exprs narrowed = copyOf(shared);
+    std::erase_if(narrowed, [&](const Expr& key) { return std::ranges::none_of(own, [&](const Expr& other) { return other->Equals(*key); }); });
+    if (narrowed.empty() && !(shared.empty() && own.empty())) return {count, std::move(shared)};
+    shared = std::move(narrowed);
+  }
+  return {functions.size(), std::move(shared)};
+}
+
+void splitWindow(Cutter& cutter, LogicalWindow& window, idx_t count) {
+  auto lower = make_uniq<LogicalWindow>(cutter.newTableIndex());
+  const idx_t total = window.expressions.size();
+  const auto boundary = window.expressions.begin() + static_cast<ptrdiff_t>(count);
+  std::move(window.expressions.begin(), boundary, std::back_inserter(lower->expressions));
+  window.expressions.erase(window.expressions.begin(), boundary);
+  const idx_t formerIndex = std::exchange(window.window_index, cutter.newTableIndex());
+  vector<ColumnBinding> moved = LogicalOperator::GenerateColumnBindings(lower->window_index, count);
+  std::ranges::copy(LogicalOperator::GenerateColumnBindings(window.window_index, total - count), std::back_inserter(moved));
+  insertAbove(window.children[0], std::move(lower));
+  cutter.rebind(LogicalOperator::GenerateColumnBindings(formerIndex, total), moved);
+}
+
+Spread concatenate(Cutter& cutter, LogicalOperator& op, const std::vector<Flow>& sides) {
+  Flow result{{}, std::min(Order::AsRead, std::max(sides[0].order, sides[1].order))};
+  bool isReady = true;
+  for (idx_t side = 0; side < sides.size(); ++side) {
+    const Flow flow = spreadView(*op.children[side], sides[side]);
+    // Rows that come from no input would be made again by every task of the other side.
+    if (flow.isSingle()) isReady = cutter.cut(op.children[side], flow).has_value();
+    std::ranges::copy(flow.branches, std::back_inserter(result.branches));
+  }
+  return isReady ? Spread(result) : std::nullopt;
+}
+
+}  // namespace
+
+Spread spreadDistinct(Cutter& cutter, LogicalOperator& op) {
+  const auto& distinct = op.Cast<LogicalDistinct>();
+  Plan& child = op.children[0];
+  const Spread flow = cutter.visit(child);
+  if (!flow) return flow;
+  if (Spread grouped = flow->groupedBy(distinct.distinct_targets)) return unordered(*grouped);
+  auto partial = make_uniq<LogicalDistinct>(copyOf(distinct.distinct_targets), distinct.distinct_type);
+  if (distinct.order_by) partial->order_by = distinct.order_by->Copy();
+  cutter.graph().remarks(*partial).label = "partial distinct";
+  insertAbove(child, std::move(partial));
+  return cutter.cutByHash(child, *flow, distinct.distinct_targets);
+}
+
+Spread spreadWindow(Cutter& cutter, Plan& slot) {
+  auto& window = slot->Cast<LogicalWindow>();
+  Plan& child = window.children[0];
+  Spread flow = cutter.visit(child);
+  if (!flow) return flow;
+  const auto [count, keys] = leadingWindows(window.expressions);
+  if (!flow->isSingle() && count < window.expressions.size()) {
+    splitWindow(cutter, window, count);
+    return cutter.visit(slot);
+  }
+  if (!keys.empty() && !flow->isSingle()) {
+    const Spread grouped = flow->groupedBy(keys);
+    return grouped ? Spread(unordered(*grouped)) : cutter.cutByHash(child, *flow, keys);
+  }
+  if (!(flow = cutter.gather(child, *flow))) return flow;
+  if (const Input* rows = Input::from(*child); rows && rows->isGathered) {
+    const string what = "a window with no PARTITION BY gathered " + formatBytes(rows->weight()) + " in one task";
+    cutter.graph().remarks(window).decision = what;
+    if (rows->weight() > kModestWindowBytes) cutter.graph().remarks(window).fallback = Fallback{"UNPARTITIONED_WINDOW", what};
+  }
+  flow->isRepeatable = false;
+  return flow;
+}
+
+Spread spreadSetOperation(Cutter& cutter, LogicalOperator& op) {
+  const auto& operation = op.Cast<LogicalSetOperation>();
+  Spread left = cutter.visit(op.children[0]);
+  Spread right = cutter.visit(op.children[1]);
+  if (!left || !right) return std::nullopt;
+  const bool isUnionAll = op.type == Op::LOGICAL_UNION && operation.setop_all;
+  if (left->isSingle() && right->isSingle()) {
+    left->share(*right);
+    left->order = std::min(Order::AsRead, std::max(left->order, right->order));
+    return isUnionAll ? *left : unordered(*left);
+  }
+  if (isUnionAll) return concatenate(cutter, op, {*left, *right});
+
+  const Exprs leftColumns = columnsOf(*op.children[0]);
+  const Exprs rightColumns = columnsOf(*op.children[1]);
+  left = spreadView(*op.children[0], *left);
+  right = spreadView(*op.children[1], *right);
+  const auto leftKeys = left->hashKeysAmong(leftColumns);
+  if (!leftKeys || leftKeys != right->hashKeysAmong(rightColumns) || left->partitionCount() != right->partitionCount()) {
+    const uint32_t partitions = cutter.partitionsFor(op);
+    cutter.cut(op.children[0], *left, Destination::hash(leftColumns, partitions));
+    return cutter.cut(op.children[1], *right, Destination::hash(rightColumns, partitions));
+  }
+  std::ranges::copy(right->branches[0].drivers, std::back_inserter(left->branches[0].drivers));
+  left->share(*right);
+  left->projectKeys(leftColumns, operation.table_index);
+  return unordered(*left);
+}
+
+Spread spreadCopy(Cutter& cutter, LogicalOperator& op) {
+  const auto& copy = op.Cast<LogicalCopyToFile>();
+  Plan& child = op.children[0];
+  WriteSpec& write = *cutter.write;
+  Spread flow = cutter.visit(child);
+  if (flow && !write.toDirectory) flow = cutter.gather(child, *flow);
+  if (!flow) return flow;
+  write.numberTasks = !flow->isSingle();
+  if (flow->isSingle() || !copy.partition_output) return flow;
+
+  // Otherwise every task would write a small file into every directory.
+  const Exprs columns = columnsOf(*child);
+  Exprs keys;
+  for (const idx_t column : copy.partition_columns) keys.push_back(columns[column]->Copy());
+  if (!flow->hashKeysAmong(keys)) return cutter.cutByHash(child, *flow, keys);
+  // Such a write replaces files by name, so they must be named as the last run's were: one task to a directory.
+  write.numberTasks = copy.overwrite_mode != CopyOverwriteMode::COPY_OVERWRITE_OR_IGNORE || !copy.hive_file_pattern;
+  flow->branches[0].splitsSkew = write.numberTasks && Input::from(*child) && !cutter.context().settings.partitions;
+  return flow;
+}
+
+}  // namespace bobbin

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "planner/cut/block_graph.h"
+
+namespace bobbin {
+
+/// Makes the scan of an empty catalog table stand for rows that live in these blocks. Call it before optimising, or
+/// the table's emptiness would be built into the plan.
+void redirectTableScan(LogicalGet& get, StoredBlocks blocks);
+
+/// Replaces each table function that a runner could not simply call again by an Input.
+void replaceLeaves(const CutContext& context, BlockGraph& graph, Plan& plan);
+
+}  // namespace bobbin

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "planner/cut/cutter.h"
+
+// How each kind of operator spreads. A rule is called again on every pass, until it returns a flow.
+namespace bobbin {
+
+Spread spreadJoin(Cutter& cutter, LogicalOperator& join);
+
+Spread spreadAggregate(Cutter& cutter, Plan& slot);
+
+Spread spreadSort(Cutter& cutter, LogicalOperator& sort);
+Spread spreadTopN(Cutter& cutter, LogicalOperator& topN);
+Spread spreadLimit(Cutter& cutter, LogicalOperator& limit);
+
+Spread spreadDistinct(Cutter& cutter, LogicalOperator& distinct);
+Spread spreadWindow(Cutter& cutter, Plan& slot);
+Spread spreadSetOperation(Cutter& cutter, LogicalOperator& operation);
+Spread spreadCopy(Cutter& cutter, LogicalOperator& copy);
+
+Spread spreadCte(Cutter& cutter, Plan& slot);
+Spread spreadDelimJoin(Cutter& cutter, Plan& slot);
+Spread spreadRecursion(Cutter& cutter, Plan& slot);
+
+/// The flow after an operator that reorders its rows.
+inline Flow unordered(Flow flow) {
+  flow.order = Order::None;
+  flow.isRepeatable = false;
+  return flow;
+}
+
+/// An input too small to spread still has its partitions, for an operator that needs them.
+inline Flow spreadView(LogicalOperator& op, const Flow& flow) {
+  Input* exchange = Input::from(op, Input::Kind::Exchange);
+  return exchange && !exchange->blocks.empty() ? Flow::spread(*exchange) : flow;
+}
+
+}  // namespace bobbin

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "common/model/job_spec.h"
+#include "common/model/planning.h"
+
+namespace bobbin {
+
+/// The body of `bobbin planner-template`: opens DuckDB, and then forks a planner for each job of the coordinator.
+void servePlanners();
+
+struct ExplainedStatement {
+  std::string sql;
+  std::vector<BlockSpec> blocks;
+};
+
+/// Plans a job in this process for a cluster of that size, with estimates in the place of measured sizes.
+/// Throws an `Error`.
+std::vector<ExplainedStatement> planDryRun(const JobSpec& spec, StatementContext cluster);
+
+}  // namespace bobbin

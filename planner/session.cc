@@ -1,0 +1,243 @@
+#include "planner/session.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "duckdb/catalog/catalog_entry/table_catalog_entry.hpp"
+#include "duckdb/main/client_config.hpp"
+#include "duckdb/optimizer/optimizer.hpp"
+#include "duckdb/parser/constraints/not_null_constraint.hpp"
+#include "duckdb/parser/parsed_data/create_type_info.hpp"
+#include "duckdb/parser/statement/create_statement.hpp"
+#include "duckdb/parser/statement/set_statement.hpp"
+#include "duckdb/planner/expression/bound_cast_expression.hpp"
+#include "duckdb/planner/operator/logical_create.hpp"
+#include "duckdb/planner/operator/logical_create_table.hpp"
+#include "duckdb/planner/operator/logical_insert.hpp"
+#include "duckdb/planner/operator/logical_projection.hpp"
+#include "duckdb/planner/planner.hpp"
+#include "engine/cell_kind.h"
+#include "engine/errors.h"
+#include "engine/page_codec.h"
+#include "engine/scan/csv_advice.h"
+#include "planner/copy_to.h"
+#include "planner/cut/cutter.h"
+
+namespace bobbin {
+namespace {
+
+/// Whether the step may read data, and so must be planned. The rest only change the session.
+bool needsPlanning(const SQLStatement& step) {
+  if (step.type == StatementType::SET_STATEMENT) {
+    return step.Cast<SetStatement>().scope == SetScope::VARIABLE && step.Cast<SetStatement>().set_type == SetType::SET;
+  }
+  if (step.type != StatementType::CREATE_STATEMENT) return step.type != StatementType::DROP_STATEMENT;
+  const CreateInfo& info = *step.Cast<CreateStatement>().info;
+  return (info.type == CatalogType::TABLE_ENTRY && info.Cast<CreateTableInfo>().query) ||
+         (info.type == CatalogType::TYPE_ENTRY && info.Cast<CreateTypeInfo>().query);
+}
+
+void castTo(ClientContext& context, Binder& binder, Plan& plan, Exprs columns, const vector<LogicalType>& types) {
+  for (idx_t index = 0; index < columns.size(); ++index) columns[index] = BoundCastExpression::AddCastToType(context, std::move(columns[index]), types[index]);
+  insertAbove(plan, make_uniq<LogicalProjection>(binder.GenerateTableIndex(), std::move(columns)));
+}
+
+LogicalType enumOf(const vector<Value>& values) {
+  Vector labels(LogicalType::VARCHAR, values.size());
+  std::set<string> seen;
+  for (const Value& value : values) {
+    if (!value.IsNull() && seen.insert(StringValue::Get(value)).second) labels.SetValue(seen.size() - 1, value);
+  }
+  return LogicalType::ENUM(labels, seen.size());
+}
+
+}  // namespace
+
+Session::Session(Engine& engine, Cluster& cluster, JobId job, const JobSpec& spec)
+    : engine_(engine), cluster_(cluster), job_(std::move(job)), spec_(spec), settings_(JobSettings::parse(spec.settings)), tables_(engine.context()) {}
+
+void Session::run(const std::vector<std::string>& finishedEffects) {
+  try {
+    script_ = bindParameters(spec_.sql, spec_.params);
+    std::vector<Statement> script = parseScript(script_);
+    const auto isQuery = [](const Statement& statement) { return statement.steps.back()->type == StatementType::SELECT_STATEMENT; };
+    const size_t afterLastQuery = std::find_if(script.rbegin(), script.rend(), isQuery).base() - script.begin();
+    for (size_t index = 0; index < script.size(); ++index) {
+      engine_.files().forgetPins();
+      if (index >= finishedEffects.size()) {
+        execute(script[index], index + 1 == afterLastQuery);
+        continue;
+      }
+      vector<Effect> effects;
+      engine_.transact(wallNow(), [&] {
+        unpack(engine_.context(), finishedEffects[index], effects);
+        for (idx_t step = 0; step < effects.size(); ++step) apply(effects[step], *script[index].steps[step]);
+      });
+    }
+  } catch (const std::exception& error) {
+    Failure failure = failureOf(error, script_);
+    if (failure.kind == ErrorKind::User) failure.message += adviceOnCsvFiles();
+    throw Error(failure);
+  }
+}
+
+void Session::execute(Statement& statement, bool givesResult) {
+  statement_ = cluster_.beginStatement(statement.text);
+  StatementOutcome outcome;
+  engine_.transact(statement_.now, [&] {
+    vector<Effect> effects;
+    for (const auto& step : statement.steps) {
+      effects.push_back(needsPlanning(*step) ? runStep(*step, givesResult, outcome) : Effect{Effect::Kind::RunHere});
+      apply(effects.back(), *step);
+    }
+    outcome.effect = pack(effects);
+    outcome.tableBlocks = tables_.liveBlocks();
+  });
+  cluster_.finishStatement(std::move(outcome));
+}
+
+Session::Bound Session::bind(unique_ptr<SQLStatement> statement) {
+  Planner planner(engine_.context());
+  planner.CreatePlan(std::move(statement));
+  if (!planner.plan || planner.properties.parameter_count > 0 || !planner.value_map.empty()) {
+    throw Error(ErrorKind::User, "parameters must have names, as in $day, and values, as in --param day=VALUE");
+  }
+  tables_.redirectScans(planner.plan);
+  Plan plan = Optimizer(*planner.binder, engine_.context()).Optimize(std::move(planner.plan));
+  plan->ResolveOperatorTypes();
+  return {planner.binder, std::move(plan), planner.names};
+}
+
+Session::Effect Session::runStep(const SQLStatement& step, bool givesResult, StatementOutcome& outcome) {
+  unique_ptr<SQLStatement> statement = step.Copy();
+  const CopyExtras extras = step.type == StatementType::COPY_STATEMENT ? takeCopyExtras(statement->Cast<CopyStatement>()) : CopyExtras{};
+  Bound bound = bind(std::move(statement));
+  switch (bound.plan->type) {
+    case Op::LOGICAL_CREATE_TABLE: return createTable(std::move(bound));
+    case Op::LOGICAL_INSERT: return insert(std::move(bound));
+    case Op::LOGICAL_SET:
+    case Op::LOGICAL_CREATE_TYPE: return computeFact(step, std::move(bound));
+    case Op::LOGICAL_COPY_TO_FILE: outcome.commit = stageCopy(contextFor(*bound.binder), job_, std::move(bound.plan), extras); break;
+    default: query(std::move(bound), givesResult, outcome);
+  }
+  return {};
+}
+
+CutContext Session::contextFor(Binder& binder) {
+  constexpr size_t kLongestScriptShipped = 32 * kKiB;
+  SessionState session{settingsForRunners(), {}, statement_.now, script_.size() <= kLongestScriptShipped ? script_ : ""};
+  for (const string& name : session.settingNames) session.settingValues.push_back(engine_.setting(name));
+  return {engine_, binder, cluster_, settings_, statement_, session};
+}
+
+shared_ptr<StoredBlock> Session::runOnCluster(Binder& binder, Plan plan, Destination destination) {
+  shared_ptr<StoredBlock> last = Cutter(contextFor(binder), std::move(plan)).run(std::move(destination));
+  statement_.firstBlock = last->id + 1;
+  return last;
+}
+
+void Session::query(Bound bound, bool givesResult, StatementOutcome& outcome) {
+  Destination destination{OutputSpec::Kind::Discard};
+  if (givesResult) {
+    std::vector<ResultColumn> columns;
+    for (const LogicalType& type : bound.plan->types) columns.push_back({bound.names[columns.size()], type.ToString(), cellKindOf(type)});
+    destination = {.kind = OutputSpec::Kind::Result, .collect = Collect::AsFact, .collectHeader = encodeColumns(columns)};
+  }
+  const BlockId last = runOnCluster(*bound.binder, std::move(bound.plan), std::move(destination))->id;
+  if (givesResult) outcome.result = last;
+}
+
+Session::Effect Session::createTable(Bound bound) {
+  CreateTableInfo& info = bound.plan->Cast<LogicalCreateTable>().info->Base();
+  const TableName name{info.catalog, info.schema, info.table};
+  info.query.reset();
+  // With no rows to add, creating it does nothing or says that it exists.
+  if (info.on_conflict != OnCreateConflict::REPLACE_ON_CONFLICT && tables_.exists(name)) return {Effect::Kind::CreateEntry, info.Copy()};
+  Plan rows = std::move(bound.plan->children[0]);
+  castTo(engine_.context(), *bound.binder, rows, columnsOf(*rows), info.columns.GetColumnTypes());
+  const BlockOutput output = runOnCluster(*bound.binder, std::move(rows), {})->output.value();
+  return {Effect::Kind::CreateEntry, info.Copy(), name, output.block, output.rows, {output.taskBytes.begin(), output.taskBytes.end()}};
+}
+
+Session::Effect Session::insert(Bound bound) {
+  auto& insert = bound.plan->Cast<LogicalInsert>();
+  TableCatalogEntry& table = insert.table;
+  Plan rows = std::move(insert.children[0]);
+  const Exprs given = columnsOf(*rows);
+  Exprs columns;
+  for (const ColumnDefinition& column : table.GetColumns().Physical()) {
+    const idx_t source = insert.column_index_map.empty() ? columns.size() : insert.column_index_map[column.Physical()];
+    columns.push_back((source == DConstants::INVALID_INDEX ? insert.bound_defaults[column.StorageOid()] : given[source])->Copy());
+  }
+  Destination destination{.notNull = vector<string>(columns.size())};
+  for (const auto& constraint : table.GetConstraints()) {
+    const LogicalIndex column = constraint->Cast<NotNullConstraint>().index;
+    destination.notNull[column.index] = table.name + "." + table.GetColumn(column).Name();
+  }
+  castTo(engine_.context(), *bound.binder, rows, std::move(columns), table.GetTypes());
+  const BlockOutput output = runOnCluster(*bound.binder, std::move(rows), std::move(destination))->output.value();
+  return {Effect::Kind::Insert, nullptr, {table.ParentCatalog().GetName(), table.schema.name, table.name},
+          output.block, output.rows, {output.taskBytes.begin(), output.taskBytes.end()}};
+}
+
+Session::Effect Session::computeFact(const SQLStatement& step, Bound bound) {
+  Plan rows = std::move(bound.plan->children[0]);
+  const vector<LogicalType> types = rows->types;
+  vector<Value> values;
+  if (anyOperator(*rows, [](LogicalOperator& op) { return op.type == Op::LOGICAL_GET; })) {
+    const auto block = runOnCluster(*bound.binder, std::move(rows), {.collect = Collect::AsFact});
+    // Later statements cannot be explained without the value.
+    if (cluster_.isDryRun()) return {Effect::Kind::RunHere};
+    forEachRow(block->output.value().collectedPath, types, [&](const vector<Value>& row) { values.push_back(row[0]); });
+  } else {
+    const auto result = engine_.run(std::move(rows));
+    for (idx_t row = 0; row < result->RowCount(); ++row) values.push_back(result->GetValue(0, row));
+  }
+  if (step.type == StatementType::SET_STATEMENT) {
+    if (values.size() > 1) throw InvalidInputException("a variable can hold only one value, but its expression gave %llu", values.size());
+    return {.kind = Effect::Kind::SetVariable, .value = values.empty() ? Value(types[0]) : values[0]};
+  }
+  unique_ptr<CreateInfo> entry = std::move(bound.plan->Cast<LogicalCreate>().info);
+  entry->Cast<CreateTypeInfo>().type = enumOf(values);
+  return {Effect::Kind::CreateEntry, std::move(entry)};
+}
+
+void Session::apply(const Effect& effect, const SQLStatement& step) {
+  if (effect.kind == Effect::Kind::RunHere) {
+    engine_.runUnlocked(step.Copy());
+  } else if (effect.kind == Effect::Kind::SetVariable) {
+    ClientConfig::GetConfig(engine_.context()).SetUserVariable(step.Cast<SetStatement>().name, effect.value);
+  } else if (effect.kind == Effect::Kind::CreateEntry) {
+    auto create = make_uniq<CreateStatement>();
+    create->info = effect.entry->Copy();
+    engine_.run(unique_ptr<SQLStatement>(std::move(create)));
+  }
+  if (effect.taskBytes.empty()) return;
+  const uint64_t bytes = std::reduce(effect.taskBytes.begin(), effect.taskBytes.end());
+  tables_.append(effect.table, make_shared_ptr<StoredBlock>(StoredBlock{effect.block, {}, Order::AsRead,
+                                                                        BlockOutput{effect.block, effect.rows, {bytes}, effect.taskBytes}}));
+}
+
+string Session::adviceOnCsvFiles() {
+  constexpr size_t kMostFiles = 10;
+  constexpr uint64_t kBytesExamined = 256 * kKiB;
+  string advice;
+  size_t examined = 0;
+  for (const string& path : engine_.files().pinnedPaths()) {
+    const string extension = StringUtil::Lower(fs::path(path).extension());
+    if ((extension != ".csv" && extension != ".tsv" && extension != ".txt") || ++examined > kMostFiles) continue;
+    try {
+      const std::unique_ptr<ObjectReader> file = engine_.files().openObject(path);
+      string start(std::min(file->info().size, kBytesExamined), '\0');
+      file->readAt(start, 0);
+      for (const string& finding : diagnoseCsv(start, start.size() == file->info().size)) {
+        advice += fmt::format("\nIn \"{}\", {} in read_csv.", path, finding);
+      }
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first error is the one to report.
+    }
+  }
+  return advice.empty() ? advice : "\n\nThe cause may be an untidy CSV file." + advice;
+}
+
+}  // namespace bobbin

@@ -1,0 +1,105 @@
+#include "task_runner/input_operator.h"
+
+#include "duckdb/execution/physical_plan_generator.hpp"
+#include "duckdb/planner/operator/logical_extension_operator.hpp"
+#include "engine/errors.h"
+#include "engine/page_codec.h"
+
+namespace bobbin {
+namespace {
+
+struct Input {
+  const InputSpec& spec;
+  /// Null where the task has no share of it.
+  const InputSlice* slice;
+  TaskRun& run;
+  bool parallel;
+};
+
+struct SharedState : GlobalSourceState {
+  idx_t MaxThreads() override { return NumericLimits<int32_t>::Maximum(); }
+
+  std::mutex mutex;
+  std::shared_ptr<ExchangeSource> source;
+  /// The next page of Rows, or value of a Series.
+  std::atomic<idx_t> next = 0;
+};
+
+struct ThreadState : LocalSourceState {
+  std::optional<PageScanner> page;
+};
+
+class PhysicalInput : public PhysicalOperator {
+ public:
+  PhysicalInput(PhysicalPlan& plan, Input input, idx_t rows)
+      : PhysicalOperator(plan, PhysicalOperatorType::EXTENSION, input.spec.types, rows), input_(input) {}
+
+  bool IsSource() const override { return true; }
+  bool ParallelSource() const override { return input_.parallel; }
+  unique_ptr<GlobalSourceState> GetGlobalSourceState(ClientContext&) const override { return make_uniq<SharedState>(); }
+  unique_ptr<LocalSourceState> GetLocalSourceState(ExecutionContext&, GlobalSourceState&) const override { return make_uniq<ThreadState>(); }
+
+  SourceResultType GetData(ExecutionContext&, DataChunk& chunk, OperatorSourceInput& states) const override {
+    auto& shared = states.global_state.Cast<SharedState>();
+    if (input_.spec.kind == InputSpec::Kind::Series) {
+      generate(shared, chunk);
+    } else {
+      std::optional<PageScanner>& page = states.local_state.Cast<ThreadState>().page;
+      while (!(page && page->next(input_.spec.storedTypes, input_.spec.columns, chunk)) && (page = nextPage(shared))) {}
+    }
+    input_.run.rowsIn += chunk.size();
+    return chunk.size() == 0 ? SourceResultType::FINISHED : SourceResultType::HAVE_MORE_OUTPUT;
+  }
+
+ private:
+  void generate(SharedState& shared, DataChunk& chunk) const {
+    const idx_t done = shared.next.fetch_add(STANDARD_VECTOR_SIZE);
+    if (!input_.slice || done >= input_.slice->count) return;
+    const idx_t count = std::min<idx_t>(STANDARD_VECTOR_SIZE, input_.slice->count - done);
+    // Unsigned, since a series may span more than half of the range of its type.
+    const auto step = static_cast<uint64_t>(input_.spec.step);
+    const uint64_t first = static_cast<uint64_t>(input_.slice->first) + done * step;
+    auto* values = FlatVector::GetData<int64_t>(chunk.data[0]);
+    for (idx_t row = 0; row < count; ++row) values[row] = static_cast<int64_t>(first + row * step);
+    chunk.SetCardinality(count);
+  }
+
+  std::optional<PageScanner> nextPage(SharedState& shared) const {
+    if (input_.spec.kind != InputSpec::Kind::Exchange) {
+      const idx_t index = shared.next++;
+      return index < input_.spec.pages.size() ? std::optional(PageScanner::copyOf(input_.spec.pages[index])) : std::nullopt;
+    }
+    const std::lock_guard lock(shared.mutex);
+    if (!shared.source) shared.source = input_.run.open(input_.spec.id);
+    std::optional<Page> page = asDuckDbError([&] { return shared.source->read(); });
+    if (!page) return std::nullopt;
+    input_.run.bytesFetched += page->view().size();
+    return PageScanner(std::move(*page));
+  }
+
+  const Input input_;
+};
+
+class LogicalInput : public LogicalExtensionOperator {
+ public:
+  explicit LogicalInput(Input input) : input_(input) {}
+
+  vector<ColumnBinding> GetColumnBindings() override { return input_.spec.bindings; }
+  PhysicalOperator& CreatePlan(ClientContext&, PhysicalPlanGenerator& generator) override {
+    return generator.Make<PhysicalInput>(input_, estimated_cardinality);
+  }
+
+ protected:
+  void ResolveTypes() override { types = input_.spec.types; }
+
+ private:
+  const Input input_;
+};
+
+}  // namespace
+
+Plan makeInputOperator(const InputSpec& input, const InputSlice* slice, TaskRun& run, bool parallel) {
+  return make_uniq<LogicalInput>(Input{input, slice, run, parallel});
+}
+
+}  // namespace bobbin

@@ -1,0 +1,74 @@
+#include "common/error.h"
+#include "duckdb/common/vector_operations/vector_operations.hpp"
+#include "duckdb/execution/physical_plan_generator.hpp"
+#include "duckdb/planner/operator/logical_extension_operator.hpp"
+#include "task_runner/row_writer.h"
+
+namespace bobbin {
+namespace {
+
+struct ThreadState : LocalSinkState {
+  std::unique_ptr<RowWriter> writer;
+};
+
+class PhysicalOutput : public PhysicalOperator {
+ public:
+  PhysicalOutput(PhysicalPlan& plan, Output output)
+      : PhysicalOperator(plan, PhysicalOperatorType::EXTENSION, {LogicalType::BOOLEAN}, 0), output_(output) {}
+
+  bool IsSink() const override { return true; }
+  bool ParallelSink() const override { return !SinkOrderDependent(); }
+  bool SinkOrderDependent() const override { return output_.run.sink.preserveOrderWithinPartition; }
+  bool IsSource() const override { return true; }
+  SourceResultType GetData(ExecutionContext&, DataChunk&, OperatorSourceInput&) const override { return SourceResultType::FINISHED; }
+
+  unique_ptr<LocalSinkState> GetLocalSinkState(ExecutionContext& context) const override {
+    auto state = make_uniq<ThreadState>();
+    state->writer = makeRowWriter(context.client, children[0].get().types, output_);
+    return state;
+  }
+
+  SinkResultType Sink(ExecutionContext&, DataChunk& chunk, OperatorSinkInput& input) const override {
+    const vector<string>& notNull = output_.spec.notNull;
+    for (idx_t column = 0; column < notNull.size(); ++column) {
+      if (!notNull[column].empty() && VectorOperations::HasNull(chunk.data[column], chunk.size())) {
+        throw ConstraintException("NOT NULL constraint failed: %s", notNull[column]);
+      }
+    }
+    output_.run.rowsOut += chunk.size();
+    input.local_state.Cast<ThreadState>().writer->add(chunk);
+    return SinkResultType::NEED_MORE_INPUT;
+  }
+
+  SinkCombineResultType Combine(ExecutionContext&, OperatorSinkCombineInput& input) const override {
+    input.local_state.Cast<ThreadState>().writer->finish();
+    return SinkCombineResultType::FINISHED;
+  }
+
+ private:
+  const Output output_;
+};
+
+class LogicalOutput : public LogicalExtensionOperator {
+ public:
+  explicit LogicalOutput(Output output) : output_(output) {}
+
+  PhysicalOperator& CreatePlan(ClientContext&, PhysicalPlanGenerator& generator) override {
+    PhysicalOperator& child = generator.CreatePlan(*children[0]);
+    PhysicalOperator& sink = generator.Make<PhysicalOutput>(output_);
+    sink.children.push_back(child);
+    return sink;
+  }
+
+ protected:
+  void ResolveTypes() override { types = {LogicalType::BOOLEAN}; }
+
+ private:
+  const Output output_;
+};
+
+}  // namespace
+
+void addOutputOperator(Plan& plan, Output output) { insertAbove(plan, make_uniq<LogicalOutput>(output)); }
+
+}  // namespace bobbin

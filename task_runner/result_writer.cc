@@ -1,0 +1,125 @@
+#include "common/text.h"
+#include "common/units.h"
+#include "duckdb/common/vector_operations/vector_operations.hpp"
+#include "engine/cell_kind.h"
+#include "task_runner/row_writer.h"
+
+namespace bobbin {
+namespace {
+
+/// DuckDB's `to_json` would round DECIMAL and HUGEINT to doubles.
+class JsonWriter {
+ public:
+  explicit JsonWriter(ClientContext& context) : context_(context) {}
+
+  std::string_view render(const Value& value) {
+    out_.clear();
+    write(value);
+    return out_;
+  }
+
+ private:
+  string textOf(const Value& value) const { return StringValue::Get(value.CastAs(context_, LogicalType::VARCHAR)); }
+
+  template <typename WriteItem>
+  void writeAll(std::string_view brackets, const vector<Value>& items, WriteItem writeItem) {
+    out_ += brackets[0];
+    for (idx_t index = 0; index < items.size(); ++index) {
+      if (index > 0) out_ += ',';
+      writeItem(items[index], index);
+    }
+    out_ += brackets[1];
+  }
+
+  void writeList(const vector<Value>& items) {
+    writeAll("[]", items, [&](const Value& item, idx_t) { write(item); });
+  }
+
+  void writeMember(const string& key, const Value& value) {
+    appendJsonString(out_, key);
+    out_ += ':';
+    write(value);
+  }
+
+  void write(const Value& value) {
+    const LogicalType& type = value.type();
+    if (value.IsNull()) {
+      out_ += "null";
+      return;
+    }
+    switch (type.id()) {
+      case LogicalTypeId::LIST: return writeList(ListValue::GetChildren(value));
+      case LogicalTypeId::ARRAY: return writeList(ArrayValue::GetChildren(value));
+      case LogicalTypeId::STRUCT:
+        if (StructType::IsUnnamed(type)) return writeList(StructValue::GetChildren(value));
+        return writeAll("{}", StructValue::GetChildren(value),
+                        [&](const Value& field, idx_t index) { writeMember(StructType::GetChildName(type, index), field); });
+      case LogicalTypeId::MAP:
+        return writeAll("{}", MapValue::GetChildren(value), [&](const Value& entry, idx_t) {
+          writeMember(textOf(StructValue::GetChildren(entry)[0]), StructValue::GetChildren(entry)[1]);
+        });
+      case LogicalTypeId::UNION:
+        return writeAll("{}", {UnionValue::GetValue(value)},
+                        [&](const Value& member, idx_t) { writeMember(UnionType::GetMemberName(type, UnionValue::GetTag(value)), member); });
+      case LogicalTypeId::VARIANT: return write(value.CastAs(context_, LogicalType::JSON()));
+      default: return writeScalar(type, textOf(value));
+    }
+  }
+
+  void writeScalar(const LogicalType& type, string text) {
+    const CellKind kind = cellKindOf(type);
+    if (kind == CellKind::Text) return appendJsonString(out_, text);
+    // In JSON a line break can only be white space, and JSON Lines has no room for it.
+    std::ranges::replace_if(text, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+    out_ += kind == CellKind::Number ? jsonNumber(text) : text;
+  }
+
+  ClientContext& context_;
+  string out_;
+};
+
+class ResultWriter : public RowWriter {
+ public:
+  ResultWriter(ClientContext& context, const vector<LogicalType>& types, Output output) : context_(context), output_(output), json_(context) {
+    std::ranges::transform(types, std::back_inserter(kinds_), cellKindOf);
+    texts_.Initialize(context, vector<LogicalType>(types.size(), LogicalType::VARCHAR));
+  }
+
+  void add(DataChunk& chunk) override {
+    texts_.Reset();
+    texts_.SetCardinality(chunk);
+    for (idx_t column = 0; column < kinds_.size(); ++column) VectorOperations::Cast(context_, chunk.data[column], texts_.data[column], chunk.size());
+    const auto formats = texts_.ToUnifiedFormat();
+    for (idx_t row = 0; row < chunk.size(); ++row) {
+      for (idx_t column = 0; column < kinds_.size(); ++column) {
+        const UnifiedVectorFormat& format = formats[column];
+        const idx_t index = format.sel->get_index(row);
+        const string_t& text = UnifiedVectorFormat::GetData<string_t>(format)[index];
+        appendCell(page_, format.validity.RowIsValid(index) ? std::optional(std::string_view(text.GetData(), text.GetSize())) : std::nullopt);
+        if (kinds_[column] == CellKind::Nested) appendCell(page_, json_.render(chunk.GetValue(column, row)));
+      }
+      if (page_.size() >= 256 * kKiB) finish();
+    }
+  }
+
+  void finish() override {
+    output_.addPage(0, page_);
+    page_.clear();
+  }
+
+ private:
+  ClientContext& context_;
+  const Output output_;
+  JsonWriter json_;
+  std::vector<CellKind> kinds_;
+  DataChunk texts_;
+  string page_;
+};
+
+}  // namespace
+
+std::unique_ptr<RowWriter> makeResultWriter(ClientContext& context, const vector<LogicalType>& types, Output output) {
+  return std::make_unique<ResultWriter>(context, types, output);
+}
+
+}  // namespace bobbin

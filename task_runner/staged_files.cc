@@ -1,0 +1,115 @@
+#include "task_runner/staged_files.h"
+
+#include <fmt/format.h>
+
+#include "duckdb/planner/operator/logical_copy_to_file.hpp"
+#include "engine/page_codec.h"
+
+namespace bobbin {
+namespace {
+
+/// The pattern as text, with `counter` for each `{i}`.
+string textOf(const FilenamePattern& pattern, const string& counter) {
+  const vector<FileNameSegment> segments = pattern.SerializeSegments();
+  if (segments.empty()) return pattern.SerializeBase().insert(pattern.SerializePos(), pattern.HasUUID() ? "{uuid}" : counter);
+  string text;
+  for (const FileNameSegment& segment : segments) {
+    switch (segment.type) {
+      case FileNameSegmentType::LITERAL: text += segment.data; break;
+      case FileNameSegmentType::UUID_V4: text += "{uuid}"; break;
+      case FileNameSegmentType::UUID_V7: text += "{uuidv7}"; break;
+      case FileNameSegmentType::OFFSET: text += counter; break;
+    }
+  }
+  return text;
+}
+
+void redirect(LogicalCopyToFile& copy, const WriteSpec& write, TaskIndex task, JobFileSystem& files) {
+  const string root(JobFileSystem::kOutputRoot);
+  copy.use_tmp_file = false;
+  copy.per_thread_output = false;
+  copy.overwrite_mode = CopyOverwriteMode::COPY_OVERWRITE_OR_IGNORE;
+  if (write.numberTasks) {
+    // Padded, so that names sort as the rows did.
+    copy.filename_pattern.SetFilenamePattern(textOf(copy.filename_pattern, fmt::format("{:05}_{{i}}", task)));
+  }
+  if (!write.toDirectory) {
+    // The name's ending chooses the compression.
+    copy.file_path = root + "/" + fs::path(write.target).filename().string();
+  } else if (copy.partition_output || copy.rotate) {
+    copy.file_path = root;
+  } else {
+    copy.file_path = copy.filename_pattern.CreateFilename(files, root, copy.file_extension, 0);
+  }
+}
+
+/// Compressed files are dropped without being closed, so their writers are finished here.
+class StagedWriter : public ObjectWriter {
+ public:
+  StagedWriter(StagedFile file, std::unique_ptr<ObjectWriter> writer) : file(std::move(file)), writer_(std::move(writer)) {}
+
+  void write(std::string_view head, std::string_view body) override {
+    writer_->write(head, body);
+    bytes += head.size() + body.size();
+  }
+  void finish() override {
+    if (const auto writer = std::move(writer_)) writer->finish();
+  }
+
+  const StagedFile file;
+  uint64_t bytes = 0;
+
+ private:
+  std::unique_ptr<ObjectWriter> writer_;
+};
+
+class Stage {
+ public:
+  Stage(JobFileSystem& files, Output output) : files_(files), output_(output) {
+    files.setOutput([this](const string& name) { return create(name); });
+  }
+  ~Stage() { files_.setOutput(nullptr); }
+
+  void finish(int64_t rows) {
+    PageBuilder page(OutputSpec::stagedFileTypes());
+    for (const auto& writer : writers_) {
+      writer->finish();
+      output_.run.bytesOut += writer->bytes;
+      DataChunk entry;
+      for (const Value& value : {Value::BLOB_RAW(writer->file.path), Value::BLOB_RAW(writer->file.name), Value::BIGINT(rows)}) {
+        entry.data.emplace_back(value);
+      }
+      entry.SetCardinality(1);
+      page.append(entry);
+    }
+    output_.sink.add(0, page.finish());
+    output_.run.rowsOut = rows;
+  }
+
+ private:
+  std::shared_ptr<ObjectWriter> create(const string& name) {
+    const WriteSpec& write = output_.spec.write;
+    if (fs::path(name).lexically_normal() != name || name.starts_with("../") || name.starts_with('/')) {
+      throw Error(ErrorKind::User, "the file name \"" + name + "\" leads outside the target; check FILENAME_PATTERN and FILE_EXTENSION");
+    }
+    const std::lock_guard lock(mutex_);
+    const StagedFile file{fmt::format("{}/{}-{}", write.staging, output_.run.sink.id.number, writers_.size()), write.toDirectory ? name : ""};
+    const string destination = write.toDirectory ? write.target + "/" + name : write.target;
+    return writers_.emplace_back(std::make_shared<StagedWriter>(file, files_.storages().of(file.path).stage(file.path, destination)));
+  }
+
+  JobFileSystem& files_;
+  const Output output_;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<StagedWriter>> writers_;
+};
+
+}  // namespace
+
+void runCopy(Engine& engine, Plan plan, Output output) {
+  redirect(plan->Cast<LogicalCopyToFile>(), output.spec.write, output.run.sink.id.task, engine.files());
+  Stage stage(engine.files(), output);
+  stage.finish(engine.run(std::move(plan))->GetValue(0, 0).GetValue<int64_t>());
+}
+
+}  // namespace bobbin

@@ -1,0 +1,137 @@
+#include "task_runner/task_executor.h"
+
+#include "common/units.h"
+#include "duckdb/optimizer/join_filter_pushdown_optimizer.hpp"
+#include "duckdb/optimizer/optimizer.hpp"
+#include "duckdb/optimizer/topn_optimizer.hpp"
+#include "duckdb/planner/binder.hpp"
+#include "duckdb/planner/filter/constant_filter.hpp"
+#include "engine/errors.h"
+#include "engine/scan/file_scan.h"
+#include "engine/scan/text_split.h"
+#include "task_runner/input_operator.h"
+#include "task_runner/staged_files.h"
+
+namespace bobbin {
+namespace {
+
+/// DuckDB reads less than a row group on one thread, and so in order, which `list` and `first` then show.
+constexpr idx_t kRowsWorthThreads = DEFAULT_ROW_GROUP_SIZE;
+
+void keepKeyRange(LogicalGet& get, const InputSlice& slice) {
+  const ColumnIndex column = get.GetColumnIds()[slice.keyColumn];
+  const auto require = [&](ExpressionType comparison, int64_t bound) {
+    get.table_filters.PushFilter(column, make_uniq<ConstantFilter>(comparison, Value::Numeric(get.GetColumnType(column), bound)));
+  };
+  if (slice.first != INT64_MIN) require(ExpressionType::COMPARE_GREATERTHANOREQUALTO, slice.first);
+  if (slice.last != INT64_MAX) require(ExpressionType::COMPARE_LESSTHANOREQUALTO, slice.last);
+}
+
+/// Adds to the number that follows `label`. False if there is none.
+bool addToNumberAfter(string& text, std::string_view label, const std::function<uint64_t()>& amount) {
+  const size_t found = text.find(label);
+  if (found == string::npos) return false;
+  const size_t begin = found + label.size();
+  const size_t length = std::min(text.find_first_not_of("0123456789", begin), text.size()) - begin;
+  const auto number = toInteger<uint64_t>(std::string_view(text).substr(begin, length));
+  if (number) text.replace(begin, length, std::to_string(*number + amount()));
+  return number.has_value();
+}
+
+}  // namespace
+
+SinkOutput TaskExecutor::run(TaskRun& run) {
+  vector<InputSlice> slices;
+  try {
+    if (!run.plan.empty()) adopt(run.plan);
+    if (!run.fragments.empty()) unpack(nullptr, run.fragments, slices);
+    const std::unique_ptr<ExchangeSink> sink = run.exchanges->createSink(run.sink);
+    engine_.transact(block_.session.now, [&] { execute(run, slices, *sink); });
+    return sink->finish();
+  } catch (const std::exception& error) {
+    Failure failure = failureOf(error, block_.session.script);
+    if (failure.kind == ErrorKind::User) failure.message = withLineInWholeFile(failure.message, slices);
+    throw Error(failure);
+  }
+}
+
+void TaskExecutor::adopt(const string& plan) {
+  keySets_.clear();
+  engine_.files().forgetPins();
+  unpack(nullptr, plan, block_);
+  const SessionState& session = block_.session;
+  for (idx_t index = 0; index < session.settingNames.size(); ++index) {
+    const string& name = session.settingNames[index];
+    if (engine_.setting(name).ToString() != session.settingValues[index].ToString()) engine_.set(name, session.settingValues[index]);
+  }
+}
+
+void TaskExecutor::execute(TaskRun& run, const vector<InputSlice>& slices, ExchangeSink& sink) {
+  Plan plan = unpackOperators(engine_.context(), block_.operators);
+  std::vector<Plan*> slots;
+  forEachOperator(plan, [&](Plan& slot) { slots.push_back(&slot); });
+  for (const InputSpec& input : block_.inputs) {
+    const auto found = std::ranges::find(slices, input.id, &InputSlice::input);
+    const InputSlice* slice = found == slices.end() ? nullptr : &*found;
+    Plan& slot = *slots.at(input.position);
+    const idx_t rows = slot->estimated_cardinality;
+    const bool hasFiles = slice && !slice->fragments.empty();
+    slot = hasFiles ? makeScan(input, *slice, run) : makeInputOperator(input, slice, run, rows > kRowsWorthThreads);
+    forEachOperator(slot, [&](Plan& op) { op->SetEstimatedCardinality(rows); });
+  }
+  plan->ResolveOperatorTypes();
+  restoreDynamicFilters(plan);
+
+  const Output output{block_.output, sink, run};
+  if (block_.output.kind == OutputSpec::Kind::Files) return runCopy(engine_, std::move(plan), output);
+  addOutputOperator(plan, output);
+  engine_.run(std::move(plan));
+}
+
+Plan TaskExecutor::makeScan(const InputSpec& input, const InputSlice& slice, TaskRun& run) {
+  for (const Fragment& fragment : slice.fragments) engine_.files().pin(fragment);
+  unique_ptr<LogicalGet> get = restoreScan(engine_.context(), input.scan, slice.fragments, run.rowsIn);
+  if (slice.keyColumn != InputSlice::kNoColumn) keepKeyRange(*get, slice);
+  Plan scan = std::move(get);
+  for (const KeyFilterSpec& filter : input.keyFilters) applyKeyFilter(scan, filter.scanColumn, keysFor(filter, run));
+  return scan;
+}
+
+std::shared_ptr<const KeySet> TaskExecutor::keysFor(const KeyFilterSpec& filter, TaskRun& run) {
+  std::vector<AttemptNumber> attempts;
+  for (const SourceHandle& handle : run.reads[filter.input]) {
+    std::ranges::transform(*handle.sinks, std::back_inserter(attempts), &SinkLocation::attempt);
+  }
+  std::shared_ptr<const KeySet>& keys = keySets_[{filter.input, attempts}];
+  if (!keys) keys = std::make_shared<KeySet>(filter, run);
+  return keys;
+}
+
+void TaskExecutor::restoreDynamicFilters(Plan& plan) {
+  ClientContext& context = engine_.context();
+  // This pass would also turn a LIMIT into a top-N, and lose the sort's projection in doing so.
+  if (!anyOperator(*plan, [](LogicalOperator& op) { return op.type == Op::LOGICAL_LIMIT; })) plan = TopN(context).Optimize(std::move(plan));
+  const shared_ptr<Binder> binder = Binder::CreateBinder(context);
+  Optimizer optimizer(*binder, context);
+  JoinFilterPushdownOptimizer(optimizer).VisitOperator(*plan);
+}
+
+string TaskExecutor::withLineInWholeFile(const string& message, const vector<InputSlice>& slices) {
+  for (const InputSlice& slice : slices) {
+    if (slice.fragments.empty() || slice.fragments[0].begin == 0) continue;
+    // Only a slice's first fragment can begin inside its file.
+    const Fragment& fragment = slice.fragments[0];
+    string mended = message;
+    const auto named = [&](const string& before, const string& after) { return message.find(before + fragment.path + after) != string::npos; };
+    if (named("file = ", "\n") && addToNumberAfter(mended, "on Line: ", [&] { return fragment.linesBefore; })) return mended;
+    try {
+      const auto linesBefore = [&] { return countLines(*engine_.files().openObject(fragment.path), fragment.begin); };
+      if (named("in file \"", "\"") && addToNumberAfter(mended, "in line ", linesBefore)) return mended;
+    } catch (const std::exception& error) {
+      return error.what();
+    }
+  }
+  return message;
+}
+
+}  // namespace bobbin

@@ -1,0 +1,1 @@
+"""Real clusters and plain DuckDB, for the tests and the benchmarks."""
