@@ -130,13 +130,14 @@ void write(ToPlanner::Builder out, const bobbin::ToPlanner& value) {
   std::visit(Overloaded{[&](const bobbin::PlannerStart& m) { write(out.initStart(), m); },
                         [&](const bobbin::StatementContext& m) { write(out.initStatement(), m); },
                         [&](const bobbin::BlockOutput& m) { write(out.initBlockOutput(), m); },
-[&](const CommitPublished&) { out.setCommitPublished(); }},
+[&](const CommitPublished&) { out.setCommitPublished(); }, [&](const StagingNoted&) { out.setStagingNoted(); }},
              value);
 }
 
 bobbin::ToPlanner read(ToPlanner::Reader in) {
   if (in.isStart()) return readStart(in.getStart());
   if (in.isStatement()) return read(in.getStatement());
+  if (in.isStagingNoted()) return StagingNoted{};
   if (in.isCommitPublished()) return CommitPublished{};
   return read(in.getBlockOutput());
 }

@@ -5,7 +5,9 @@
 #   start                  ->
 #                          <-   statementStarted
 #   statement              ->
-#                          <-   block, staging      any number
+#                          <-   staging             if it writes
+#   stagingNoted           ->
+#                          <-   block               any number
 #   blockOutput            ->                        one for each block
 #                          <-   statementFinished
 #   commitPublished        ->                        if it had a commit
@@ -26,6 +28,7 @@ struct ToPlanner {
     statement @1 :StatementContext;
     blockOutput @2 :BlockOutput;
     commitPublished @3 :Void;
+    stagingNoted @4 :Void;  # Only now may the directory be made: no crash or kill can then make the job forget it.
   }
 }
 

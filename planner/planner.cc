@@ -30,7 +30,10 @@ class RemoteCluster : public Cluster {
     return std::move(arrived_.extract(block).mapped());
   }
 
-  void registerStaging(const string& directory) override { send(StagingDirectory{directory}); }
+  void registerStaging(const string& directory) override {
+    send(StagingDirectory{directory});
+    std::get<StagingNoted>(receive());
+  }
 
   void finishStatement(StatementOutcome outcome) override {
     const bool commits = outcome.commit.has_value();

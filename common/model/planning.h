@@ -113,11 +113,13 @@ struct StagingDirectory {
   std::string path;
 };
 
+struct StagingNoted {};
+
 struct CommitPublished {};
 
 struct ScriptFinished {};
 
-using ToPlanner = std::variant<PlannerStart, StatementContext, BlockOutput, CommitPublished>;
+using ToPlanner = std::variant<PlannerStart, StatementContext, BlockOutput, CommitPublished, StagingNoted>;
 using FromPlanner = std::variant<StatementStarted, BlockSpec, StagingDirectory, StatementOutcome, ScriptFinished, Failure>;
 
 /// What an attempt has done so far.

@@ -73,11 +73,7 @@ void Job::handle(const FromPlanner& message) {
   planningSince_ = context_.now;
   std::visit(Overloaded{[&](const StatementStarted& started) { beginStatement(started.sql); },
                         [&](const BlockSpec& block) { addBlock(block); },
-                        [&](const StagingDirectory& staging) {
-                          if (std::ranges::count(staging_, staging.path) > 0) return;
-                          staging_.push_back(staging.path);
-                          record(staging);
-                        },
+                        [&](const StagingDirectory& staging) { noteStaging(staging); },
                         [&](const StatementOutcome& outcome) { decideStatement(outcome); },
                         [](const ScriptFinished&) {}, [](const Failure&) {}},
              message);
@@ -89,6 +85,15 @@ void Job::beginStatement(const std::string& sql) {
     record(statements_.back());
   }
   context_.ports.planners.send(id(), statements_.back().context);
+}
+
+void Job::noteStaging(const StagingDirectory& staging) {
+  if (std::ranges::count(staging_, staging.path) == 0) {
+    staging_.push_back(staging.path);
+    record(staging);
+  }
+  if (const std::optional<Failure> failure = context_.ports.journal.sync()) return fail(*failure);
+  context_.ports.planners.send(id(), StagingNoted{});
 }
 
 StatementContext Job::measureCluster() const {

@@ -73,6 +73,7 @@ class Job {
 
  private:
   void beginStatement(const std::string& sql);
+  void noteStaging(const StagingDirectory& staging);
   StatementContext measureCluster() const;
   void addBlock(BlockSpec spec);
   void dropBlocks(BlockId first);

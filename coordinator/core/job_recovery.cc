@@ -10,10 +10,6 @@ constexpr Duration kRejoinWait = std::chrono::seconds(3);
 
 void Job::recover(const std::vector<JournalRecord>& records) {
   const auto taskOf = [&](const AttemptId& attempt) -> Task& { return block(attempt.block).tasks().at(attempt.task); };
-  const auto finish = [&](const StatementOutcome& outcome) {
-    for (const auto& each : blocks_) each->replayFinished();
-    finishStatement(outcome);
-  };
   const Overloaded replay{
       [&](const StatementBegun& begun) { statements_.push_back(begun); },
       [&](const BlockSpec& spec) { blocks_.push_back(std::make_unique<SubQuery>(*this, spec)); },
@@ -23,13 +19,14 @@ void Job::recover(const std::vector<JournalRecord>& records) {
       [&](const BlockOutput& output) { block(output.block).replay(output); },
       [&](const StagingDirectory& staging) { staging_.push_back(staging.path); },
       [&](const StatementOutcome& outcome) {
+        for (const auto& each : blocks_) each->replayFinished();
         if (outcome.commit) {
           committing_ = outcome;
         } else {
-          finish(outcome);
+          finishStatement(outcome);
         }
       },
-      [&](const CommitPublished&) { finish(std::exchange(committing_, std::nullopt).value()); },
+      [&](const CommitPublished&) { finishStatement(std::exchange(committing_, std::nullopt).value()); },
       [&](const JobEnding& ending) {
         state_ = State::Ending;
         failure_ = ending.failure;

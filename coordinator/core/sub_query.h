@@ -45,7 +45,7 @@ class SubQuery {
   NodeName nodeHoldingMostOf(const TaskSpec& task) const;
 
   void replay(const BlockOutput& output) { reported_ = output; }
-  /// For a block from the journal whose statement had finished.
+  /// For a block from the journal whose statement had been decided.
   void replayFinished() { state_ = State::Succeeded; }
 
   Job& job() const { return job_; }

@@ -1,0 +1,53 @@
+import pytest
+
+from tests.harness import oracle
+from tests.harness.cluster import Cluster
+from tests.harness.data import make_r
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """Two agents for a whole module, whose tests must leave them as they were."""
+    directory = tmp_path_factory.mktemp("data")
+    make_r(directory)
+    with Cluster(directory) as cluster:
+        yield cluster
+        cluster.assert_clean()
+
+
+@pytest.fixture
+def cluster(shared, tmp_path):
+    """The module's cluster, in an empty directory but for R."""
+    home, shared.directory = shared.directory, tmp_path
+    (tmp_path / "r").symlink_to(home / "r")
+    yield shared
+    shared.directory = home
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a cluster for a test to break."""
+    make_r(tmp_path)
+    clusters = []
+
+    def start_cluster(*arguments, **options):
+        clusters.append(Cluster(tmp_path, *arguments, **options).__enter__())
+        return clusters[-1]
+
+    yield start_cluster
+    for each in clusters:
+        print(*(daemon.log()[-2500:] for daemon in (each.coordinator, *each.agents) if daemon.process), sep="\n---\n")
+        each.__exit__(None)
+
+
+@pytest.fixture
+def same_as_duckdb(cluster):
+    """Checks a script against plain DuckDB, and returns its job."""
+
+    def check(sql, settings=None, ordered=True, fallback=False):
+        job = cluster.run(sql, settings)
+        assert oracle.difference(cluster.result(job["id"]), oracle.answer(sql, cluster.directory), ordered) is None
+        assert any(block["fallback"] for block in job["blocks"]) == fallback
+        return job
+
+    return check

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+
+#include "common/model/job_spec.h"
+#include "common/model/planning.h"
+#include "tests/simulator/timeline.h"
+
+namespace bobbin::sim {
+
+/// A task's output, as the value that each task behind it had.
+struct Data {
+  uint64_t value = 0;
+  std::map<std::pair<BlockId, TaskIndex>, uint64_t> lineage;
+  /// Why it is not built from exactly one output of each task behind it; empty if it is.
+  std::string flaw;
+
+  void absorb(const Data& input);
+};
+
+/// How a block's tasks behave.
+struct Behaviour {
+  Duration runTime{};
+  bool rerunsDiffer = false;
+  bool hasUserError = false;
+  uint64_t memoryNeeded = 0;
+};
+
+struct Statement {
+  enum class Kind : uint8_t { Query, Table, Write };
+
+  Kind kind = Kind::Query;
+  std::vector<BlockSpec> blocks;
+};
+
+struct Script {
+  JobSpec spec;
+  std::vector<Statement> statements;
+  /// By block.
+  std::vector<Behaviour> behaviours;
+
+  bool any(bool Behaviour::* trait) const;
+};
+
+Script randomScript(Timeline& time);
+/// Two blocks with a shuffle between them.
+Script shuffleScript(uint32_t producers, uint32_t partitions);
+
+}  // namespace bobbin::sim
