@@ -21,6 +21,7 @@
 #include "engine/errors.h"
 #include "engine/page_codec.h"
 #include "engine/scan/csv_advice.h"
+#include "engine/scan/error_lines.h"
 #include "planner/copy_to.h"
 #include "planner/cut/cutter.h"
 
@@ -77,7 +78,9 @@ void Session::run(const std::vector<std::string>& finishedEffects) {
     }
   } catch (const std::exception& error) {
     Failure failure = failureOf(error, script_);
-    if (failure.kind == ErrorKind::User) failure.message += adviceOnCsvFiles();
+    vector<Fragment> opened;
+    for (const string& path : engine_.files().pinnedPaths()) opened.push_back({path});
+    if (failure.kind == ErrorKind::User) failure.message = withLineInWholeFile(failure.message, opened, engine_.files()) + adviceOnCsvFiles();
     throw Error(failure);
   }
 }

@@ -69,9 +69,10 @@ class JsonWriter {
   void writeScalar(const LogicalType& type, string text) {
     const CellKind kind = cellKindOf(type);
     if (kind == CellKind::Text) return appendJsonString(out_, text);
+    if (kind == CellKind::Number) return appendJsonNumber(out_, text);
     // In JSON a line break can only be white space, and JSON Lines has no room for it.
     std::ranges::replace_if(text, [](char c) { return c == '\n' || c == '\r'; }, ' ');
-    out_ += kind == CellKind::Number ? jsonNumber(text) : text;
+    out_ += text;
   }
 
   ClientContext& context_;

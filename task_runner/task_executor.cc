@@ -1,6 +1,5 @@
 #include "task_runner/task_executor.h"
 
-#include "common/units.h"
 #include "duckdb/optimizer/join_filter_pushdown_optimizer.hpp"
 #include "duckdb/optimizer/optimizer.hpp"
 #include "duckdb/optimizer/topn_optimizer.hpp"
@@ -8,7 +7,7 @@
 #include "duckdb/planner/filter/constant_filter.hpp"
 #include "engine/errors.h"
 #include "engine/scan/file_scan.h"
-#include "engine/scan/text_split.h"
+#include "engine/scan/error_lines.h"
 #include "task_runner/input_operator.h"
 #include "task_runner/staged_files.h"
 
@@ -27,17 +26,6 @@ void keepKeyRange(LogicalGet& get, const InputSlice& slice) {
   if (slice.last != INT64_MAX) require(ExpressionType::COMPARE_LESSTHANOREQUALTO, slice.last);
 }
 
-/// Adds to the number that follows `label`. False if there is none.
-bool addToNumberAfter(string& text, std::string_view label, const std::function<uint64_t()>& amount) {
-  const size_t found = text.find(label);
-  if (found == string::npos) return false;
-  const size_t begin = found + label.size();
-  const size_t length = std::min(text.find_first_not_of("0123456789", begin), text.size()) - begin;
-  const auto number = toInteger<uint64_t>(std::string_view(text).substr(begin, length));
-  if (number) text.replace(begin, length, std::to_string(*number + amount()));
-  return number.has_value();
-}
-
 }  // namespace
 
 SinkOutput TaskExecutor::run(TaskRun& run) {
@@ -50,7 +38,9 @@ SinkOutput TaskExecutor::run(TaskRun& run) {
     return sink->finish();
   } catch (const std::exception& error) {
     Failure failure = failureOf(error, block_.session.script);
-    if (failure.kind == ErrorKind::User) failure.message = withLineInWholeFile(failure.message, slices);
+    vector<Fragment> fragments;
+    for (const InputSlice& slice : slices) std::ranges::copy(slice.fragments, std::back_inserter(fragments));
+    failure.message = withLineInWholeFile(failure.message, fragments, engine_.files());
     throw Error(failure);
   }
 }
@@ -114,24 +104,6 @@ void TaskExecutor::restoreDynamicFilters(Plan& plan) {
   const shared_ptr<Binder> binder = Binder::CreateBinder(context);
   Optimizer optimizer(*binder, context);
   JoinFilterPushdownOptimizer(optimizer).VisitOperator(*plan);
-}
-
-string TaskExecutor::withLineInWholeFile(const string& message, const vector<InputSlice>& slices) {
-  for (const InputSlice& slice : slices) {
-    if (slice.fragments.empty() || slice.fragments[0].begin == 0) continue;
-    // Only a slice's first fragment can begin inside its file.
-    const Fragment& fragment = slice.fragments[0];
-    string mended = message;
-    const auto named = [&](const string& before, const string& after) { return message.find(before + fragment.path + after) != string::npos; };
-    if (named("file = ", "\n") && addToNumberAfter(mended, "on Line: ", [&] { return fragment.linesBefore; })) return mended;
-    try {
-      const auto linesBefore = [&] { return countLines(*engine_.files().openObject(fragment.path), fragment.begin); };
-      if (named("in file \"", "\"") && addToNumberAfter(mended, "in line ", linesBefore)) return mended;
-    } catch (const std::exception& error) {
-      return error.what();
-    }
-  }
-  return message;
 }
 
 }  // namespace bobbin

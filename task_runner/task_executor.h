@@ -19,7 +19,6 @@ class TaskExecutor {
   Plan makeScan(const InputSpec& input, const InputSlice& slice, TaskRun& run);
   std::shared_ptr<const KeySet> keysFor(const KeyFilterSpec& filter, TaskRun& run);
   void restoreDynamicFilters(Plan& plan);
-  string withLineInWholeFile(const string& message, const vector<InputSlice>& slices);
 
   Engine& engine_;
   BlockPlan block_;

@@ -87,7 +87,7 @@ SPREAD_QUERIES = [
     f"FROM {A} LIMIT 20 OFFSET 123456",
     f"SELECT id, unnest([k, g]) FROM {A} WHERE k IN (5, 10, 15, 20, 25, 30, 35)",
     "SELECT range % 7, count(*), sum(range) FROM range(-500000, 900000, 3) GROUP BY 1 ORDER BY 1",
-    "FROM generate_series(100000, -100000, -7)",
+    "FROM generate_series(1000000, -100000, -7)",
 ]
 
 

@@ -58,10 +58,10 @@ def test_the_schema_is_decided_once_for_all_files(cluster, same_as_duckdb, form,
 
 @pytest.mark.parametrize("form", ["parquet", "csv"])
 def test_hive_partitions_are_pruned_before_files_are_opened(cluster, same_as_duckdb, form):
-    oracle.run(f"COPY (SELECT range AS id, range % 4 AS p FROM range(99000)) TO 'h' (FORMAT {form}, PARTITION_BY p)", cluster.directory)
-    (cluster.directory / f"h/p=3/data_0.{form}").write_bytes(b"\xff\xfe not a table")
+    oracle.run(f"COPY (SELECT range AS id, range % 12 AS p FROM range(99000)) TO 'h' (FORMAT {form}, PARTITION_BY p)", cluster.directory)
+    (cluster.directory / f"h/p=9/data_0.{form}").write_bytes(b"\xff\xfe not a table")
     same_as_duckdb(f"SELECT p, sum(id) FROM 'h/*/*.{form}' WHERE p IN (1, 2) GROUP BY 1 ORDER BY 1", SPREAD)
-    same_as_duckdb(f"SELECT count(*) FROM 'h/*/*.{form}' WHERE p = 9", SPREAD)
+    same_as_duckdb(f"SELECT count(*) FROM 'h/*/*.{form}' WHERE p = 99", SPREAD)
 
 
 def test_many_small_files_are_packed(cluster, same_as_duckdb):
@@ -78,7 +78,8 @@ def test_many_small_files_are_packed(cluster, same_as_duckdb):
         ("b.csv", "{},x\n", "oops,x\n", "read_csv('b.csv', columns={a: INT, b: TEXT})", "Line: 45001"),
         ("b.csv", "{},x\n", "1,x,y\n", "'b.csv'", "Line: 45001"),
         ("b.jsonl", '{{"a": {}}}\n', '{"a": oops}\n', "read_ndjson('b.jsonl', columns={a: INT})", "line 45001"),
-        ("b.jsonl", '{{"a": {}}}\n', '{"a": "oops"}\n', "'b.jsonl'", "line 45001"),
+        ("b.jsonl", '{{"a": {}}}\n', '{"a": "oops"}\n', "read_json('b.jsonl', columns={a: INT})", "line 45001"),
+        ("b.jsonl", '{{"a": {}}}\n\n', '{"a": oops}\n', "'b.jsonl'", "line 90001"),
     ],
 )
 def test_a_bad_row_is_reported_with_its_line_in_the_whole_file(cluster, name, good, bad, reader, line):

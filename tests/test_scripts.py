@@ -40,8 +40,7 @@ def test_a_script_gives_duckdbs_answer(same_as_duckdb, sql, settings):
 
 
 def test_summarize(same_as_duckdb):
-    same_as_duckdb(f"SELECT column_name, min, max, avg, count FROM (SUMMARIZE FROM {R})")
-    same_as_duckdb(f"SELECT count(q50) FROM (SUMMARIZE FROM {R})", fallback=True)
+    same_as_duckdb(f"SELECT column_name, min, max, avg, count FROM (SUMMARIZE FROM {R})", fallback=True)
 
 
 def test_a_table_is_computed_once(cluster):

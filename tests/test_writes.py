@@ -24,9 +24,9 @@ def count(cluster, source):
 )
 @pytest.mark.parametrize("rows", ["WHERE id % 3 = 0", "WHERE id % 4 = 0 ORDER BY s DESC, id", "WHERE id % 2 = 7", "WHERE id // 2 = 300000"])
 def test_a_single_file_is_what_duckdb_writes(cluster, name, options, rows):
-    copy = f"COPY (SELECT id, 's' || id % 7 AS s, [id] AS l FROM {R} {rows}) TO '{{}}{name}' {options}"
-    cluster.run(copy.format(""), SPREAD)
-    oracle.run(copy.format("expected-"), cluster.directory)
+    copy = f"COPY (SELECT id, 's' || id % 7 AS s, [id] AS l FROM {R} {rows}) TO "
+    cluster.run(f"{copy} '{name}' {options}", SPREAD)
+    oracle.run(f"{copy} 'expected-{name}' {options}", cluster.directory)
     if name.endswith((".csv", ".json")):
         assert (cluster.directory / name).read_bytes() == (cluster.directory / f"expected-{name}").read_bytes()
     else:

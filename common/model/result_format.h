@@ -39,11 +39,17 @@ inline std::optional<std::string_view> readCell(ByteReader& page) {
   return size == kNullCell ? std::nullopt : std::optional(page.take(size));
 }
 
-/// JSON has no NaN or infinity, so they go as strings.
-inline std::string_view jsonNumber(std::string_view text) {
-  if (text.ends_with("nan")) return "\"NaN\"";
-  if (text.ends_with("inf")) return text.front() == '-' ? "\"-Infinity\"" : "\"Infinity\"";
-  return text;
+/// JSON has no NaN or infinity, so they go as strings; and it wants the 0 that DuckDB leaves out of `.5`.
+inline void appendJsonNumber(std::string& out, std::string_view text) {
+  const bool isNegative = text.starts_with('-');
+  if (text.ends_with("nan")) {
+    out += "\"NaN\"";
+  } else if (text.ends_with("inf")) {
+    out += isNegative ? "\"-Infinity\"" : "\"Infinity\"";
+  } else {
+    const std::string_view digits = text.substr(isNegative ? 1 : 0);
+    out.append(isNegative ? "-" : "").append(digits.starts_with('.') ? "0" : "").append(digits);
+  }
 }
 
 inline std::string encodeColumns(const std::vector<ResultColumn>& columns) {

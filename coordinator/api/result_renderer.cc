@@ -47,8 +47,10 @@ void appendJson(std::string& out, const Cell& cell, CellKind kind) {
     out += "null";
   } else if (kind == CellKind::Text) {
     appendJsonString(out, *cell.text);
+  } else if (kind == CellKind::Number) {
+    appendJsonNumber(out, *cell.text);
   } else {
-    out += kind == CellKind::Nested ? cell.json : kind == CellKind::Number ? jsonNumber(*cell.text) : *cell.text;
+    out += kind == CellKind::Nested ? cell.json : *cell.text;
   }
 }
 

@@ -125,13 +125,19 @@ std::vector<RecordStart> splitCsv(ObjectReader& file, uint64_t spacing, CsvSynta
   return splitter.starts;
 }
 
-uint64_t countLines(ObjectReader& file, uint64_t offset) {
-  uint64_t lines = 0;
-  forEachBlock(file, 0, offset, blockBytesFor(file), [&](std::string_view block, uint64_t) {
-    lines += std::ranges::count(block, '\n');
+uint64_t lineOfValue(ObjectReader& file, uint64_t begin, uint64_t number) {
+  uint64_t line = 1;
+  bool isCounted = false;
+  forEachBlock(file, 0, file.info().size, blockBytesFor(file), [&](std::string_view block, uint64_t offset) {
+    for (const char c : block) {
+      if (offset++ >= begin && std::isspace(static_cast<unsigned char>(c)) == 0 && !std::exchange(isCounted, true) && --number == 0) return false;
+      if (c != '\n') continue;
+      ++line;
+      isCounted = false;
+    }
     return true;
   });
-  return lines;
+  return line;
 }
 
 }  // namespace bobbin

@@ -27,7 +27,7 @@ struct CsvSyntax {
 /// RFC 4180 on, nothing can be proven and nothing is split.
 std::vector<RecordStart> splitCsv(ObjectReader& file, uint64_t spacing, CsvSyntax syntax);
 
-/// How many line feeds come before `offset`.
-uint64_t countLines(ObjectReader& file, uint64_t offset);
+/// In JSON Lines, the line of the value with this number among those from `begin` on. Both count from 1.
+uint64_t lineOfValue(ObjectReader& file, uint64_t begin, uint64_t number);
 
 }  // namespace bobbin
