@@ -1,8 +1,15 @@
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from tests.harness import oracle
-from tests.harness.cluster import Cluster
+from tests.harness.cluster import BOBBIN, ROOT, Cluster
 from tests.harness.data import make_r
+from tests.harness.processes import SANITIZED
 
 
 @pytest.fixture(scope="module")
@@ -51,3 +58,34 @@ def same_as_duckdb(cluster):
         return job
 
     return check
+
+
+@pytest.fixture(scope="session")
+def release():
+    """The tarball, unpacked where any user can read it."""
+    if SANITIZED:
+        pytest.skip("a release is not built with sanitizers")
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
+        directory = Path(scratch)
+        directory.chmod(0o755)
+        plugin = BOBBIN.resolve().parents[1] / "common/storage/libbobbin_s3.so"
+        package = [sys.executable, ROOT / "tools/package.py", sys.prefix, BOBBIN, plugin, directory / "out.tar.gz"]
+        subprocess.run(package, check=True)
+        subprocess.run(["tar", "xzf", "out.tar.gz"], cwd=directory, check=True)
+        yield directory
+
+
+@pytest.fixture(scope="session")
+def tpch():
+    return data_set("BOBBIN_TPCH_DATA")
+
+
+@pytest.fixture(scope="session")
+def tpcds():
+    return data_set("BOBBIN_TPCDS_DATA")
+
+
+def data_set(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"set {variable} to a folder from bench/peers/tpch_data.py")
+    return Path(os.environ[variable])

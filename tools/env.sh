@@ -54,4 +54,8 @@ ensure_env() {
   ) 9>"$1.lock" >&2
 }
 
+# Only the tests and the benchmarks need these.
+servers=$cache/servers-$(sha256sum <"$root/tests/servers.yml" | cut -c1-12)
+ensure_servers() { ensure_env "$servers" "$root/tests/servers.yml"; }
+
 ensure_env "$env" "$root/environment.yml" add_duckdb_headers

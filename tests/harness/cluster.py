@@ -291,4 +291,4 @@ class Cluster:
     def assert_clean(self) -> None:
         with contextlib.suppress(AssertionError):
             wait_for(lambda: not self.leftovers(), "clean-up", PATIENCE / 3)
-        assert not self.leftovers()
+        assert not self.leftovers(), self.leftovers()

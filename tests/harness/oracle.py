@@ -35,7 +35,8 @@ def answer(sql: str, directory: Path, threads: int = 1) -> str:
 def rows(text: str) -> list[list[str]]:
     """NULL and the empty string stay apart: the latter becomes two quotes."""
     marked = re.sub(r'"(?:[^"]|"")*"', lambda quoted: '""""""' if quoted[0] == '""' else quoted[0], text)
-    return list(csv.reader(io.StringIO(marked, newline="")))
+    # The two NaNs are equal in SQL, so either may stand for a group.
+    return list(csv.reader(io.StringIO(marked.replace("-nan", "nan"), newline="")))
 
 
 def _is_close(ours: str, theirs: str) -> bool:

@@ -1,0 +1,122 @@
+"""A real S3 server on loopback, and a proxy that makes it unreliable."""
+
+import contextlib
+import hashlib
+import hmac
+import http.client
+import os
+import re
+import socket
+import socketserver
+import subprocess
+import threading
+import time
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+from tests.harness.cluster import loopback_address
+from tests.harness.processes import PATIENCE, wait_for
+
+CREDENTIALS = {
+    "AWS_ACCESS_KEY_ID": "test-access-key",
+    "AWS_SECRET_ACCESS_KEY": "test-secret-key",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
+
+
+class S3Server:
+    def __init__(self, directory: Path):
+        self.host = loopback_address()
+        self.address = f"{self.host}:9000"
+        environment = {
+            **os.environ,
+            "MINIO_ROOT_USER": CREDENTIALS["AWS_ACCESS_KEY_ID"],
+            "MINIO_ROOT_PASSWORD": CREDENTIALS["AWS_SECRET_ACCESS_KEY"],
+            "MINIO_BROWSER": "off",
+            "MINIO_UPDATE": "off",
+            "MINIO_CI_CD": "on",
+            "HOME": str(directory),
+        }
+        command = ["minio", "server", "--quiet", "--address", self.address, str(directory / "objects")]
+        self.process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
+
+        def is_ready() -> bool:
+            with contextlib.suppress(OSError, AssertionError):
+                return bool(self.call("GET", "/"))
+            return False
+
+        wait_for(is_ready, "the S3 server")
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def call(self, method: str, path: str, body: bytes = b"", **query: str) -> bytes:
+        stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+        headers = {"host": self.address, "x-amz-content-sha256": "UNSIGNED-PAYLOAD", "x-amz-date": stamp}
+        target, parameters = quote(path), urlencode(sorted(query.items()), quote_via=quote)
+        names, scope = ";".join(headers), f"{stamp[:8]}/us-east-1/s3/aws4_request"
+        lines = [method, target, parameters, *(f"{k}:{v}" for k, v in headers.items()), "", names, "UNSIGNED-PAYLOAD"]
+        digest = hashlib.sha256("\n".join(lines).encode()).hexdigest()
+        key = b"AWS4" + CREDENTIALS["AWS_SECRET_ACCESS_KEY"].encode()
+        for part in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{stamp}\n{scope}\n{digest}"]:
+            key = hmac.digest(key, part.encode(), "sha256")
+        credential = f"{CREDENTIALS['AWS_ACCESS_KEY_ID']}/{scope}"
+        headers["authorization"] = f"AWS4-HMAC-SHA256 Credential={credential}, SignedHeaders={names}, Signature={key.hex()}"
+        with contextlib.closing(http.client.HTTPConnection(self.address, timeout=PATIENCE)) as connection:
+            connection.request(method, f"{target}?{parameters}", body, headers)
+            response = connection.getresponse()
+            answer = response.read()
+        assert response.status < 300, answer
+        return answer
+
+    def keys(self, bucket: str, prefix: str = "", **query: str) -> list[str]:
+        return re.findall(r"<Key>(.*?)</Key>", self.call("GET", f"/{bucket}", prefix=prefix, **query).decode())
+
+    def upload(self, directory: Path, place: str) -> None:
+        for path in directory.glob("**/*.*"):
+            self.call("PUT", f"/{place}/{path.relative_to(directory)}", path.read_bytes())
+
+    def download(self, bucket: str, prefix: str, directory: Path) -> None:
+        for key in self.keys(bucket, prefix):
+            (directory / key).parent.mkdir(parents=True, exist_ok=True)
+            (directory / key).write_bytes(self.call("GET", f"/{bucket}/{key}"))
+
+
+class UnreliableProxy(socketserver.ThreadingTCPServer):
+    """Throttles every seventh request, and cuts off the answer to every eleventh."""
+
+    daemon_threads = True
+
+    def __init__(self, server: S3Server):
+        super().__init__((server.host, 0), _Relay)
+        self.upstream = (server.host, 9000)
+        self.address = f"{server.host}:{self.server_address[1]}"
+        self.requests = 0
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+
+class _Relay(socketserver.BaseRequestHandler):
+    server: UnreliableProxy
+    cuts = False
+
+    def handle(self) -> None:
+        slow_down = b"<Error><Code>SlowDown</Code><Message>Slow down.</Message></Error>"
+        with socket.create_connection(self.server.upstream) as upstream, contextlib.suppress(OSError):
+            threading.Thread(target=self.answer, args=(upstream,), daemon=True).start()
+            while piece := self.request.recv(1 << 16):
+                if re.match(rb"[A-Z]+ /\S* HTTP/1.1\r\n", piece):
+                    self.server.requests += 1
+                    self.cuts = self.server.requests % 11 == 0
+                    if self.server.requests % 7 == 0:
+                        head = b"HTTP/1.1 503 Slow Down\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
+                        self.request.sendall(head % len(slow_down) + (b"" if piece.startswith(b"HEAD") else slow_down))
+                        return
+                upstream.sendall(piece)
+
+    def answer(self, upstream: socket.socket) -> None:
+        with contextlib.suppress(OSError):
+            while (piece := upstream.recv(1 << 16)) and not self.cuts:
+                self.request.sendall(piece)
+            self.request.sendall(piece[: len(piece) * 3 // 4])
+            self.request.shutdown(socket.SHUT_RDWR)
