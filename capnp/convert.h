@@ -30,7 +30,7 @@ void write(capnp::List<capnp::Text>::Builder out, const std::vector<std::string>
 std::vector<std::string> read(capnp::List<capnp::Text>::Reader in);
 std::vector<uint64_t> read(capnp::List<uint64_t>::Reader in);
 
-#define BOBBIN_CONVERT(Type)                              \
+#define BOBBIN_CONVERT(Type)                                \
   void write(Type::Builder out, const bobbin::Type& value); \
   bobbin::Type read(Type::Reader in)
 

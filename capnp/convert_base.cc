@@ -47,7 +47,9 @@ void write(AttemptId::Builder out, const bobbin::AttemptId& value) {
   out.setNumber(value.number);
 }
 
-bobbin::AttemptId read(AttemptId::Reader in) { return {read(in.getJob()), in.getBlock(), in.getTask(), in.getNumber()}; }
+bobbin::AttemptId read(AttemptId::Reader in) {
+  return {read(in.getJob()), in.getBlock(), in.getTask(), in.getNumber()};
+}
 
 void write(IndexRange::Builder out, const bobbin::IndexRange& value) {
   out.setBegin(value.begin);
@@ -79,7 +81,7 @@ void write(TaskStats::Builder out, const bobbin::TaskStats& value) {
 }
 
 bobbin::TaskStats read(TaskStats::Reader in) {
-  return {in.getRowsIn(),     in.getBytesFetched(),    in.getRowsOut(), in.getBytesOut(),
+  return {in.getRowsIn(),     in.getBytesFetched(),    in.getRowsOut(),  in.getBytesOut(),
           in.getSpillBytes(), in.getPeakMemoryBytes(), in.getCpuMicros()};
 }
 
@@ -94,7 +96,9 @@ void write(ClusterSettings::Builder out, const bobbin::ClusterSettings& value) {
 }
 
 bobbin::ClusterSettings read(ClusterSettings::Reader in) {
-  return {Duration(in.getNodeTimeoutMicros()), read(in.getSpool()), {read(in.getDeniedPaths()), read(in.getAllowedPaths()), read(in.getSecretDigest())},
+  return {Duration(in.getNodeTimeoutMicros()),
+          read(in.getSpool()),
+          {read(in.getDeniedPaths()), read(in.getAllowedPaths()), read(in.getSecretDigest())},
           {read(in.getS3Endpoint()), read(in.getS3Region())}};
 }
 

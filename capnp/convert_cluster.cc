@@ -76,9 +76,10 @@ void write(RunnerBoot::Builder out, const bobbin::RunnerBoot& value) {
 }
 
 bobbin::RunnerBoot read(RunnerBoot::Reader in) {
-  return {read(in.getLaunch()),           read(in.getToken()),          read(in.getCoordinator()), read(in.getTlsCa()),
-          read(in.getShuffleDirectory()), read(in.getSpillDirectory()), read(in.getCgroupProcsFile()),
-          read(in.getCluster())};
+  return {read(in.getLaunch()),           read(in.getToken()),
+          read(in.getCoordinator()),      read(in.getTlsCa()),
+          read(in.getShuffleDirectory()), read(in.getSpillDirectory()),
+          read(in.getCgroupProcsFile()),  read(in.getCluster())};
 }
 
 }  // namespace bobbin::wire

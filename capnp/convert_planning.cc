@@ -89,7 +89,8 @@ void write(BlockSpec::Builder out, const bobbin::BlockSpec& value) {
 }
 
 bobbin::BlockSpec read(BlockSpec::Reader in) {
-  bobbin::BlockSpec block{in.getId(), in.getStatement(), read(in.getPlan()), in.getPartitionCount(), in.getPreserveOrder()};
+  bobbin::BlockSpec block{in.getId(), in.getStatement(), read(in.getPlan()), in.getPartitionCount(),
+                          in.getPreserveOrder()};
   for (auto task : in.getTasks()) block.tasks.push_back(readTask(task));
   block.collect = static_cast<Collect>(in.getCollect());
   block.collectHeader = read(in.getCollectHeader());
@@ -107,7 +108,8 @@ void write(BlockOutput::Builder out, const bobbin::BlockOutput& value) {
 }
 
 bobbin::BlockOutput read(BlockOutput::Reader in) {
-  return {in.getBlock(), in.getRows(), read(in.getPartitionBytes()), read(in.getTaskBytes()), read(in.getCollectedPath())};
+  return {in.getBlock(), in.getRows(), read(in.getPartitionBytes()), read(in.getTaskBytes()),
+          read(in.getCollectedPath())};
 }
 
 void write(StatementOutcome::Builder out, const bobbin::StatementOutcome& value) {
@@ -130,7 +132,8 @@ void write(ToPlanner::Builder out, const bobbin::ToPlanner& value) {
   std::visit(Overloaded{[&](const bobbin::PlannerStart& m) { write(out.initStart(), m); },
                         [&](const bobbin::StatementContext& m) { write(out.initStatement(), m); },
                         [&](const bobbin::BlockOutput& m) { write(out.initBlockOutput(), m); },
-[&](const CommitPublished&) { out.setCommitPublished(); }, [&](const StagingNoted&) { out.setStagingNoted(); }},
+                        [&](const CommitPublished&) { out.setCommitPublished(); },
+                        [&](const StagingNoted&) { out.setStagingNoted(); }},
              value);
 }
 
@@ -154,12 +157,18 @@ void write(FromPlanner::Builder out, const bobbin::FromPlanner& value) {
 
 bobbin::FromPlanner read(FromPlanner::Reader in) {
   switch (in.which()) {
-    case FromPlanner::STATEMENT_STARTED: return StatementStarted{read(in.getStatementStarted())};
-    case FromPlanner::BLOCK: return read(in.getBlock());
-    case FromPlanner::STAGING: return StagingDirectory{read(in.getStaging())};
-    case FromPlanner::STATEMENT_FINISHED: return read(in.getStatementFinished());
-    case FromPlanner::SCRIPT_FINISHED: return ScriptFinished{};
-    case FromPlanner::FAILED: break;
+    case FromPlanner::STATEMENT_STARTED:
+      return StatementStarted{read(in.getStatementStarted())};
+    case FromPlanner::BLOCK:
+      return read(in.getBlock());
+    case FromPlanner::STAGING:
+      return StagingDirectory{read(in.getStaging())};
+    case FromPlanner::STATEMENT_FINISHED:
+      return read(in.getStatementFinished());
+    case FromPlanner::SCRIPT_FINISHED:
+      return ScriptFinished{};
+    case FromPlanner::FAILED:
+      break;
   }
   return read(in.getFailed());
 }

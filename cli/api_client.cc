@@ -23,10 +23,15 @@ std::string givenOr(const std::string& given, const char* variable) {
 [[noreturn]] void throwRefusal(unsigned status, const std::string& body, const std::string& url) {
   const Json refusal = Json::parse(body, nullptr, false);
   const Json::json_pointer where("/error/message");
-  if (status == 401) throw CommandFailed(Exit::Unreachable, fmt::format("the coordinator at {} refused the secret", url));
-  if (!refusal.contains(where)) throw CommandFailed(Exit::Unreachable, fmt::format("{} is not a Bobbin coordinator (HTTP {})", url, status));
+  if (status == 401)
+    throw CommandFailed(Exit::Unreachable, fmt::format("the coordinator at {} refused the secret", url));
+  if (!refusal.contains(where))
+    throw CommandFailed(Exit::Unreachable, fmt::format("{} is not a Bobbin coordinator (HTTP {})", url, status));
   const bool isOurs = status == 400 || status == 404 || status == 413;
-  throw CommandFailed(isOurs ? Exit::WrongUsage : status == 409 || status == 410 ? Exit::JobFailed : Exit::Unreachable, refusal[where]);
+  throw CommandFailed(isOurs                           ? Exit::WrongUsage
+                      : status == 409 || status == 410 ? Exit::JobFailed
+                                                       : Exit::Unreachable,
+                      refusal[where]);
 }
 
 }  // namespace
@@ -34,19 +39,23 @@ std::string givenOr(const std::string& given, const char* variable) {
 bool ClientOptions::namesCluster() const { return !givenOr(coordinator, "BOBBIN_COORDINATOR").empty(); }
 
 ApiClient::ApiClient(const ClientOptions& options)
-    : url_(givenOr(options.coordinator, "BOBBIN_COORDINATOR")), reconnectTimeout_(parseDuration(options.reconnectTimeout)) {
-  if (url_.empty()) throw UsageError("no cluster is named: pass --coordinator URL or set BOBBIN_COORDINATOR (`bobbin run` needs none)");
+    : url_(givenOr(options.coordinator, "BOBBIN_COORDINATOR")),
+      reconnectTimeout_(parseDuration(options.reconnectTimeout)) {
+  if (url_.empty())
+    throw UsageError("no cluster is named: pass --coordinator URL or set BOBBIN_COORDINATOR (`bobbin run` needs none)");
   const std::string secretFile = givenOr(options.secretFile, "BOBBIN_SECRET_FILE");
-  if (secretFile.empty()) throw UsageError("the cluster's secret is needed: pass --secret-file FILE or set BOBBIN_SECRET_FILE");
+  if (secretFile.empty())
+    throw UsageError("the cluster's secret is needed: pass --secret-file FILE or set BOBBIN_SECRET_FILE");
   secret_ = Secret::load(secretFile).text();
 
   const bool usesTls = url_.starts_with("https://");
   std::string_view address = url_;
   if (usesTls || url_.starts_with("http://")) address.remove_prefix(address.find("//") + 2);
   if (address.ends_with('/')) address.remove_suffix(1);
-  client_ = std::make_unique<http::Client>(Endpoint::parse(address),
-                                           usesTls ? http::TlsContext::forClient(givenOr(options.caFile, "BOBBIN_CA_FILE")) : nullptr,
-                                           http::Patience{kSilenceLimit, [this] { return interruptions() != interruptionsSeen_; }});
+  client_ = std::make_unique<http::Client>(
+      Endpoint::parse(address),
+      usesTls ? http::TlsContext::forClient(givenOr(options.caFile, "BOBBIN_CA_FILE")) : nullptr,
+      http::Patience{kSilenceLimit, [this] { return interruptions() != interruptionsSeen_; }});
 }
 
 std::string ApiClient::pathOf(std::string_view collection, const std::string& id) {

@@ -23,9 +23,12 @@ void listNodes(ApiClient& api, const ListOptions& options) {
   if (options.json) return printJson(nodes);
   Table table{{"NAME", "STATE", "CORES", "MEMORY", "LIMITS", "VERSION", "ADDRESS", "NOTE"}};
   for (const Json& node : nodes) {
-    const std::string note = !node["problem"].is_null() ? node["problem"] : node["drained"] ? Json("drained") : Json(node["excluded"] ? "excluded for failures" : "");
+    const std::string note = !node["problem"].is_null() ? node["problem"]
+                             : node["drained"]          ? Json("drained")
+                                                        : Json(node["excluded"] ? "excluded for failures" : "");
     table.push_back({node["name"], node["state"], textOf(node["cores_used"]) + "/" + textOf(node["cores"]),
-                     bytesOf(node["memory_used_bytes"]) + "/" + bytesOf(node["memory_bytes"]), node["memory_enforcement"], node["version"], node["http"], note});
+                     bytesOf(node["memory_used_bytes"]) + "/" + bytesOf(node["memory_bytes"]),
+                     node["memory_enforcement"], node["version"], node["http"], note});
   }
   print(formatTable(table));
 }
@@ -33,7 +36,9 @@ void listNodes(ApiClient& api, const ListOptions& options) {
 void drainNode(ApiClient& api, const std::string& name, bool wait) {
   const std::string path = ApiClient::pathOf("nodes", name);
   for (Json node = api.post(path + "/drain"); wait && !node["drained"]; node = api.get(path)) {
-    if (node["state"] != "DRAINING") throw CommandFailed(Exit::JobFailed, fmt::format("node {} became {} before it had drained", name, textOf(node["state"])));
+    if (node["state"] != "DRAINING")
+      throw CommandFailed(Exit::JobFailed,
+                          fmt::format("node {} became {} before it had drained", name, textOf(node["state"])));
     pause(100);
   }
 }
@@ -47,8 +52,10 @@ Exit checkCluster(ApiClient& api, const std::string& path, bool json) {
     const std::string name = node["name"];
     std::string problems;
     if (!node["problem"].is_null()) problems += fmt::format("{}: does not answer: {}\n", name, textOf(node["problem"]));
-    for (const auto& [other, reason] : node["cannot_reach"].items()) problems += fmt::format("{}: cannot reach {}: {}\n", name, other, textOf(reason));
-    if (!node["path_problem"].is_null()) problems += fmt::format("{}: cannot see {}: {}\n", name, full, textOf(node["path_problem"]));
+    for (const auto& [other, reason] : node["cannot_reach"].items())
+      problems += fmt::format("{}: cannot reach {}: {}\n", name, other, textOf(reason));
+    if (!node["path_problem"].is_null())
+      problems += fmt::format("{}: cannot see {}: {}\n", name, full, textOf(node["path_problem"]));
     isSound = isSound && problems.empty();
     text += problems.empty() ? name + ": ok\n" : problems;
   }
@@ -62,9 +69,11 @@ void listContainers(ApiClient& api, const ListOptions& options) {
   Table table{{"ID", "NODE", "JOB", "STATE", "PID", "CORES", "MEMORY", "NOTE"}};
   for (const Json& container : containers) {
     const Json& task = container["running"];
-    const std::string note = task.is_null() ? textOf(container["end_reason"]) : fmt::format("block {}, task {}", textOf(task["block"]), textOf(task["task"]));
-    table.push_back({container["id"], container["node"], container["job"], container["state"], textOf(container["pid"]), textOf(container["cores"]),
-                     bytesOf(container["memory_bytes"]), note});
+    const std::string note = task.is_null()
+                                 ? textOf(container["end_reason"])
+                                 : fmt::format("block {}, task {}", textOf(task["block"]), textOf(task["task"]));
+    table.push_back({container["id"], container["node"], container["job"], container["state"], textOf(container["pid"]),
+                     textOf(container["cores"]), bytesOf(container["memory_bytes"]), note});
   }
   print(formatTable(table));
 }
@@ -80,7 +89,8 @@ void restartContainer(ApiClient& api, const std::string& id) {
   print(textOf(replacement["id"]) + "\n");
 }
 
-void readContainerLog(ApiClient& api, const std::string& id, bool follow, const std::function<void(std::string_view)>& consume) {
+void readContainerLog(ApiClient& api, const std::string& id, bool follow,
+                      const std::function<void(std::string_view)>& consume) {
   for (uint64_t offset = 0;;) {
     const Json piece = api.get(fmt::format("{}/logs?offset={}", ApiClient::pathOf("containers", id), offset));
     consume(textOf(piece["text"]));

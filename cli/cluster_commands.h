@@ -14,6 +14,7 @@ void listContainers(ApiClient& api, const ListOptions& options);
 /// Returns when the process has gone.
 void killContainer(ApiClient& api, const std::string& id);
 void restartContainer(ApiClient& api, const std::string& id);
-void readContainerLog(ApiClient& api, const std::string& id, bool follow, const std::function<void(std::string_view)>& consume);
+void readContainerLog(ApiClient& api, const std::string& id, bool follow,
+                      const std::function<void(std::string_view)>& consume);
 
 }  // namespace bobbin

@@ -63,14 +63,19 @@ class CommandLine {
   }
 
   void addClientOptions(CLI::App& command) {
-    command.add_option("--coordinator", client_.coordinator, "The coordinator's URL; default $BOBBIN_COORDINATOR")->type_name("URL");
-    command.add_option("--secret-file", client_.secretFile, "The cluster's secret; default $BOBBIN_SECRET_FILE")->type_name("FILE");
-    command.add_option("--ca-file", client_.caFile, "The authority to trust for https; default $BOBBIN_CA_FILE")->type_name("FILE");
-    command.add_option("--reconnect-timeout", client_.reconnectTimeout, "How long to wait for a restarting coordinator; default 60s");
+    command.add_option("--coordinator", client_.coordinator, "The coordinator's URL; default $BOBBIN_COORDINATOR")
+        ->type_name("URL");
+    command.add_option("--secret-file", client_.secretFile, "The cluster's secret; default $BOBBIN_SECRET_FILE")
+        ->type_name("FILE");
+    command.add_option("--ca-file", client_.caFile, "The authority to trust for https; default $BOBBIN_CA_FILE")
+        ->type_name("FILE");
+    command.add_option("--reconnect-timeout", client_.reconnectTimeout,
+                       "How long to wait for a restarting coordinator; default 60s");
   }
 
   /// A command that talks to a cluster. With `subject`, it takes one such argument.
-  CLI::App& remote(CLI::App& parent, const std::string& name, const std::string& help, const std::string& subject, std::function<void(ApiClient&)> act) {
+  CLI::App& remote(CLI::App& parent, const std::string& name, const std::string& help, const std::string& subject,
+                   std::function<void(ApiClient&)> act) {
     CLI::App& command = *parent.add_subcommand(name, help);
     addClientOptions(command);
     if (!subject.empty()) command.add_option(subject, subject_)->required();
@@ -91,21 +96,27 @@ class CommandLine {
   void addJsonFlag(CLI::App& command) { command.add_flag("--json", list_.json, "Print JSON"); }
 
   void addFormat(CLI::App& command) {
-    command.add_option("--format", job_.format, "How to print the result; default table")->check(CLI::IsMember({"table", "csv", "json", "jsonl"}));
+    command.add_option("--format", job_.format, "How to print the result; default table")
+        ->check(CLI::IsMember({"table", "csv", "json", "jsonl"}));
   }
 
   void addJobOptions(CLI::App& command) {
     command.add_option("JOB", job_.file, "A .sql file, a .yaml job file, or - for standard input");
     command.add_option("-c,--command", job_.sql, "The script itself")->type_name("SQL");
-    command.add_option("--set", job_.settings, "A job setting; repeatable")->type_name("KEY=VALUE")->allow_extra_args(false);
-    command.add_option("--param", job_.params, "The value of $NAME; repeatable")->type_name("NAME=VALUE")->allow_extra_args(false);
+    command.add_option("--set", job_.settings, "A job setting; repeatable")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+    command.add_option("--param", job_.params, "The value of $NAME; repeatable")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
     command.add_option("--name", job_.name, "A label for the job");
     command.add_option("--timeout", job_.timeout, "Kill the job after this long, such as 2h");
     command.add_option("--report", job_.report, "Write the finished job's JSON here")->type_name("FILE");
   }
 
   void addPrivateClusterOptions(CLI::App& command) {
-    CLI::Option* agents = command.add_option("--agents", agents_, "How many agents share this machine; default 1")->check(CLI::Range(1, 256));
+    CLI::Option* agents = command.add_option("--agents", agents_, "How many agents share this machine; default 1")
+                              ->check(CLI::Range(1, 256));
     command.add_flag("--slurm", slurm_, "Use every node of the current Slurm allocation")->excludes(agents);
   }
 
@@ -114,7 +125,8 @@ class CommandLine {
     PrivateCluster cluster(slurm_ ? slurmAgents() : localAgents(agents_.value_or(1)));
     const Json job = runJob(cluster.api(), spec, job_.report, false);
     status_ = present(cluster.api(), job);
-    if (job["state"] == "FAILED") tell("the logs are kept in " + cluster.keepLogs(logsOfJob(cluster.api(), job["id"])).string());
+    if (job["state"] == "FAILED")
+      tell("the logs are kept in " + cluster.keepLogs(logsOfJob(cluster.api(), job["id"])).string());
   }
 
   void submit(bool detach) {
@@ -139,7 +151,9 @@ class CommandLine {
     addJobOptions(run);
     addFormat(run);
     addPrivateClusterOptions(run);
-    run.callback([this] { onPrivateCluster([this](ApiClient& api, const Json& job) { return printResult(api, job, job_.format); }); });
+    run.callback([this] {
+      onPrivateCluster([this](ApiClient& api, const Json& job) { return printResult(api, job, job_.format); });
+    });
 
     CLI::App& submitter = *app_.add_subcommand("submit", "Run a job on a cluster");
     addJobOptions(submitter);
@@ -154,7 +168,8 @@ class CommandLine {
     addClientOptions(explain);
     addPrivateClusterOptions(explain);
     addJsonFlag(explain);
-    explain.add_flag("--analyze", flag_, "Run the job, on the named cluster or else a private one, and print what was measured");
+    explain.add_flag("--analyze", flag_,
+                     "Run the job, on the named cluster or else a private one, and print what was measured");
     explain.callback([this] { flag_ ? analyze() : explainJob(job_.toSpec(), agents_.value_or(2), list_.json); });
   }
 
@@ -169,35 +184,45 @@ class CommandLine {
       std::ranges::transform(variable, variable.begin(), toupper);
       Overrides& overrides = overrides_[role];
       if (const char* value = std::getenv(variable.c_str())) overrides[key] = {value, variable};
-      command.add_option_function<std::string>(flag, [&overrides, key, flag](const std::string& value) { overrides[key] = {value, flag}; },
-                                               "Overrides the key, as $" + variable + " does");
+      command.add_option_function<std::string>(
+          flag, [&overrides, key, flag](const std::string& value) { overrides[key] = {value, flag}; },
+          "Overrides the key, as $" + variable + " does");
     }
     command.callback([this, role, runDaemon] { runDaemon(Config::load(subject_, overrides_[role])); });
   }
 
   void addJobCommands(CLI::App& job) {
     listing(job, "List jobs, newest first", listJobs);
-    addJsonFlag(remote(job, "show", "Show a job's blocks, and why it failed", "ID", [this](ApiClient& api) { showJob(api, subject_, list_.json); }));
-    remote(job, "wait", "Wait for a job, and exit as it did", "ID", [this](ApiClient& api) { status_ = exitFor(waitForJob(api, subject_)); });
+    addJsonFlag(remote(job, "show", "Show a job's blocks, and why it failed", "ID",
+                       [this](ApiClient& api) { showJob(api, subject_, list_.json); }));
+    remote(job, "wait", "Wait for a job, and exit as it did", "ID",
+           [this](ApiClient& api) { status_ = exitFor(waitForJob(api, subject_)); });
     addFormat(remote(job, "result", "Wait for a job, and print its result", "ID",
                      [this](ApiClient& api) { status_ = printResult(api, waitForJob(api, subject_), job_.format); }));
-    remote(job, "logs", "Print a job's attempts and its containers' logs", "ID", [this](ApiClient& api) { print(logsOfJob(api, subject_)); });
+    remote(job, "logs", "Print a job's attempts and its containers' logs", "ID",
+           [this](ApiClient& api) { print(logsOfJob(api, subject_)); });
     remote(job, "kill", "Kill a job", "ID", [this](ApiClient& api) { killJob(api, subject_); });
   }
 
   void addNodeCommands(CLI::App& node) {
     listing(node, "List nodes", listNodes);
-    remote(node, "drain", "Give a node no new work", "NAME", [this](ApiClient& api) { drainNode(api, subject_, flag_); })
-        .add_flag("--wait", flag_, "Return when it can be stopped with no task rerun");
-    remote(node, "undrain", "Give a drained node work again", "NAME", [this](ApiClient& api) { api.post(ApiClient::pathOf("nodes", subject_) + "/undrain"); });
+    remote(node, "drain", "Give a node no new work", "NAME", [this](ApiClient& api) {
+      drainNode(api, subject_, flag_);
+    }).add_flag("--wait", flag_, "Return when it can be stopped with no task rerun");
+    remote(node, "undrain", "Give a drained node work again", "NAME",
+           [this](ApiClient& api) { api.post(ApiClient::pathOf("nodes", subject_) + "/undrain"); });
   }
 
   void addContainerCommands(CLI::App& container) {
-    listing(container, "List live containers, newest first", listContainers).add_flag("--all", list_.all, "Add those that have ended");
-    remote(container, "kill", "End a container; its task runs again", "ID", [this](ApiClient& api) { killContainer(api, subject_); });
-    remote(container, "restart", "Replace a container, and print the new id", "ID", [this](ApiClient& api) { restartContainer(api, subject_); });
-    remote(container, "logs", "Print a container's log", "ID", [this](ApiClient& api) { readContainerLog(api, subject_, flag_, print); })
-        .add_flag("--follow", flag_, "Go on until the container ends");
+    listing(container, "List live containers, newest first", listContainers)
+        .add_flag("--all", list_.all, "Add those that have ended");
+    remote(container, "kill", "End a container; its task runs again", "ID",
+           [this](ApiClient& api) { killContainer(api, subject_); });
+    remote(container, "restart", "Replace a container, and print the new id", "ID",
+           [this](ApiClient& api) { restartContainer(api, subject_); });
+    remote(container, "logs", "Print a container's log", "ID", [this](ApiClient& api) {
+      readContainerLog(api, subject_, flag_, print);
+    }).add_flag("--follow", flag_, "Go on until the container ends");
   }
 
   void addSetUp() {
@@ -206,8 +231,9 @@ class CommandLine {
     init.add_option("--host", host_, "The coordinator's address; default 127.0.0.1");
     init.callback([this] { initCluster(subject_.empty() ? "." : subject_, host_); });
 
-    CLI::App& check = remote(group("cluster", "Check a cluster"), "check", "Say which nodes cannot reach each other, or see a path", "",
-                             [this](ApiClient& api) { status_ = checkCluster(api, subject_, list_.json); });
+    CLI::App& check =
+        remote(group("cluster", "Check a cluster"), "check", "Say which nodes cannot reach each other, or see a path",
+               "", [this](ApiClient& api) { status_ = checkCluster(api, subject_, list_.json); });
     check.add_option("PATH", subject_, "A file, directory or glob that every node should see");
     addJsonFlag(check);
 
@@ -228,7 +254,9 @@ class CommandLine {
       const auto below = command->get_subcommands([&](const CLI::App* each) { return each->get_name() == word; });
       if (!below.empty()) command = below[0];
     }
-    for (const CLI::App* below : command->get_subcommands([](const CLI::App* each) { return !each->get_group().empty(); })) print(below->get_name() + "\n");
+    for (const CLI::App* below :
+         command->get_subcommands([](const CLI::App* each) { return !each->get_group().empty(); }))
+      print(below->get_name() + "\n");
     for (const CLI::Option* option : command->get_options()) {
       for (const std::string& name : option->get_lnames()) print("--" + name + "\n");
     }

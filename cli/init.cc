@@ -34,7 +34,14 @@ void initCluster(const fs::path& directory, const std::string& host) {
   const bool isLocal = host.starts_with("127.") || host == "localhost" || host == "::1";
   Secret::loadOrCreate(directory / "secret");
   replaceFile(directory / "coordinator.yaml", moved(std::string(kSampleCoordinator), host, {7070, 7071}), 0644);
-  replaceFile(directory / "agent.yaml", moved(moved(std::string(kSampleAgent), isLocal ? host : isIpv6 ? "::" : "0.0.0.0", {7080, 7081}), host, {7071}), 0644);
+  replaceFile(directory / "agent.yaml",
+              moved(moved(std::string(kSampleAgent),
+                          isLocal  ? host
+                          : isIpv6 ? "::"
+                                   : "0.0.0.0",
+                          {7080, 7081}),
+                    host, {7071}),
+              0644);
   print(fmt::format(R"(Wrote coordinator.yaml, agent.yaml and secret in {0}. Next:
   bobbin coordinator --config {0}/coordinator.yaml
   bobbin agent --config {0}/agent.yaml    # on every node, with a copy of agent.yaml and secret

@@ -26,7 +26,8 @@ Json follow(ApiClient& api, const std::string& id, bool ownsJob) {
       if (hasEnded(job)) return job;
       progress.show(job);
       const std::string reason = job["waiting_for"].is_null() ? "" : job["waiting_for"];
-      if (!progress.isVisible() && !reason.empty() && reason != std::exchange(waitingFor, reason)) tell("waiting: " + reason);
+      if (!progress.isVisible() && !reason.empty() && reason != std::exchange(waitingFor, reason))
+        tell("waiting: " + reason);
     } catch (const NetworkError&) {
       if (!ownsJob || killed || interruptions() == 0) throw;
     }
@@ -52,13 +53,14 @@ Json runJob(ApiClient& api, const JobSpec& spec, const std::string& report, bool
 Exit exitFor(const Json& job) {
   if (job["state"] == "SUCCEEDED") return Exit::Success;
   const std::string site = describeFailure(job);
-  tell(fmt::format("job {} {}: {}{}", textOf(job["id"]), job["state"] == "KILLED" ? "was killed" : "failed", trim(textOf(job["error"]["message"])),
-                   site.empty() ? "" : "\n\n" + site));
+  tell(fmt::format("job {} {}: {}{}", textOf(job["id"]), job["state"] == "KILLED" ? "was killed" : "failed",
+                   trim(textOf(job["error"]["message"])), site.empty() ? "" : "\n\n" + site));
   return Exit::JobFailed;
 }
 
 Exit printResult(ApiClient& api, const Json& job, const std::string& format) {
-  if (job["state"] == "SUCCEEDED" && !job["result_rows"].is_null()) api.download(ApiClient::pathOf("jobs", job["id"]) + "/result?format=" + format, print);
+  if (job["state"] == "SUCCEEDED" && !job["result_rows"].is_null())
+    api.download(ApiClient::pathOf("jobs", job["id"]) + "/result?format=" + format, print);
   return exitFor(job);
 }
 
@@ -73,8 +75,11 @@ void listJobs(ApiClient& api, const ListOptions& options) {
   if (options.json) return printJson(jobs);
   Table table{{"ID", "NAME", "STATE", "QUEUE", "SUBMITTED", "TOOK", "NOTE"}};
   for (const Json& job : jobs) {
-    const std::string note = !job["error"].is_null() ? job["error"]["code"] : job["waiting_for"].is_null() ? Json("") : job["waiting_for"];
-    table.push_back({job["id"], job["name"], job["state"], job["queue"], job["submitted_at"], secondsOf(job["seconds"]), note});
+    const std::string note = !job["error"].is_null()        ? job["error"]["code"]
+                             : job["waiting_for"].is_null() ? Json("")
+                                                            : job["waiting_for"];
+    table.push_back(
+        {job["id"], job["name"], job["state"], job["queue"], job["submitted_at"], secondsOf(job["seconds"]), note});
   }
   print(formatTable(table));
 }
@@ -96,8 +101,9 @@ std::string logsOfJob(ApiClient& api, const std::string& id) {
   std::set<std::pair<std::string, std::string>> containers;
   for (const Json& attempt : job["attempts"]) {
     containers.emplace(attempt["container"], attempt["node"]);
-    attempts.push_back({attempt["started_at"], textOf(attempt["block"]), textOf(attempt["task"]), attempt["state"], secondsOf(attempt["seconds"]),
-                        attempt["node"], attempt["container"], attempt["error"].is_null() ? "" : attempt["error"]["code"]});
+    attempts.push_back({attempt["started_at"], textOf(attempt["block"]), textOf(attempt["task"]), attempt["state"],
+                        secondsOf(attempt["seconds"]), attempt["node"], attempt["container"],
+                        attempt["error"].is_null() ? "" : attempt["error"]["code"]});
   }
   std::string text = fmt::format("== job {}: {}\n{}", id, textOf(job["state"]), formatTable(attempts));
   if (!job["error"].is_null()) text += escapeControls(textOf(job["error"]["message"]), "\n\t") + "\n";
@@ -115,23 +121,27 @@ std::string logsOfJob(ApiClient& api, const std::string& id) {
 void explainJob(const JobSpec& spec, uint32_t nodes, bool json) {
   const uint64_t memory = JobSettings::parse(spec.settings).containerMemory.value_or(4 * kGiB);
   Json job{{"statements", Json::array()}, {"blocks", Json::array()}};
-  for (const ExplainedStatement& statement : planDryRun(spec, {.now = wallNow(), .nodes = nodes, .slots = nodes, .containerMemory = memory})) {
+  for (const ExplainedStatement& statement :
+       planDryRun(spec, {.now = wallNow(), .nodes = nodes, .slots = nodes, .containerMemory = memory})) {
     job["statements"].push_back({{"number", job["statements"].size() + 1}, {"sql", statement.sql}});
     for (const BlockSpec& block : statement.blocks) {
       const BlockDescription& about = block.description;
       const std::optional<Fallback>& fallback = about.fallback;
-      job["blocks"].push_back({{"id", block.id},
-                               {"statement", block.statement + 1},
-                               {"tasks", block.tasks.size()},
-                               {"partitions", block.partitionCount},
-                               {"operators", about.operators},
-                               {"output", about.output},
-                               {"decisions", about.decisions},
-                               {"fallback", fallback ? Json{{"code", fallback->code}, {"message", fallback->message}} : Json()}});
+      job["blocks"].push_back(
+          {{"id", block.id},
+           {"statement", block.statement + 1},
+           {"tasks", block.tasks.size()},
+           {"partitions", block.partitionCount},
+           {"operators", about.operators},
+           {"output", about.output},
+           {"decisions", about.decisions},
+           {"fallback", fallback ? Json{{"code", fallback->code}, {"message", fallback->message}} : Json()}});
     }
   }
   if (json) return printJson(job);
-  print(fmt::format("{}\nPlanned for {} one-core node(s), from estimates. A run decides from measured sizes: see --analyze.\n", describeBlocks(job), nodes));
+  print(fmt::format(
+      "{}\nPlanned for {} one-core node(s), from estimates. A run decides from measured sizes: see --analyze.\n",
+      describeBlocks(job), nodes));
 }
 
 }  // namespace bobbin

@@ -28,12 +28,14 @@ std::string readScript(const std::string& file) {
 
 std::pair<std::string, std::string> splitAssignment(std::string_view flag, const std::string& assignment) {
   const size_t equals = assignment.find('=');
-  if (equals == 0 || equals == std::string::npos) throw UsageError(fmt::format("{} takes KEY=VALUE, not '{}'", flag, assignment));
+  if (equals == 0 || equals == std::string::npos)
+    throw UsageError(fmt::format("{} takes KEY=VALUE, not '{}'", flag, assignment));
   return {assignment.substr(0, equals), assignment.substr(equals + 1)};
 }
 
 JobSpec JobOptions::toSpec() const {
-  if (file.empty() == !sql) throw UsageError("give one job: a .sql file, a .yaml job file, - for standard input, or -c \"SQL\"");
+  if (file.empty() == !sql)
+    throw UsageError("give one job: a .sql file, a .yaml job file, - for standard input, or -c \"SQL\"");
   JobSpec spec;
   if (file.ends_with(".yaml") || file.ends_with(".yml")) {
     spec = loadJobFile(file);
@@ -45,7 +47,8 @@ JobSpec JobOptions::toSpec() const {
   spec.workingDirectory = fs::current_path();
   spec.idempotencyKey = idempotencyKey;
   if (timeout) spec.timeout = parseDuration(*timeout);
-  for (const auto& [flag, given, map] : {std::tuple("--set", &settings, &spec.settings), std::tuple("--param", &params, &spec.params)}) {
+  for (const auto& [flag, given, map] :
+       {std::tuple("--set", &settings, &spec.settings), std::tuple("--param", &params, &spec.params)}) {
     for (const std::string& assignment : *given) {
       const auto [key, value] = splitAssignment(flag, assignment);
       (*map)[key] = value;
@@ -53,7 +56,8 @@ JobSpec JobOptions::toSpec() const {
   }
   spec.validate();
   // Better to learn this now than after the job has run.
-  if (!report.empty() && access(fs::absolute(report).parent_path().c_str(), W_OK) != 0 && access(report.c_str(), W_OK) != 0) {
+  if (!report.empty() && access(fs::absolute(report).parent_path().c_str(), W_OK) != 0 &&
+      access(report.c_str(), W_OK) != 0) {
     throw UsageError(fmt::format("cannot write the report {}: {}", report, std::generic_category().message(errno)));
   }
   return spec;

@@ -12,7 +12,8 @@ namespace {
 
 std::string indented(std::string_view text, std::string_view indent) {
   std::string out;
-  for (const std::string_view line : split(trim(text), '\n')) out += fmt::format("{}{}\n", indent, escapeControls(line, "\t"));
+  for (const std::string_view line : split(trim(text), '\n'))
+    out += fmt::format("{}{}\n", indent, escapeControls(line, "\t"));
   return out;
 }
 
@@ -23,17 +24,23 @@ std::string listOf(const Json& values) {
 }
 
 std::string describeBlock(const Json& block) {
-  std::string text = fmt::format("  Block {}: {} task{}", textOf(block["id"]), textOf(block["tasks"]), block["tasks"] == 1 ? "" : "s");
-  if (block.contains("state")) text += fmt::format(", {}, {} attempt(s) on {}", textOf(block["state"]), textOf(block["attempts"]), listOf(block["nodes"]));
+  std::string text =
+      fmt::format("  Block {}: {} task{}", textOf(block["id"]), textOf(block["tasks"]), block["tasks"] == 1 ? "" : "s");
+  if (block.contains("state"))
+    text += fmt::format(", {}, {} attempt(s) on {}", textOf(block["state"]), textOf(block["attempts"]),
+                        listOf(block["nodes"]));
   Table lines{{"runs", block["operators"]}, {"output", block["output"]}};
   if (block.contains("state")) {
-    lines.push_back({"time", fmt::format("{}, {} of CPU, skew {:.2f}", secondsOf(block["seconds"]), secondsOf(block["cpu_seconds"]), block["skew"].get<double>())});
+    lines.push_back({"time", fmt::format("{}, {} of CPU, skew {:.2f}", secondsOf(block["seconds"]),
+                                         secondsOf(block["cpu_seconds"]), block["skew"].get<double>())});
     lines.push_back({"rows", fmt::format("{} in, {} out", textOf(block["rows_in"]), textOf(block["rows_out"]))});
-    lines.push_back({"bytes", fmt::format("{} fetched, {} out, {} spill, {} peak memory", bytesOf(block["bytes_fetched"]), bytesOf(block["bytes_out"]),
+    lines.push_back({"bytes", fmt::format("{} fetched, {} out, {} spill, {} peak memory",
+                                          bytesOf(block["bytes_fetched"]), bytesOf(block["bytes_out"]),
                                           bytesOf(block["spill_bytes"]), bytesOf(block["peak_memory_bytes"]))});
   }
   for (const Json& decision : block["decisions"]) lines.push_back({"chose", decision});
-  if (!block["fallback"].is_null()) lines.push_back({"fallback", textOf(block["fallback"]["code"]) + ": " + textOf(block["fallback"]["message"])});
+  if (!block["fallback"].is_null())
+    lines.push_back({"fallback", textOf(block["fallback"]["code"]) + ": " + textOf(block["fallback"]["message"])});
   return text + "\n" + formatTable(lines, "    ");
 }
 
@@ -47,21 +54,27 @@ std::string progressBar(const Json& block) {
 
 }  // namespace
 
-std::string textOf(const Json& value) { return value.is_string() ? value.get<std::string>() : value.is_null() ? "-" : value.dump(); }
+std::string textOf(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : value.is_null() ? "-" : value.dump();
+}
 
 std::string bytesOf(const Json& value) { return formatBytes(value.get<uint64_t>()); }
 
 std::string secondsOf(const Json& value) {
-  return value.is_null() ? "-" : formatDuration(std::chrono::duration_cast<Duration>(std::chrono::duration<double>(value.get<double>())));
+  return value.is_null()
+             ? "-"
+             : formatDuration(std::chrono::duration_cast<Duration>(std::chrono::duration<double>(value.get<double>())));
 }
 
 std::string describeBlocks(const Json& job) {
   std::string text;
   for (const Json& statement : job["statements"]) {
     std::string blocks;
-    for (const Json& block : job["blocks"]) blocks += block["statement"] == statement["number"] ? describeBlock(block) : "";
+    for (const Json& block : job["blocks"])
+      blocks += block["statement"] == statement["number"] ? describeBlock(block) : "";
     if (blocks.empty()) continue;
-    text += fmt::format("{}Statement {}\n{}\n{}", text.empty() ? "" : "\n", textOf(statement["number"]), indented(textOf(statement["sql"]), "  │ "), blocks);
+    text += fmt::format("{}Statement {}\n{}\n{}", text.empty() ? "" : "\n", textOf(statement["number"]),
+                        indented(textOf(statement["sql"]), "  │ "), blocks);
   }
   return text;
 }
@@ -69,15 +82,20 @@ std::string describeBlocks(const Json& job) {
 std::string describeFailure(const Json& job) {
   const Json& failure = job["failure"];
   if (!failure.contains("block")) return "";
-  std::string text = fmt::format("statement {}, block {}, task {}: {} attempt(s), the last on {} in container {}, peak memory {}",
-                                 textOf(failure["statement"]), textOf(failure["block"]), textOf(failure["task"]), textOf(failure["attempts"]),
-                                 textOf(failure["node"]), textOf(failure["container"]), bytesOf(failure["peak_memory_bytes"]));
+  std::string text = fmt::format(
+      "statement {}, block {}, task {}: {} attempt(s), the last on {} in container {}, peak memory {}",
+      textOf(failure["statement"]), textOf(failure["block"]), textOf(failure["task"]), textOf(failure["attempts"]),
+      textOf(failure["node"]), textOf(failure["container"]), bytesOf(failure["peak_memory_bytes"]));
   return failure["fragment"] == "" ? text : text + "\nfragment: " + textOf(failure["fragment"]);
 }
 
 std::string describeJob(const Json& job) {
-  Table facts{{"Job", job["id"]},     {"Name", job["name"]},          {"State", job["state"]},
-              {"Queue", job["queue"]}, {"Submitted", job["submitted_at"]}, {"Took", secondsOf(job["seconds"])}};
+  Table facts{{"Job", job["id"]},
+              {"Name", job["name"]},
+              {"State", job["state"]},
+              {"Queue", job["queue"]},
+              {"Submitted", job["submitted_at"]},
+              {"Took", secondsOf(job["seconds"])}};
   if (!job["waiting_for"].is_null()) facts.push_back({"Waiting", job["waiting_for"]});
   if (!job["result_rows"].is_null()) facts.push_back({"Result", textOf(job["result_rows"]) + " row(s)"});
   std::string text = formatTable(facts);
@@ -86,10 +104,12 @@ std::string describeJob(const Json& job) {
 
   text += fmt::format("\nError {}\n{}", textOf(job["error"]["code"]), indented(textOf(job["error"]["message"]), "  "));
   if (!job["statements"].empty()) {
-    text += fmt::format("\nIn statement {}\n{}", job["statements"].size(), indented(textOf(job["statements"].back()["sql"]), "  │ "));
+    text += fmt::format("\nIn statement {}\n{}", job["statements"].size(),
+                        indented(textOf(job["statements"].back()["sql"]), "  │ "));
   }
   if (const std::string site = describeFailure(job); !site.empty()) {
-    text += fmt::format("\nWhere\n{}\nEnd of the container's log\n{}", indented(site, "  "), indented(textOf(job["failure"]["log_tail"]), "  "));
+    text += fmt::format("\nWhere\n{}\nEnd of the container's log\n{}", indented(site, "  "),
+                        indented(textOf(job["failure"]["log_tail"]), "  "));
   }
   return text;
 }
@@ -103,12 +123,14 @@ void ProgressDisplay::show(const Json& job) {
   if (!job.is_null()) {
     Table blocks;
     for (const Json& block : job["blocks"]) {
-      blocks.push_back({"block " + textOf(block["id"]), progressBar(block), textOf(block["tasks_succeeded"]) + "/" + textOf(block["tasks"]) + " tasks",
+      blocks.push_back({"block " + textOf(block["id"]), progressBar(block),
+                        textOf(block["tasks_succeeded"]) + "/" + textOf(block["tasks"]) + " tasks",
                         textOf(block["rows_in"]) + " rows", bytesOf(block["bytes_out"])});
     }
     blocks.erase(blocks.begin(), blocks.end() - static_cast<ptrdiff_t>(std::min(blocks.size(), kMostBlocks)));
     text = fmt::format("{} {}{}\n{}", textOf(job["state"]), secondsOf(job["seconds"]),
-                       job["waiting_for"].is_null() ? "" : ", waiting: " + textOf(job["waiting_for"]), formatTable(blocks, "  "));
+                       job["waiting_for"].is_null() ? "" : ", waiting: " + textOf(job["waiting_for"]),
+                       formatTable(blocks, "  "));
   }
   if (text.empty() && linesShown_ == 0) return;
   // Wrapping is turned off meanwhile, so that the lines to erase can be counted.

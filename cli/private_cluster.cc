@@ -65,8 +65,12 @@ std::unique_ptr<AgentSource> localAgents(uint32_t count) { return std::make_uniq
 
 Json privateAgentConfig(const fs::path& directory, const std::string& host, const Endpoint& coordinator) {
   const std::string anyPort = Endpoint{host, 0}.toString();
-  return {{"coordinator_rpc", coordinator.toString()}, {"rpc", anyPort},           {"http", anyPort}, {"secret_file", directory / "secret"},
-          {"memory_enforcement", "rss"},               {"min_free_space", "16MiB"}};
+  return {{"coordinator_rpc", coordinator.toString()},
+          {"rpc", anyPort},
+          {"http", anyPort},
+          {"secret_file", directory / "secret"},
+          {"memory_enforcement", "rss"},
+          {"min_free_space", "16MiB"}};
 }
 
 Fd openLog(const fs::path& path) { return openFile(path, O_WRONLY | O_CREAT | O_APPEND); }
@@ -93,12 +97,16 @@ PrivateCluster::~PrivateCluster() { stop(); }
 
 void PrivateCluster::start() {
   // JSON is YAML too, and needs no care in quoting. Nothing outlives the job, so nothing needs a sync.
-  const Json config{{"http", "127.0.0.1:0"}, {"rpc", Endpoint{agents_->coordinatorHost(), 0}.toString()},
-                    {"state_dir", "state"},  {"secret_file", "secret"},
-                    {"spool", "spool"},      {"sync", false},
+  const Json config{{"http", "127.0.0.1:0"},
+                    {"rpc", Endpoint{agents_->coordinatorHost(), 0}.toString()},
+                    {"state_dir", "state"},
+                    {"secret_file", "secret"},
+                    {"spool", "spool"},
+                    {"sync", false},
                     {"results_size", "1000000GiB"}};
   replaceFile(directory_ / "coordinator.yaml", dumpJson(config));
-  coordinator_.emplace(daemonOptions("coordinator", directory_ / "coordinator.yaml", openLog(directory_ / "coordinator.log")));
+  coordinator_.emplace(
+      daemonOptions("coordinator", directory_ / "coordinator.yaml", openLog(directory_ / "coordinator.log")));
   const fs::path addressFile = directory_ / "state" / kAddressFile;
   waitUntil("the coordinator", [&] { return fs::exists(addressFile); });
   const std::string addresses = readFile(addressFile);
@@ -106,7 +114,8 @@ void PrivateCluster::start() {
   api_.emplace(ClientOptions{std::string(split(addresses, '\n').at(0)), directory_ / "secret"});
   waitUntil("the agents", [&] {
     const size_t alive = agents_->countAlive();
-    if (alive == 0) throw CommandFailed(Exit::Unreachable, "no agent started; the logs are in " + keepLogs("").string());
+    if (alive == 0)
+      throw CommandFailed(Exit::Unreachable, "no agent started; the logs are in " + keepLogs("").string());
     return api().get("/api/v1/nodes").size() >= alive;
   });
 }
@@ -116,7 +125,8 @@ void PrivateCluster::waitUntil(std::string_view what, const std::function<bool()
   while (!isDone()) {
     if (interruptions() > 0) throw CommandFailed(Exit::JobFailed, "interrupted");
     if (coordinator_.value().hasEnded() || steadyNow() - began > kStartLimit) {
-      throw CommandFailed(Exit::Unreachable, fmt::format("{} did not start; the logs are in {}", what, keepLogs("").string()));
+      throw CommandFailed(Exit::Unreachable,
+                          fmt::format("{} did not start; the logs are in {}", what, keepLogs("").string()));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(1) + (steadyNow() - began) / 50);
   }

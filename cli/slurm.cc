@@ -31,7 +31,8 @@ std::vector<uint32_t> coresByNode() {
   std::vector<uint32_t> cores;
   for (const std::string_view item : split(granted, ',')) {
     const size_t repeat = item.find("(x");
-    const uint32_t nodes = repeat == std::string_view::npos ? 1 : parseCount(item.substr(repeat + 2, item.size() - repeat - 3), 1, kLarge);
+    const uint32_t nodes =
+        repeat == std::string_view::npos ? 1 : parseCount(item.substr(repeat + 2, item.size() - repeat - 3), 1, kLarge);
     cores.insert(cores.end(), nodes, parseCount(item.substr(0, repeat), 1, kLarge));
   }
   return cores;
@@ -40,7 +41,8 @@ std::vector<uint32_t> coresByNode() {
 /// Nothing where Slurm sets no limit.
 std::optional<uint64_t> grantedMemory(uint32_t cores) {
   const uint64_t perNode = toInteger<uint64_t>(variable("SLURM_MEM_PER_NODE")).value_or(0);
-  const uint64_t megabytes = perNode > 0 ? perNode : toInteger<uint64_t>(variable("SLURM_MEM_PER_CPU")).value_or(0) * cores;
+  const uint64_t megabytes =
+      perNode > 0 ? perNode : toInteger<uint64_t>(variable("SLURM_MEM_PER_CPU")).value_or(0) * cores;
   return megabytes > 0 ? std::optional(megabytes * kMiB) : std::nullopt;
 }
 
@@ -50,7 +52,8 @@ class SlurmAgents : public AgentSource {
     // A step that Slurm killed could not tidy up. One that gets no secret does only that.
     std::list<Child> tidying;
     for (size_t node = 0; Child& step : steps_) {
-      if (step.hasEnded() && !step.succeeded()) tidying.emplace_back(SpawnOptions{.arguments = supervisorOn(node), .output = log_.get()});
+      if (step.hasEnded() && !step.succeeded())
+        tidying.emplace_back(SpawnOptions{.arguments = supervisorOn(node), .output = log_.get()});
       ++node;
     }
     inputs_.clear();
@@ -68,7 +71,8 @@ class SlurmAgents : public AgentSource {
     theirs = Fd();
     const std::string output = readToEnd(ours.get());
     step.awaitEnd(steadyNow() + kStopLimit);
-    if (!step.succeeded()) throw UsageError("cannot run srun: " + std::string(output.empty() ? "is it on PATH?" : trim(output)));
+    if (!step.succeeded())
+      throw UsageError("cannot run srun: " + std::string(output.empty() ? "is it on PATH?" : trim(output)));
     return std::string(split(trim(output), '\n').back());
   }
 
@@ -89,12 +93,19 @@ class SlurmAgents : public AgentSource {
  private:
   /// A step for each node, since one step over all of them would end with the first node lost.
   std::vector<std::string> stepOn(size_t node) const {
-    return {"srun", "--nodes=1", "--ntasks=1", "--overlap", "--export=ALL", fmt::format("--relative={}", node), fmt::format("--cpus-per-task={}", cores_[node])};
+    return {"srun",
+            "--nodes=1",
+            "--ntasks=1",
+            "--overlap",
+            "--export=ALL",
+            fmt::format("--relative={}", node),
+            fmt::format("--cpus-per-task={}", cores_[node])};
   }
 
   std::vector<std::string> supervisorOn(size_t node) const {
     std::vector<std::string> command = stepOn(node);
-    command.insert(command.end(), {selfPath(), kSlurmNodeCommand, runName_, coordinator_, std::to_string(cores_[node])});
+    command.insert(command.end(),
+                   {selfPath(), kSlurmNodeCommand, runName_, coordinator_, std::to_string(cores_[node])});
     return command;
   }
 
@@ -120,7 +131,9 @@ void runAgentUntilTold(const fs::path& directory, const Endpoint& coordinator, u
   Child agent(daemonOptions("agent", directory / "agent.yaml", Fd()));
   std::array<pollfd, 2> events{{{STDIN_FILENO, POLLIN, 0}, {signals.get(), POLLIN, 0}}};
   // A SIGCHLD also comes when the agent is merely paused.
-  while (poll(events.data(), events.size(), -1) < 0 || (events[0].revents == 0 && nextSignal(signals) == SIGCHLD && !agent.hasEnded())) {}
+  while (poll(events.data(), events.size(), -1) < 0 ||
+         (events[0].revents == 0 && nextSignal(signals) == SIGCHLD && !agent.hasEnded())) {
+  }
   agent.signal(SIGINT);
   agent.awaitEnd(steadyNow() + kStopLimit / 2);
 }
@@ -141,7 +154,8 @@ void superviseSlurmNode(const std::string& runName, const std::string& coordinat
   }
   // A killed agent's containers take a moment to follow it, and may write meanwhile.
   constexpr int kTries = 100;
-  for (int tries = 0; tries < kTries && !removeTree(directory); ++tries) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  for (int tries = 0; tries < kTries && !removeTree(directory); ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
 }
 
 }  // namespace bobbin

@@ -30,13 +30,16 @@ void print(std::string_view text) {
   }
 }
 
-void tell(std::string_view message) { std::fputs(("bobbin: " + escapeControls(message, "\n\t") + "\n").c_str(), stderr); }
+void tell(std::string_view message) {
+  std::fputs(("bobbin: " + escapeControls(message, "\n\t") + "\n").c_str(), stderr);
+}
 
 std::string formatTable(const Table& rows, std::string_view indent) {
   std::vector<size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (size_t column = 0; column < row.size(); ++column) widths[column] = std::max(widths[column], displayWidth(escapeControls(row[column])));
+    for (size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], displayWidth(escapeControls(row[column])));
   }
   std::string text;
   for (const auto& row : rows) {
@@ -51,7 +54,7 @@ std::string formatTable(const Table& rows, std::string_view indent) {
 }
 
 void catchInterruptions() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int) { ++signalsCaught; };
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }

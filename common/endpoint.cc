@@ -67,7 +67,8 @@ std::string localAddressTowards(const std::string& host) {
   auto* local = reinterpret_cast<sockaddr*>(&storage);
   socklen_t length = sizeof storage;
   std::array<char, NI_MAXHOST> text{};
-  if (connect(socket.get(), address->ai_addr, address->ai_addrlen) != 0 || getsockname(socket.get(), local, &length) != 0 ||
+  if (connect(socket.get(), address->ai_addr, address->ai_addrlen) != 0 ||
+      getsockname(socket.get(), local, &length) != 0 ||
       getnameinfo(local, length, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0) {
     throw NetworkError("there is no route to " + host);
   }

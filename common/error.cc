@@ -8,17 +8,28 @@ namespace bobbin {
 
 const char* errorCode(ErrorKind kind) {
   switch (kind) {
-    case ErrorKind::User: return "USER_ERROR";
-    case ErrorKind::OutOfMemory: return "OUT_OF_MEMORY";
-    case ErrorKind::OutputLost: return "OUTPUT_LOST";
-    case ErrorKind::FetchFailed: return "FETCH_FAILED";
-    case ErrorKind::Disk: return "DISK_ERROR";
-    case ErrorKind::ContainerLost: return "CONTAINER_LOST";
-    case ErrorKind::Killed: return "KILLED";
-    case ErrorKind::Timeout: return "TIMEOUT";
-    case ErrorKind::NoResources: return "NO_RESOURCES";
-    case ErrorKind::NotReproducible: return "NOT_REPRODUCIBLE";
-    case ErrorKind::Internal: break;
+    case ErrorKind::User:
+      return "USER_ERROR";
+    case ErrorKind::OutOfMemory:
+      return "OUT_OF_MEMORY";
+    case ErrorKind::OutputLost:
+      return "OUTPUT_LOST";
+    case ErrorKind::FetchFailed:
+      return "FETCH_FAILED";
+    case ErrorKind::Disk:
+      return "DISK_ERROR";
+    case ErrorKind::ContainerLost:
+      return "CONTAINER_LOST";
+    case ErrorKind::Killed:
+      return "KILLED";
+    case ErrorKind::Timeout:
+      return "TIMEOUT";
+    case ErrorKind::NoResources:
+      return "NO_RESOURCES";
+    case ErrorKind::NotReproducible:
+      return "NOT_REPRODUCIBLE";
+    case ErrorKind::Internal:
+      break;
   }
   return "INTERNAL_ERROR";
 }

@@ -38,7 +38,7 @@ Fd openFile(const fs::path& path, int flags, mode_t mode) {
 }
 
 uint64_t fileSize(const Fd& file) {
-  struct stat status {};
+  struct stat status{};
   if (::fstat(file.get(), &status) != 0) throwErrno("cannot stat");
   return status.st_size;
 }
@@ -126,7 +126,7 @@ Fd lockDirectory(const fs::path& directory, std::string_view role) {
   if (fs::create_directories(directory)) fs::permissions(directory, fs::perms::owner_all);
   Fd lock = openFile(directory / kLockFile, O_RDWR | O_CREAT);
   // A record lock is not inherited, so a dying child of a killed daemon cannot block its successor.
-  struct flock whole {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  struct flock whole{.l_type = F_WRLCK, .l_whence = SEEK_SET};
   if (::fcntl(lock.get(), F_SETLK, &whole) != 0) {
     if (errno != EAGAIN && errno != EACCES) throwErrno("cannot lock " + directory.string());
     throw UsageError(fmt::format("{} is already in use by another {}", directory.string(), role));

@@ -39,11 +39,10 @@ struct IndexRange {
 /// Whether `text` can stand as one component of a path or URI with no escaping.
 inline bool isSafeId(std::string_view text) {
   constexpr size_t kMaxLength = 128;
-  return !text.empty() && text.size() <= kMaxLength && text.front() != '.' &&
-         std::ranges::all_of(text, [](char c) {
-           return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' ||
-                  c == '_' || c == '.';
-         });
+  return !text.empty() && text.size() <= kMaxLength && text.front() != '.' && std::ranges::all_of(text, [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' || c == '_' ||
+           c == '.';
+  });
 }
 
 }  // namespace bobbin

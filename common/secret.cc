@@ -3,14 +3,13 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/sha.h>
 #include <sys/random.h>
 #include <unistd.h>
 
 #include <array>
-
-#include <openssl/evp.h>
-#include <openssl/hmac.h>
 
 #include "common/error.h"
 #include "common/text.h"
@@ -38,8 +37,8 @@ Secret Secret::load(const fs::path& path) {
   const std::string_view text = trim(content);
   // It travels in an HTTP header.
   if (text.empty() || text.size() > kMaxLength || escapeControls(text) != text) {
-    throw UsageError(fmt::format("the secret file {} must hold one line of 1 to {} characters", path.string(),
-                                 kMaxLength));
+    throw UsageError(
+        fmt::format("the secret file {} must hold one line of 1 to {} characters", path.string(), kMaxLength));
   }
   return Secret(std::string(text));
 }

@@ -33,7 +33,7 @@ std::optional<uint64_t> parseQuantity(std::string_view text, std::span<const Uni
 }  // namespace
 
 uint64_t parseBytes(std::string_view text) {
-  static constexpr Unit kUnits[] = {{"", 1},     {"b", 1},      {"kb", 1e3},   {"mb", 1e6},   {"gb", 1e9},
+  static constexpr Unit kUnits[] = {{"", 1},      {"b", 1},        {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9},
                                     {"tb", 1e12}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
   if (const auto bytes = parseQuantity(text, kUnits)) return *bytes;
   throw UsageError(fmt::format("'{}' is not a size such as 64KiB, 256MiB or 4GiB", text));

@@ -64,7 +64,8 @@ std::vector<QueueConfig> readQueues(Value list) {
                    {"max_cores", count(queue.maxCores, kLarge)},
                    {"max_running_jobs", count(queue.maxRunningJobs, kLarge)}});
     if (queue.name.empty()) item.refuse("a queue needs a name");
-    if (std::ranges::count(queues, queue.name, &QueueConfig::name) > 0) item.refuse("two queues are named " + queue.name);
+    if (std::ranges::count(queues, queue.name, &QueueConfig::name) > 0)
+      item.refuse("two queues are named " + queue.name);
     queues.push_back(queue);
   }
   return queues;
@@ -88,7 +89,8 @@ Keys keysOf(CoordinatorConfig& c) {
       {"s3_endpoint", [&](Value v) { c.s3.endpoint = v.text(); }},
       {"s3_region", [&](Value v) { c.s3.region = v.text(); }},
       {"tls", tls(c.tls)},
-      {"allowed_paths", [&](Value v) {
+      {"allowed_paths",
+       [&](Value v) {
          c.allowedPaths.clear();
          for (Value item : v.items()) c.allowedPaths.push_back(location(item));
        }},
@@ -113,10 +115,12 @@ Keys keysOf(AgentConfig& c) {
       {"coordinator_rpc", endpoint(c.coordinatorRpc)},
       {"rpc", endpoint(c.rpc)},
       {"http", endpoint(c.http)},
-      {"advertise_host", [&](Value v) {
+      {"advertise_host",
+       [&](Value v) {
          c.advertiseHost = v.as([](const std::string& host) { return Endpoint::parse(host + ":0").host; });
        }},
-      {"work_dir", [&](Value v) {
+      {"work_dir",
+       [&](Value v) {
          c.workDirs.clear();
          for (Value item : v.items()) c.workDirs.push_back(item.path());
        }},
@@ -181,17 +185,18 @@ JobSpec loadJobFile(const fs::path& file) {
   YamlValue::load(file).readKeys({
       {"name", [&](Value v) { spec.name = v.text(); }},
       {"sql", [&](Value v) { setSql(v, v.text()); }},
-      {"sql_file", [&](Value v) {
+      {"sql_file",
+       [&](Value v) {
          try {
            setSql(v, readFile(v.path()));
          } catch (const std::system_error& error) {
            v.refuse(error.what());
          }
        }},
-      {"params", [&](Value v) {
-         v.forEachEntry([&](const std::string& key, Value value) { spec.params[key] = value.text(); });
-       }},
-      {"settings", [&](Value v) {
+      {"params",
+       [&](Value v) { v.forEachEntry([&](const std::string& key, Value value) { spec.params[key] = value.text(); }); }},
+      {"settings",
+       [&](Value v) {
          v.forEachEntry([&](const std::string& key, Value value) {
            value.as([&](const std::string& text) { return JobSettings::parse({{key, text}}); });
            spec.settings[key] = value.text();

@@ -29,7 +29,8 @@ std::unique_ptr<Cgroups> setUpCgroups(MemoryEnforcement wanted) {
   try {
     return std::make_unique<Cgroups>();
   } catch (const std::runtime_error& error) {
-    if (wanted == MemoryEnforcement::Cgroup) throw UsageError(std::string("memory_enforcement is cgroup, but: ") + error.what());
+    if (wanted == MemoryEnforcement::Cgroup)
+      throw UsageError(std::string("memory_enforcement is cgroup, but: ") + error.what());
     log::info("cgroups cannot be used", {{"reason", error.what()}});
     return nullptr;
   }
@@ -48,7 +49,8 @@ std::string advertised(const AgentConfig& config, Endpoint listener) {
   return listener.toString();
 }
 
-NodeInfo describeNode(const AgentConfig& config, const Listener& rpc, const Listener& http, const WorkDirs& dirs, const Cgroups* cgroups) {
+NodeInfo describeNode(const AgentConfig& config, const Listener& rpc, const Listener& http, const WorkDirs& dirs,
+                      const Cgroups* cgroups) {
   const Resources machine = config.cores && config.memory ? Resources{} : machineResources();
   return {config.name.empty() ? hostName() : config.name,
           kVersion,
@@ -77,7 +79,8 @@ http::Response metricsOf(const Shown& node) {
     metrics.add("bobbin_agent_healthy", "1 while a work directory can take work.", node.dirs.problem().empty() ? 1 : 0);
     metrics.add("bobbin_agent_containers", "Live containers.", node.containers.alive().size());
     metrics.add("bobbin_agent_containers_launched_total", "Containers launched.", node.containers.launchedCount());
-    metrics.add("bobbin_agent_memory_kills_total", "Containers killed for their memory.", node.containers.killedForMemoryCount());
+    metrics.add("bobbin_agent_memory_kills_total", "Containers killed for their memory.",
+                node.containers.killedForMemoryCount());
   });
   return metrics.response();
 }
@@ -85,14 +88,17 @@ http::Response metricsOf(const Shown& node) {
 http::ServerOptions httpRoutes(const AgentConfig& config, const Secret& secret, const Shown& node) {
   return {.limits = {.connections = 8192},
           .tls = http::TlsContext::forServer(config.tls),
-          .authorize = [&](const http::Request& request) {
-            return node.pulls.authorize(request) || request.path() == "/healthz" || tokensMatch(request.bearerToken(), secret.text());
-          },
-          .handle = [&](const http::Request& request, http::Responder& responder) {
-            if (request.path() == "/healthz") return responder.send(http::Response::text("ok\n"));
-            if (request.path() == "/metrics") return responder.send(metricsOf(node));
-            node.pulls.handle(request, responder);
-          }};
+          .authorize =
+              [&](const http::Request& request) {
+                return node.pulls.authorize(request) || request.path() == "/healthz" ||
+                       tokensMatch(request.bearerToken(), secret.text());
+              },
+          .handle =
+              [&](const http::Request& request, http::Responder& responder) {
+                if (request.path() == "/healthz") return responder.send(http::Response::text("ok\n"));
+                if (request.path() == "/metrics") return responder.send(metricsOf(node));
+                node.pulls.handle(request, responder);
+              }};
 }
 
 }  // namespace
@@ -124,8 +130,12 @@ void runAgent(const AgentConfig& config) {
       signal == SIGTERM && !link.isStopping() ? link.beginStopping() : loop.stop();
     }
   }));
-  log::info("agent started", {{"node", node.name}, {"version", kVersion}, {"rpc", node.rpcAddress}, {"http", node.httpAddress},
-                              {"cores", node.capacity.cores}, {"memory", formatBytes(node.capacity.memory)},
+  log::info("agent started", {{"node", node.name},
+                              {"version", kVersion},
+                              {"rpc", node.rpcAddress},
+                              {"http", node.httpAddress},
+                              {"cores", node.capacity.cores},
+                              {"memory", formatBytes(node.capacity.memory)},
                               {"memory_enforcement", node.memoryEnforcement}});
   loop.run();
   if (!link.refusal().empty()) throw AccessRefused("the coordinator refused this agent: " + link.refusal());

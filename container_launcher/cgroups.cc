@@ -48,7 +48,8 @@ void Cgroups::removeThoseOfDeadAgents() const {
   for (const fs::directory_entry& entry : fs::directory_iterator(own_.directory)) {
     const std::string name = entry.path().filename();
     const std::vector<std::string_view> parts = split(name, '.');
-    if (parts.size() == 3 && parts[0] == kPrefix && !fs::exists(fs::path("/proc") / parts[1])) rmdir(entry.path().c_str());
+    if (parts.size() == 3 && parts[0] == kPrefix && !fs::exists(fs::path("/proc") / parts[1]))
+      rmdir(entry.path().c_str());
   }
 }
 
@@ -66,9 +67,8 @@ void Cgroups::delegateMemory() const {
 }
 
 Cgroups::Group& Cgroups::acquire(uint64_t limit) {
-  auto group = std::ranges::find_if(groups_, [&](const Group& each) {
-    return !each.inUse && each.limit == limit && fs::exists(each.directory);
-  });
+  auto group = std::ranges::find_if(
+      groups_, [&](const Group& each) { return !each.inUse && each.limit == limit && fs::exists(each.directory); });
   if (group == groups_.end()) {
     std::erase_if(groups_, [](const Group& each) { return !each.inUse && (rmdir(each.directory.c_str()), true); });
     group = groups_.insert(groups_.end(), {makeDirectory(std::to_string(++made_))});

@@ -16,11 +16,14 @@ namespace {
 constexpr Duration kMemoryCheckPeriod = std::chrono::milliseconds(50);
 constexpr size_t kForbiddenKept = 1024;
 
-bool isSentFromOutside(int signal) { return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP; }
+bool isSentFromOutside(int signal) {
+  return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
+}
 
 }  // namespace
 
-Containers::Containers(const AgentConfig& config, const Secret& secret, rpc::EventLoop& loop, WorkDirs& dirs, Cgroups* cgroups)
+Containers::Containers(const AgentConfig& config, const Secret& secret, rpc::EventLoop& loop, WorkDirs& dirs,
+                       Cgroups* cgroups)
     : config_(config), secret_(secret), dirs_(dirs), cgroups_(cgroups) {
   nursery_.emplace(loop, kRunnerTemplateCommand, [this](const ChildEvent& event) { onChild(event); });
   if (!cgroups) loop.every(kMemoryCheckPeriod, [this] { enforceMemory(); });
@@ -48,7 +51,8 @@ void Containers::endSession() {
 
 void Containers::launch(const ContainerLaunch& launch) {
   if (!observer_ || running_.contains(launch.id)) return;
-  if (std::ranges::count(forbidden_, launch.id) > 0) return observer_->exited({launch.id, ExitCause::Stopped, "was stopped"});
+  if (std::ranges::count(forbidden_, launch.id) > 0)
+    return observer_->exited({launch.id, ExitCause::Stopped, "was stopped"});
   Running container{launch};
   try {
     spawn(container);
@@ -116,7 +120,8 @@ std::set<ContainerId> Containers::alive() const {
 
 void Containers::enforceMemory() {
   for (auto& [id, container] : running_) {
-    if (container.pid != 0 && residentBytes(container.pid) > container.launch.resources.memory) kill(container, ExitCause::OutOfMemory);
+    if (container.pid != 0 && residentBytes(container.pid) > container.launch.resources.memory)
+      kill(container, ExitCause::OutOfMemory);
   }
 }
 
@@ -139,11 +144,12 @@ void Containers::onChild(const ChildEvent& event) {
 
 ContainerExit Containers::describe(const Running& container, const ChildEvent& event, bool kernelKilled) const {
   ContainerExit exit{container.launch.id, ExitCause::Crashed, describeExit(event.status), event.peakMemoryBytes};
-  if (container.killedFor == ExitCause::Stopped) return {exit.id, ExitCause::Stopped, "was stopped", exit.peakMemoryBytes};
+  if (container.killedFor == ExitCause::Stopped)
+    return {exit.id, ExitCause::Stopped, "was stopped", exit.peakMemoryBytes};
   if (kernelKilled || container.killedFor == ExitCause::OutOfMemory) {
     exit.cause = ExitCause::OutOfMemory;
-    exit.description = fmt::format("was killed by the {} for passing its memory limit of {}", kernelKilled ? "kernel" : "agent",
-                                   formatBytes(container.launch.resources.memory));
+    exit.description = fmt::format("was killed by the {} for passing its memory limit of {}",
+                                   kernelKilled ? "kernel" : "agent", formatBytes(container.launch.resources.memory));
   } else if (event.status == 0) {
     exit.cause = ExitCause::Exited;
   } else if (WIFSIGNALED(event.status) && isSentFromOutside(WTERMSIG(event.status))) {

@@ -19,7 +19,13 @@ kj::Promise<void> failAfter(rpc::EventLoop& loop, Duration limit) {
 
 CoordinatorLink::CoordinatorLink(const AgentConfig& config, const Secret& secret, NodeInfo node, rpc::EventLoop& loop,
                                  rpc::Transport& transport, Containers& containers, WorkDirs& dirs)
-    : config_(config), secret_(secret), node_(std::move(node)), loop_(loop), transport_(transport), containers_(containers), dirs_(dirs) {
+    : config_(config),
+      secret_(secret),
+      node_(std::move(node)),
+      loop_(loop),
+      transport_(transport),
+      containers_(containers),
+      dirs_(dirs) {
   loop_.detach(stayRegistered(kShortestPause));
 }
 
@@ -27,7 +33,9 @@ kj::Promise<void> CoordinatorLink::stayRegistered(Duration pause) {
   return transport_.connect(config_.coordinatorRpc)
       .then([this](kj::Own<rpc::Peer> peer) {
         auto hungUp = peer->onDisconnect().then([] { rpc::refuse("it hung up"); });
-        auto session = registerWith(*peer).exclusiveJoin(failAfter(loop_, kRegistrationTimeout)).then([this] { return beatForever(); });
+        auto session = registerWith(*peer).exclusiveJoin(failAfter(loop_, kRegistrationTimeout)).then([this] {
+          return beatForever();
+        });
         return session.exclusiveJoin(kj::mv(hungUp)).attach(kj::mv(peer));
       })
       .catch_([this, pause](kj::Exception&& error) {
@@ -37,7 +45,8 @@ kj::Promise<void> CoordinatorLink::stayRegistered(Duration pause) {
         if (stopping_ || !refusal_.empty()) {
           loop_.stop();
         } else if (const std::string problem = rpc::reasonOf(error); problem != std::exchange(lastProblem_, problem)) {
-          log::warn("waiting for the coordinator", {{"address", config_.coordinatorRpc.toString()}, {"reason", problem}});
+          log::warn("waiting for the coordinator",
+                    {{"address", config_.coordinatorRpc.toString()}, {"reason", problem}});
         }
         return loop_.sleep(next).then([this, next] { return stayRegistered(next); });
       });
@@ -85,15 +94,17 @@ kj::Promise<void> CoordinatorLink::beatForever() {
   // Far longer than the node's own timeout, so that a paused coordinator finds its containers still at work.
   const Duration lease = std::max<Duration>(std::chrono::seconds(60), 6 * nodeTimeout_);
   const Duration period = std::min<Duration>(nodeTimeout_ / 4, std::chrono::milliseconds(stopping_ ? 50 : 500));
-  return beat().exclusiveJoin(failAfter(loop_, lease)).then([this, period] { return loop_.sleep(period); }).then([this] {
-    return beatForever();
-  });
+  return beat()
+      .exclusiveJoin(failAfter(loop_, lease))
+      .then([this, period] { return loop_.sleep(period); })
+      .then([this] { return beatForever(); });
 }
 
 kj::Promise<void> CoordinatorLink::beat() {
   const std::set<ContainerId> alive = containers_.alive();
   auto request = session_.value().heartbeatRequest();
-  wire::write(request.initReport(), NodeReport{{alive.begin(), alive.end()}, dirs_.jobsWithFiles(), dirs_.problem(), stopping_});
+  wire::write(request.initReport(),
+              NodeReport{{alive.begin(), alive.end()}, dirs_.jobsWithFiles(), dirs_.problem(), stopping_});
   return request.send().then([this, stopping = stopping_](auto reply) {
     const NodeOrders orders = wire::read(reply.getOrders());
     for (const ContainerId& id : orders.stopContainers) containers_.stop(id);

@@ -63,15 +63,17 @@ std::optional<OwnCgroup> findOwnCgroup(std::string_view controller) {
 
 Resources machineResources() {
   cpu_set_t allowed;
-  const uint64_t visible = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
+  const uint64_t visible =
+      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
   const uint64_t cores = tightest("cpu", visible, [](const fs::path& level, bool unified) -> std::optional<uint64_t> {
     const auto quota = numberIn(level / (unified ? "cpu.max" : "cpu.cfs_quota_us"));
     const auto period = unified ? numberIn(level / "cpu.max", 1) : numberIn(level / "cpu.cfs_period_us");
     return quota && period ? std::optional(divideRoundingUp(*quota, *period)) : std::nullopt;
   });
-  const uint64_t memory = tightest("memory", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), [](const fs::path& level, bool unified) {
-    return numberIn(level / (unified ? "memory.max" : "memory.limit_in_bytes"));
-  });
+  const uint64_t memory =
+      tightest("memory", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), [](const fs::path& level, bool unified) {
+        return numberIn(level / (unified ? "memory.max" : "memory.limit_in_bytes"));
+      });
   return {static_cast<uint32_t>(cores), memory / 5 * 4 / kMiB * kMiB};
 }
 

@@ -51,7 +51,8 @@ kj::Promise<Prober::Findings> Prober::probe(std::vector<std::string> addresses, 
   worker_.post([tls = tls_, s3 = s3_, answer, addresses = std::move(addresses), path = std::move(path)] {
     std::vector<std::future<std::string>> tries;
     tries.reserve(addresses.size());
-    for (const std::string& address : addresses) tries.push_back(std::async(std::launch::async, problemReaching, address, tls));
+    for (const std::string& address : addresses)
+      tries.push_back(std::async(std::launch::async, problemReaching, address, tls));
     Findings findings{.pathProblem = problemSeeing(path, s3)};
     for (std::future<std::string>& each : tries) findings.addressProblems.push_back(each.get());
     (*answer)->fulfill(std::move(findings));

@@ -39,7 +39,8 @@ WorkDirs::WorkDirs(const AgentConfig& config) : config_(config), problems_(confi
     removeTree(directory / "spill");
     fs::create_directories(directory / "shuffle");
     removeUnfinishedOutput(directory / "shuffle");
-    for (const fs::directory_entry& job : fs::directory_iterator(directory / "shuffle")) jobs_.insert(job.path().filename());
+    for (const fs::directory_entry& job : fs::directory_iterator(directory / "shuffle"))
+      jobs_.insert(job.path().filename());
     if (!fs::exists(directory / "storage-id")) replaceFile(directory / "storage-id", randomHex(8));
     storageId_ += readFile(directory / "storage-id");
   }
@@ -52,7 +53,9 @@ std::vector<fs::path> WorkDirs::shuffleRoots() const {
   return roots;
 }
 
-fs::path WorkDirs::logOf(const ContainerId& container) const { return config_.workDirs.front() / "logs" / (container + ".log"); }
+fs::path WorkDirs::logOf(const ContainerId& container) const {
+  return config_.workDirs.front() / "logs" / (container + ".log");
+}
 
 fs::path WorkDirs::chooseFor(const JobId& job) {
   jobs_.insert(job);

@@ -35,8 +35,10 @@ class Daemon {
         storages_(config.s3),
         localExchange_({.release = [this](const ExchangeContext& exchange) { agents_.releaseExchange(exchange); },
                         .fetch = {[&secret](const JobId& job) { return secret.jobToken(job); },
-                                  config.tls.serves() ? http::TlsContext::forClient(config.tls.ca) : nullptr, config.nodeTimeout}}),
-        spoolExchange_(config.spool.empty() ? nullptr : std::make_unique<SpoolExchangeManager>(storages_, config.spool)),
+                                  config.tls.serves() ? http::TlsContext::forClient(config.tls.ca) : nullptr,
+                                  config.nodeTimeout}}),
+        spoolExchange_(config.spool.empty() ? nullptr
+                                            : std::make_unique<SpoolExchangeManager>(storages_, config.spool)),
         journal_(config, [this] { jobEnded_.raise(); }),
         files_(config, storages_, localExchange_, spoolExchange_.get(),
                {[this](Event event) { links_.deliverLater(std::move(event)); },
@@ -61,8 +63,11 @@ class Daemon {
     const ApiContext api{links_, agents_, journal_, files_, jobEnded_};
     replaceFile(config_.stateDir / kAddressFile, httpAddress + "\n" + rpcAddress + "\n");
     const http::Server server(std::move(httpListener), restApi(api));
-    log::info("coordinator started", {{"version", kVersion}, {"http", httpAddress}, {"rpc", rpcAddress},
-                                      {"tls", config_.tls.serves()}, {"epoch", journal_.epoch()},
+    log::info("coordinator started", {{"version", kVersion},
+                                      {"http", httpAddress},
+                                      {"rpc", rpcAddress},
+                                      {"tls", config_.tls.serves()},
+                                      {"epoch", journal_.epoch()},
                                       {"resumed_jobs", core_.jobs().size()}});
     loop_.run();
     jobEnded_.raise();
@@ -82,7 +87,8 @@ class Daemon {
   /// A crash can come between a result's expiry and its removal.
   void removeOrphanedFiles() {
     for (const JobId& job : files_.jobsWithFiles()) {
-      if (!core_.findJob(job) && journal_.findFinished(job).value_or(FinishedJob{}).resultFile.empty()) files_.remove(job);
+      if (!core_.findJob(job) && journal_.findFinished(job).value_or(FinishedJob{}).resultFile.empty())
+        files_.remove(job);
     }
   }
 

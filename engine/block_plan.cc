@@ -11,7 +11,8 @@ void forEachGroup(Plan& plan, const std::function<void(const LogicalType&, uniqu
     if (op->type != Op::LOGICAL_AGGREGATE_AND_GROUP_BY) return;
     auto& aggregate = op->Cast<LogicalAggregate>();
     aggregate.group_stats.resize(aggregate.groups.size());
-    for (idx_t index = 0; index < aggregate.groups.size(); ++index) visit(aggregate.groups[index]->return_type, aggregate.group_stats[index]);
+    for (idx_t index = 0; index < aggregate.groups.size(); ++index)
+      visit(aggregate.groups[index]->return_type, aggregate.group_stats[index]);
   });
 }
 

@@ -106,8 +106,10 @@ struct OutputSpec {
     /// Rows as `common/model/result_format.h` has them.
     Result,
     Discard,
-    /// The plan is a COPY, and the output lists the files that it staged: see `stagedFileTypes`.
+    /// The plan is a COPY, or reads Parts, and the output lists the files that it staged: see `stagedFileTypes`.
     Files,
+    /// The plan is a COPY, and the output is the bytes of one part of a Parquet file: see `partTypes`.
+    Part,
   };
 
   Kind kind = Kind::Plain;
@@ -123,6 +125,8 @@ struct OutputSpec {
   static vector<LogicalType> sampleTypes() { return {LogicalType::BLOB, LogicalType::UBIGINT}; }
   /// Where it was staged, its name in the target, and how many rows its task wrote.
   static vector<LogicalType> stagedFileTypes() { return {LogicalType::BLOB, LogicalType::BLOB, LogicalType::BIGINT}; }
+  /// Whether the bytes are the part's footer, which ends it, and the bytes.
+  static vector<LogicalType> partTypes() { return {LogicalType::BOOLEAN, LogicalType::BLOB}; }
   BOBBIN_FIELDS(OutputSpec, kind, storedColumns, keys, bounds, notNull, write)
 };
 

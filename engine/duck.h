@@ -27,7 +27,9 @@ inline bool anyOperator(LogicalOperator& plan, const std::function<bool(LogicalO
   return matches(plan) || std::ranges::any_of(plan.children, [&](Plan& child) { return anyOperator(*child, matches); });
 }
 
-inline Expr columnRef(const LogicalType& type, ColumnBinding binding) { return make_uniq<BoundColumnRefExpression>(type, binding); }
+inline Expr columnRef(const LogicalType& type, ColumnBinding binding) {
+  return make_uniq<BoundColumnRefExpression>(type, binding);
+}
 
 inline Exprs copyOf(const Exprs& expressions) {
   Exprs copies;
@@ -45,7 +47,8 @@ inline Exprs listOf(Expr expression) {
 inline Exprs columnsOf(LogicalOperator& plan) {
   plan.ResolveOperatorTypes();
   Exprs columns;
-  for (const ColumnBinding& binding : plan.GetColumnBindings()) columns.push_back(columnRef(plan.types[columns.size()], binding));
+  for (const ColumnBinding& binding : plan.GetColumnBindings())
+    columns.push_back(columnRef(plan.types[columns.size()], binding));
   return columns;
 }
 

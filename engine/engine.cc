@@ -35,7 +35,9 @@ class AlreadyOptimized : public LogicalExtensionOperator {
  public:
   bool RequireOptimizer() const override { return false; }
   vector<ColumnBinding> GetColumnBindings() override { return children[0]->GetColumnBindings(); }
-  PhysicalOperator& CreatePlan(ClientContext&, PhysicalPlanGenerator& generator) override { return generator.CreatePlan(*children[0]); }
+  PhysicalOperator& CreatePlan(ClientContext&, PhysicalPlanGenerator& generator) override {
+    return generator.CreatePlan(*children[0]);
+  }
 
  protected:
   void ResolveTypes() override { types = children[0]->types; }
@@ -70,7 +72,8 @@ void Engine::warmUp() {
   // What DuckDB and ICU build on first use is then shared by every fork.
   Connection connection(*database_);
   for (const char* sql : {"SET GLOBAL parquet_metadata_cache = true", "SET GLOBAL allow_persistent_secrets = false",
-                          "SELECT a.range % 2, sum(b.range), now()::VARCHAR FROM range(3) a JOIN range(3) b USING (range) GROUP BY 1 ORDER BY 1"}) {
+                          "SELECT a.range % 2, sum(b.range), now()::VARCHAR FROM range(3) a JOIN range(3) b USING "
+                          "(range) GROUP BY 1 ORDER BY 1"}) {
     if (const auto result = connection.Query(sql); result->HasError()) result->ThrowError();
   }
 }

@@ -22,12 +22,17 @@ Failure unwrap(const ErrorData& error) {
 ErrorKind kindOf(const ErrorData& error) {
   const auto mentions = [&](const char* text) { return error.RawMessage().find(text) != string::npos; };
   switch (error.Type()) {
-    case ExceptionType::OUT_OF_MEMORY: return mentions("failed to offload data block") ? ErrorKind::Disk : ErrorKind::OutOfMemory;
-    case ExceptionType::IO: return mentions("/duckdb_temp") ? ErrorKind::Disk : ErrorKind::User;
-    case ExceptionType::INTERRUPT: return ErrorKind::Killed;
+    case ExceptionType::OUT_OF_MEMORY:
+      return mentions("failed to offload data block") ? ErrorKind::Disk : ErrorKind::OutOfMemory;
+    case ExceptionType::IO:
+      return mentions("/duckdb_temp") ? ErrorKind::Disk : ErrorKind::User;
+    case ExceptionType::INTERRUPT:
+      return ErrorKind::Killed;
     case ExceptionType::INTERNAL:
-    case ExceptionType::FATAL: return ErrorKind::Internal;
-    default: return ErrorKind::User;
+    case ExceptionType::FATAL:
+      return ErrorKind::Internal;
+    default:
+      return ErrorKind::User;
   }
 }
 
@@ -45,7 +50,8 @@ void throwThroughDuckDb(const Failure& failure) {
 }
 
 Failure failureOf(const std::exception& error, const string& script) {
-  if (dynamic_cast<const Error*>(&error) || dynamic_cast<const std::bad_alloc*>(&error) || dynamic_cast<const std::system_error*>(&error)) {
+  if (dynamic_cast<const Error*>(&error) || dynamic_cast<const std::bad_alloc*>(&error) ||
+      dynamic_cast<const std::system_error*>(&error)) {
     return toFailure(error);
   }
   if (dynamic_cast<const UsageError*>(&error)) return {ErrorKind::User, error.what()};
@@ -61,7 +67,8 @@ void rethrowNaming(const string& path, const std::exception& error) {
   const bool blameless = data.Type() == ExceptionType::INTERRUPT || data.Type() == ExceptionType::OUT_OF_MEMORY;
   if (blameless || data.ExtraInfo().contains(kKind) || data.RawMessage().find(path) != string::npos) data.Throw();
   const bool isDamage = data.Type() == ExceptionType::INTERNAL || data.Type() == ExceptionType::INVALID;
-  throw Exception(isDamage ? ExceptionType::INVALID_INPUT : data.Type(), "Cannot read the file \"" + path + "\": " + data.RawMessage());
+  throw Exception(isDamage ? ExceptionType::INVALID_INPUT : data.Type(),
+                  "Cannot read the file \"" + path + "\": " + data.RawMessage());
 }
 
 }  // namespace bobbin

@@ -18,7 +18,8 @@ auto asDuckDbError(Work work) {
   } catch (const std::system_error& error) {
     // No retry makes room in a target that is full, or opens one that is forbidden.
     const int code = error.code().value();
-    const bool lasting = code == ENOSPC || code == EDQUOT || code == EACCES || code == EROFS || code == ENAMETOOLONG || code == ELOOP;
+    const bool lasting =
+        code == ENOSPC || code == EDQUOT || code == EACCES || code == EROFS || code == ENAMETOOLONG || code == ELOOP;
     throwThroughDuckDb({lasting ? ErrorKind::User : ErrorKind::Internal, error.what()});
   }
 }

@@ -77,7 +77,8 @@ inline string packWith(const std::function<void(Serializer&)>& write) {
 }
 
 /// Plans and expressions need a `context` with an open transaction.
-inline void unpackWith(optional_ptr<ClientContext> context, std::string_view bytes, const std::function<void(Deserializer&)>& read) {
+inline void unpackWith(optional_ptr<ClientContext> context, std::string_view bytes,
+                       const std::function<void(Deserializer&)>& read) {
   MemoryStream stream(data_ptr_cast(const_cast<char*>(bytes.data())), bytes.size());
   bound_parameter_map_t parameters;
   BinaryDeserializer in(stream);

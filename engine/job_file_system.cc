@@ -30,12 +30,16 @@ struct Handle : FileHandle {
 /// `**` stands for any number of directories.
 bool matchesGlob(std::span<const std::string_view> pattern, std::span<const std::string_view> path) {
   if (pattern.empty() || path.empty()) return pattern.empty() && path.empty();
-  if (pattern[0] == "**") return pattern.size() == 1 || matchesGlob(pattern.subspan(1), path) || matchesGlob(pattern, path.subspan(1));
-  return fnmatch(string(pattern[0]).c_str(), string(path[0]).c_str(), 0) == 0 && matchesGlob(pattern.subspan(1), path.subspan(1));
+  if (pattern[0] == "**")
+    return pattern.size() == 1 || matchesGlob(pattern.subspan(1), path) || matchesGlob(pattern, path.subspan(1));
+  return fnmatch(string(pattern[0]).c_str(), string(path[0]).c_str(), 0) == 0 &&
+         matchesGlob(pattern.subspan(1), path.subspan(1));
 }
 
 /// The directory in which a pattern's wildcards begin.
-string fixedDirectoryOf(const string& pattern) { return pattern.substr(0, pattern.rfind('/', pattern.find_first_of("*?["))); }
+string fixedDirectoryOf(const string& pattern) {
+  return pattern.substr(0, pattern.rfind('/', pattern.find_first_of("*?[")));
+}
 
 bool isStaged(const string& path) { return path.find(JobFileSystem::kStagingPrefix) != string::npos; }
 
@@ -60,9 +64,11 @@ string JobFileSystem::absolute(const string& path) const {
   if (isS3Path(path) || path.starts_with('/')) return path;
   if (path.starts_with("file:///")) return path.substr(kFileScheme.size());
   if (path.starts_with('~')) return FileSystem::ExpandPath(path, nullptr);
-  if (path.find("://") != string::npos) throw Error(ErrorKind::User, "cannot use \"" + path + "\": only local paths and s3:// are supported");
+  if (path.find("://") != string::npos)
+    throw Error(ErrorKind::User, "cannot use \"" + path + "\": only local paths and s3:// are supported");
   if (!hasWorkingDirectory_) {
-    throw Error(ErrorKind::User, "cannot find \"" + path + "\": the job's working directory " + workingDirectory_ + " is not visible on every node");
+    throw Error(ErrorKind::User, "cannot find \"" + path + "\": the job's working directory " + workingDirectory_ +
+                                     " is not visible on every node");
   }
   return fs::path(workingDirectory_) / path;
 }
@@ -76,7 +82,8 @@ std::unique_ptr<ObjectReader> JobFileSystem::tryOpen(const string& path) {
   if (pinned == pins_.end()) {
     if (reader) pins_[path] = reader->info();
   } else if (!reader) {
-    throw Error(ErrorKind::User, "the file \"" + full + "\" vanished while the job was running, or is not visible on every node");
+    throw Error(ErrorKind::User,
+                "the file \"" + full + "\" vanished while the job was running, or is not visible on every node");
   } else if (reader->info().version != pinned->second.version) {
     throwChanged(full);
   }
@@ -117,22 +124,27 @@ vector<string> JobFileSystem::pinnedPaths() {
 OpenFileInfo JobFileSystem::viewOf(const Fragment& fragment) {
   OpenFileInfo file(fragment.path);
   file.extended_info = make_shared_ptr<ExtendedOpenFileInfo>();
-  file.extended_info->options = {{kViewBegin, Value::UBIGINT(fragment.begin)}, {kViewEnd, Value::UBIGINT(fragment.end)}};
+  file.extended_info->options = {{kViewBegin, Value::UBIGINT(fragment.begin)},
+                                 {kViewEnd, Value::UBIGINT(fragment.end)}};
   return file;
 }
 
-unique_ptr<FileHandle> JobFileSystem::OpenFile(const string& path, FileOpenFlags flags, optional_ptr<FileOpener> opener) {
+unique_ptr<FileHandle> JobFileSystem::OpenFile(const string& path, FileOpenFlags flags,
+                                               optional_ptr<FileOpener> opener) {
   return OpenFileExtended(path, flags, opener);
 }
 
-unique_ptr<FileHandle> JobFileSystem::OpenFileExtended(const OpenFileInfo& file, FileOpenFlags flags, optional_ptr<FileOpener>) {
+unique_ptr<FileHandle> JobFileSystem::OpenFileExtended(const OpenFileInfo& file, FileOpenFlags flags,
+                                                       optional_ptr<FileOpener>) {
   auto handle = make_uniq<Handle>(*this, file.path, flags);
   if (flags.OpenForWriting()) {
-    if (!createOutput_ || !file.path.starts_with(kOutputRoot)) throw PermissionException("only COPY may write files, not \"%s\"", file.path);
+    if (!createOutput_ || !file.path.starts_with(kOutputRoot))
+      throw PermissionException("only COPY may write files, not \"%s\"", file.path);
     handle->writer = asDuckDbError([&] { return createOutput_(file.path.substr(kOutputRoot.size() + 1)); });
     return handle;
   }
-  handle->reader = asDuckDbError([&] { return flags.ReturnNullIfNotExists() ? tryOpen(file.path) : openObject(file.path); });
+  handle->reader =
+      asDuckDbError([&] { return flags.ReturnNullIfNotExists() ? tryOpen(file.path) : openObject(file.path); });
   if (!handle->reader) return nullptr;
   handle->size = handle->reader->info().size;
   if (file.extended_info && file.extended_info->options.contains(kViewBegin)) {
@@ -167,7 +179,9 @@ int64_t JobFileSystem::Write(FileHandle& handle, void* buffer, int64_t size) {
 
 int64_t JobFileSystem::GetFileSize(FileHandle& handle) { return static_cast<int64_t>(handle.Cast<Handle>().size); }
 
-timestamp_t JobFileSystem::GetLastModifiedTime(FileHandle& handle) { return timestamp_t(handle.Cast<Handle>().reader->info().modifiedAt); }
+timestamp_t JobFileSystem::GetLastModifiedTime(FileHandle& handle) {
+  return timestamp_t(handle.Cast<Handle>().reader->info().modifiedAt);
+}
 
 string JobFileSystem::GetVersionTag(FileHandle& handle) { return handle.Cast<Handle>().reader->info().version; }
 
@@ -191,7 +205,9 @@ vector<OpenFileInfo> JobFileSystem::Glob(const string& pattern, FileOpener* open
     guard().requireAccess(hasWildcard ? fixedDirectoryOf(full) + "/" : full);
     vector<OpenFileInfo> files = isS3Path(full) ? globS3(full) : local_.Glob(pattern, opener);
     // A wide pattern passes over the cluster's own files, but a link out of `allowed_paths` is an error when opened.
-    std::erase_if(files, [&](const OpenFileInfo& file) { return hasWildcard && (isStaged(file.path) || guard().isProtected(absolute(file.path))); });
+    std::erase_if(files, [&](const OpenFileInfo& file) {
+      return hasWildcard && (isStaged(file.path) || guard().isProtected(absolute(file.path)));
+    });
     return files;
   });
 }

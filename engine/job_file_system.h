@@ -60,7 +60,8 @@ class JobFileSystem : public FileSystem {
   string spillDirectory;
 
  protected:
-  unique_ptr<FileHandle> OpenFileExtended(const OpenFileInfo& file, FileOpenFlags flags, optional_ptr<FileOpener> opener) override;
+  unique_ptr<FileHandle> OpenFileExtended(const OpenFileInfo& file, FileOpenFlags flags,
+                                          optional_ptr<FileOpener> opener) override;
   bool SupportsOpenFileExtended() const override { return true; }
 
  private:

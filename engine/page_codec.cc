@@ -74,7 +74,8 @@ void readStrings(ByteReader data, idx_t rows, Vector& vector) {
 
 class PageBuilder::Column {
  public:
-  explicit Column(const LogicalType& type) : type_(type), layout_(layoutOf(type)), width_(GetTypeIdSize(type.InternalType())) {}
+  explicit Column(const LogicalType& type)
+      : type_(type), layout_(layoutOf(type)), width_(GetTypeIdSize(type.InternalType())) {}
 
   /// Returns about how many bytes that added.
   size_t append(Vector& vector, const UnifiedVectorFormat& format, const sel_t* rows, idx_t count, idx_t at) {
@@ -82,11 +83,20 @@ class PageBuilder::Column {
     if (layout_ == Layout::Strings) return appendStrings(format, rows, count, at);
     char* to = values_.extend(count * width_);
     switch (width_) {
-      case 1: gather<1>(format, rows, count, to); break;
-      case 2: gather<2>(format, rows, count, to); break;
-      case 4: gather<4>(format, rows, count, to); break;
-      case 8: gather<8>(format, rows, count, to); break;
-      default: gather<16>(format, rows, count, to);
+      case 1:
+        gather<1>(format, rows, count, to);
+        break;
+      case 2:
+        gather<2>(format, rows, count, to);
+        break;
+      case 4:
+        gather<4>(format, rows, count, to);
+        break;
+      case 8:
+        gather<8>(format, rows, count, to);
+        break;
+      default:
+        gather<16>(format, rows, count, to);
     }
     for (idx_t row = 0; row < count && !format.validity.AllValid(); ++row) {
       if (format.validity.RowIsValidUnsafe(format.sel->get_index(rows[row]))) continue;
@@ -102,7 +112,8 @@ class PageBuilder::Column {
     const std::string_view values = nested_ ? nested : values_.take();
     const std::string_view text = text_.take();
     const size_t maskBytes = mask_.empty() ? 0 : ValidityMask::ValidityMaskSize(rows);
-    if (page.size() + values.size() + text.size() >= kMaxPageBytes) throw OutOfRangeException("2,048 rows of one column exceed 2 GiB");
+    if (page.size() + values.size() + text.size() >= kMaxPageBytes)
+      throw OutOfRangeException("2,048 rows of one column exceed 2 GiB");
     page += asBytes(ColumnHeader{static_cast<uint32_t>(maskBytes), static_cast<uint32_t>(values.size() + text.size())});
     page.append(const_char_ptr_cast(mask_.data()), maskBytes).append(values).append(text);
     page.resize(padded(page.size()));
@@ -143,7 +154,9 @@ class PageBuilder::Column {
   size_t appendNested(Vector& vector, const sel_t* rows, idx_t count, idx_t at) {
     constexpr size_t kGuessedValueBytes = 32;
     if (!nested_) nested_ = std::make_unique<Vector>(type_, true, true);
-    const auto elements = [&] { return type_.InternalType() == PhysicalType::LIST ? ListVector::GetListSize(*nested_) : 0; };
+    const auto elements = [&] {
+      return type_.InternalType() == PhysicalType::LIST ? ListVector::GetListSize(*nested_) : 0;
+    };
     const idx_t before = elements();
     VectorOperations::Copy(vector, *nested_, SelectionVector(const_cast<sel_t*>(rows)), count, 0, at);
     return (count + elements() - before) * kGuessedValueBytes;
@@ -214,7 +227,8 @@ bool PageScanner::next(const vector<LogicalType>& storedTypes, const vector<idx_
   std::vector<std::pair<std::string_view, std::string_view>> stored(storedTypes.size());
   for (auto& [mask, data] : stored) {
     const auto header = rest_.read<ColumnHeader>();
-    if (header.maskBytes != 0 && header.maskBytes != ValidityMask::ValidityMaskSize(rows)) throw CorruptData("a mask has the wrong size");
+    if (header.maskBytes != 0 && header.maskBytes != ValidityMask::ValidityMaskSize(rows))
+      throw CorruptData("a mask has the wrong size");
     mask = rest_.take(header.maskBytes);
     data = rest_.take(padded(header.dataBytes)).substr(0, header.dataBytes);
   }
@@ -223,14 +237,16 @@ bool PageScanner::next(const vector<LogicalType>& storedTypes, const vector<idx_
     Vector& vector = chunk.data[index];
     switch (layoutOf(vector.GetType())) {
       case Layout::Fixed:
-        if (data.size() != rows * GetTypeIdSize(vector.GetType().InternalType())) throw CorruptData("a column has the wrong size");
+        if (data.size() != rows * GetTypeIdSize(vector.GetType().InternalType()))
+          throw CorruptData("a column has the wrong size");
         FlatVector::SetData(vector, data_ptr_cast(const_cast<char*>(data.data())));
         break;
       case Layout::Strings:
         readStrings(ByteReader(data), rows, vector);
         StringVector::AddBuffer(vector, owner_);
         break;
-      case Layout::Nested: unpackWith(nullptr, data, [&](Deserializer& in) { vector.Deserialize(in, rows); });
+      case Layout::Nested:
+        unpackWith(nullptr, data, [&](Deserializer& in) { vector.Deserialize(in, rows); });
     }
     if (mask.empty()) continue;
     FlatVector::Validity(vector).Initialize(kBatchRows);
@@ -246,7 +262,8 @@ vector<idx_t> allColumns(idx_t count) {
   return columns;
 }
 
-void forEachRow(const fs::path& file, const vector<LogicalType>& types, const std::function<void(const vector<Value>&)>& visit) {
+void forEachRow(const fs::path& file, const vector<LogicalType>& types,
+                const std::function<void(const vector<Value>&)>& visit) {
   DataChunk chunk;
   chunk.Initialize(Allocator::DefaultAllocator(), types);
   vector<Value> values(types.size());

@@ -54,6 +54,7 @@ class PageScanner {
 vector<idx_t> allColumns(idx_t count);
 
 /// Calls `visit` with every row of a page file.
-void forEachRow(const fs::path& file, const vector<LogicalType>& types, const std::function<void(const vector<Value>&)>& visit);
+void forEachRow(const fs::path& file, const vector<LogicalType>& types,
+                const std::function<void(const vector<Value>&)>& visit);
 
 }  // namespace bobbin

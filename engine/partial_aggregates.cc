@@ -33,7 +33,8 @@ struct AddCounts {
 };
 
 AggregateFunction sumOfCountsFunction() {
-  auto function = AggregateFunction::UnaryAggregate<int64_t, int64_t, int64_t, AddCounts>(LogicalType::BIGINT, LogicalType::BIGINT);
+  auto function =
+      AggregateFunction::UnaryAggregate<int64_t, int64_t, int64_t, AddCounts>(LogicalType::BIGINT, LogicalType::BIGINT);
   function.name = "__bobbin_sum_counts";
   function.null_handling = FunctionNullHandling::SPECIAL_HANDLING;
   return function;
@@ -46,7 +47,9 @@ struct Inner : AggregateFunctionInfo {
         aggregate(this->expression->Cast<BoundAggregateExpression>()),
         stateSize(aggregate.function.state_size(aggregate.function)) {}
 
-  AggregateInputData input(const AggregateInputData& outer) const { return {aggregate.bind_info.get(), outer.allocator, outer.combine_type}; }
+  AggregateInputData input(const AggregateInputData& outer) const {
+    return {aggregate.bind_info.get(), outer.allocator, outer.combine_type};
+  }
 
   const Expr expression;
   BoundAggregateExpression& aggregate;
@@ -69,8 +72,10 @@ void writeStates(Vector& states, AggregateInputData& input, Vector& result, idx_
   UnifiedVectorFormat format;
   states.ToUnifiedFormat(count, format);
   for (idx_t row = 0; row < count; ++row) {
-    const char* state = const_char_ptr_cast(UnifiedVectorFormat::GetData<data_ptr_t>(format)[format.sel->get_index(row)]);
-    FlatVector::GetData<string_t>(result)[offset + row] = StringVector::AddStringOrBlob(result, state, innerOf(input).stateSize);
+    const char* state =
+        const_char_ptr_cast(UnifiedVectorFormat::GetData<data_ptr_t>(format)[format.sel->get_index(row)]);
+    FlatVector::GetData<string_t>(result)[offset + row] =
+        StringVector::AddStringOrBlob(result, state, innerOf(input).stateSize);
   }
 }
 
@@ -83,7 +88,8 @@ void absorbStates(Vector blobs[], AggregateInputData& input, idx_t, Vector& stat
   Vector sources(LogicalType::POINTER, count);
   for (idx_t row = 0; row < count; ++row) {
     data_ptr_t source = FlatVector::GetData<data_ptr_t>(sources)[row] = &aligned[row * stride];
-    std::memcpy(source, UnifiedVectorFormat::GetData<string_t>(format)[format.sel->get_index(row)].GetData(), inner.stateSize);
+    std::memcpy(source, UnifiedVectorFormat::GetData<string_t>(format)[format.sel->get_index(row)].GetData(),
+                inner.stateSize);
   }
   states.Flatten(count);
   AggregateInputData forwarded = inner.input(input);
@@ -94,12 +100,14 @@ void becomeExporter(AggregateFunction& function, const AggregateFunction& inner)
   function.arguments = inner.arguments;
   function.return_type = LogicalType::BLOB;
   function.finalize = writeStates;
-  function.update = [](Vector arguments[], AggregateInputData& input, idx_t argumentCount, Vector& states, idx_t count) {
+  function.update = [](Vector arguments[], AggregateInputData& input, idx_t argumentCount, Vector& states,
+                       idx_t count) {
     AggregateInputData forwarded = innerOf(input).input(input);
     innerOf(input).aggregate.function.update(arguments, forwarded, argumentCount, states, count);
   };
   if (!inner.simple_update) return;
-  function.simple_update = [](Vector arguments[], AggregateInputData& input, idx_t argumentCount, data_ptr_t state, idx_t count) {
+  function.simple_update = [](Vector arguments[], AggregateInputData& input, idx_t argumentCount, data_ptr_t state,
+                              idx_t count) {
     AggregateInputData forwarded = innerOf(input).input(input);
     innerOf(input).aggregate.function.simple_update(arguments, forwarded, argumentCount, state, count);
   };
@@ -168,20 +176,48 @@ void registerPartialAggregates(DatabaseInstance& database) {
 }
 
 Expr sumOfCounts(Expr counts) {
-  return make_uniq<BoundAggregateExpression>(sumOfCountsFunction(), listOf(std::move(counts)), nullptr, nullptr, AggregateType::NON_DISTINCT);
+  return make_uniq<BoundAggregateExpression>(sumOfCountsFunction(), listOf(std::move(counts)), nullptr, nullptr,
+                                             AggregateType::NON_DISTINCT);
 }
 
 bool hasFlatState(const BoundAggregateExpression& aggregate) {
-  static const std::set<string> kFlat = {
-      "approx_count_distinct", "avg", "corr", "count_if", "countif", "covar_pop", "covar_samp", "favg", "fsum", "kahan_sum",
-      "kurtosis", "kurtosis_pop", "mean", "regr_avgx", "regr_avgy", "regr_count", "regr_intercept", "regr_r2", "regr_slope",
-      "regr_sxx", "regr_sxy", "regr_syy", "sem", "skewness", "stddev", "stddev_pop", "stddev_samp", "sumkahan", "var_pop",
-      "var_samp", "variance"};
+  static const std::set<string> kFlat = {"approx_count_distinct",
+                                         "avg",
+                                         "corr",
+                                         "count_if",
+                                         "countif",
+                                         "covar_pop",
+                                         "covar_samp",
+                                         "favg",
+                                         "fsum",
+                                         "kahan_sum",
+                                         "kurtosis",
+                                         "kurtosis_pop",
+                                         "mean",
+                                         "regr_avgx",
+                                         "regr_avgy",
+                                         "regr_count",
+                                         "regr_intercept",
+                                         "regr_r2",
+                                         "regr_slope",
+                                         "regr_sxx",
+                                         "regr_sxy",
+                                         "regr_syy",
+                                         "sem",
+                                         "skewness",
+                                         "stddev",
+                                         "stddev_pop",
+                                         "stddev_samp",
+                                         "sumkahan",
+                                         "var_pop",
+                                         "var_samp",
+                                         "variance"};
   return kFlat.contains(aggregate.function.name) && !aggregate.function.destructor;
 }
 
 Expr exportState(const BoundAggregateExpression& aggregate) {
-  return carry(aggregate, false, copyOf(aggregate.children), aggregate.filter ? aggregate.filter->Copy() : nullptr, aggregate.aggr_type);
+  return carry(aggregate, false, copyOf(aggregate.children), aggregate.filter ? aggregate.filter->Copy() : nullptr,
+               aggregate.aggr_type);
 }
 
 Expr mergeStates(const BoundAggregateExpression& aggregate, Expr states) {

@@ -26,7 +26,8 @@ bool isWithinAny(const std::string& path, const std::vector<std::string>& roots)
 fs::path realPath(fs::path path) {
   constexpr int kMaxLinks = 40;
   std::error_code error;
-  for (int links = 0; links < kMaxLinks && fs::is_symlink(path, error); ++links) path = path.parent_path() / fs::read_symlink(path, error);
+  for (int links = 0; links < kMaxLinks && fs::is_symlink(path, error); ++links)
+    path = path.parent_path() / fs::read_symlink(path, error);
   const fs::path real = fs::weakly_canonical(path, error);
   return error ? path.lexically_normal() : real;
 }
@@ -34,8 +35,8 @@ fs::path realPath(fs::path path) {
 template <typename Visit>
 void forEachBelow(const fs::path& root, Visit visit) {
   std::error_code error;
-  for (fs::recursive_directory_iterator next(root, fs::directory_options::skip_permission_denied, error), end; !error && next != end;
-       next.increment(error)) {
+  for (fs::recursive_directory_iterator next(root, fs::directory_options::skip_permission_denied, error), end;
+       !error && next != end; next.increment(error)) {
     visit(next->path());
   }
 }
@@ -56,7 +57,8 @@ std::string PathGuard::resolve(const std::string& path) {
   if (isS3Path(path)) return path;
   const fs::path given(path);
   std::error_code error;
-  if (!given.has_filename() || given.filename() == "." || given.filename() == ".." || fs::is_symlink(given, error)) return realPath(given);
+  if (!given.has_filename() || given.filename() == "." || given.filename() == ".." || fs::is_symlink(given, error))
+    return realPath(given);
   const auto [directory, isNew] = realDirectories_.try_emplace(given.parent_path());
   if (isNew) directory->second = realPath(given.parent_path());
   return directory->second / given.filename();
@@ -65,12 +67,13 @@ std::string PathGuard::resolve(const std::string& path) {
 bool PathGuard::isInDaemonDirectory(const fs::path& directory) {
   if (const auto known = daemonDirectories_.find(directory); known != daemonDirectories_.end()) return known->second;
   std::error_code error;
-  const bool inside = fs::exists(directory / kLockFile, error) || (directory.has_relative_path() && isInDaemonDirectory(directory.parent_path()));
+  const bool inside = fs::exists(directory / kLockFile, error) ||
+                      (directory.has_relative_path() && isInDaemonDirectory(directory.parent_path()));
   return daemonDirectories_[directory] = inside;
 }
 
 bool PathGuard::isProtectedContent(const std::string& real) {
-  struct stat status {};
+  struct stat status{};
   if (stat(real.c_str(), &status) != 0) return false;
   if (S_ISDIR(status.st_mode)) return isInDaemonDirectory(real);
   if (!S_ISREG(status.st_mode)) return false;
@@ -82,7 +85,7 @@ bool PathGuard::isProtectedContent(const std::string& real) {
   if (!protectedInodes_) {
     auto& inodes = protectedInodes_.emplace();
     const auto note = [&](const fs::path& path) {
-      if (struct stat other {}; stat(path.c_str(), &other) == 0) inodes.emplace(other.st_dev, other.st_ino);
+      if (struct stat other{}; stat(path.c_str(), &other) == 0) inodes.emplace(other.st_dev, other.st_ino);
     };
     for (const std::string& root : policy_.denied) {
       note(root);
@@ -97,9 +100,11 @@ bool PathGuard::isProtectedPlace(const std::string& real) {
   if (isS3Path(real)) {
     // Some servers resolve these, which would lead around the prefixes.
     const std::string key = real.substr(std::string_view("s3://").size()) + "/";
-    return key.find("/../") != std::string::npos || key.find("/./") != std::string::npos || key.find("//") < key.size() - 2;
+    return key.find("/../") != std::string::npos || key.find("/./") != std::string::npos ||
+           key.find("//") < key.size() - 2;
   }
-  const bool isSystem = isWithin(real, "/proc") || isWithin(real, "/sys") || (isWithin(real, "/dev") && !isWithin(real, "/dev/shm"));
+  const bool isSystem =
+      isWithin(real, "/proc") || isWithin(real, "/sys") || (isWithin(real, "/dev") && !isWithin(real, "/dev/shm"));
   return isSystem || isInDaemonDirectory(fs::path(real).parent_path()) || isProtectedContent(real);
 }
 
@@ -113,7 +118,8 @@ std::string PathGuard::objection(const std::string& path) {
   const std::lock_guard lock(mutex_);
   const std::string real = resolve(path);
   if (isProtectedPlace(real)) return kProtected;
-  return policy_.allowed.empty() || isWithinAny(real, policy_.allowed) ? "" : "it is outside the cluster's allowed_paths";
+  return policy_.allowed.empty() || isWithinAny(real, policy_.allowed) ? ""
+                                                                       : "it is outside the cluster's allowed_paths";
 }
 
 void PathGuard::requireAccess(const std::string& path) {
@@ -124,8 +130,10 @@ void PathGuard::requireReplaceable(const std::string& path) {
   requireAccess(path);
   const std::lock_guard lock(mutex_);
   const std::string real = resolve(path);
-  bool holdsProtected = std::ranges::any_of(policy_.denied, [&](const std::string& denied) { return isWithin(denied, real); });
-  if (!holdsProtected && !isS3Path(real)) forEachBelow(real, [&](const fs::path& below) { holdsProtected |= below.filename() == kLockFile; });
+  bool holdsProtected =
+      std::ranges::any_of(policy_.denied, [&](const std::string& denied) { return isWithin(denied, real); });
+  if (!holdsProtected && !isS3Path(real))
+    forEachBelow(real, [&](const fs::path& below) { holdsProtected |= below.filename() == kLockFile; });
   if (holdsProtected) refuse(path, "it holds files of the cluster");
 }
 

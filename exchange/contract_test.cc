@@ -28,11 +28,14 @@ class ExchangeContract : public testing::TestWithParam<std::string> {
     }
     Listener listener = Listener::open({"127.0.0.1", 0});
     address_ = listener.endpoint.toString();
-    server_.emplace(std::move(listener),
-                    http::ServerOptions{.authorize = [this](const http::Request& request) { return pulls_.authorize(request); },
-                                        .handle = [this](const http::Request& request, http::Responder& responder) { pulls_.handle(request, responder); }});
+    server_.emplace(
+        std::move(listener),
+        http::ServerOptions{.authorize = [this](const http::Request& request) { return pulls_.authorize(request); },
+                            .handle = [this](const http::Request& request,
+                                             http::Responder& responder) { pulls_.handle(request, responder); }});
     manager_ = std::make_unique<LocalExchangeManager>(LocalExchangeManager::Options{
-        root_, [this](const ExchangeContext& exchange) { removeTree(fs::path(root_) / exchangeDirectory(exchange)); },
+        root_,
+        [this](const ExchangeContext& exchange) { removeTree(fs::path(root_) / exchangeDirectory(exchange)); },
         {[this](const JobId& job) { return secret_.jobToken(job); }}});
   }
 
@@ -51,8 +54,12 @@ class ExchangeContract : public testing::TestWithParam<std::string> {
     sinks_ = {0, sinks};
   }
 
-  std::unique_ptr<ExchangeSink> start(TaskIndex task, AttemptNumber attempt) { return manager_->createSink(exchange_->instantiateSink({task}, attempt)); }
-  SinkVerdict finish(ExchangeSink& sink, TaskIndex task, AttemptNumber attempt) { return exchange_->sinkFinished({task, attempt, address_}, sink.finish()); }
+  std::unique_ptr<ExchangeSink> start(TaskIndex task, AttemptNumber attempt) {
+    return manager_->createSink(exchange_->instantiateSink({task}, attempt));
+  }
+  SinkVerdict finish(ExchangeSink& sink, TaskIndex task, AttemptNumber attempt) {
+    return exchange_->sinkFinished({task, attempt, address_}, sink.finish());
+  }
 
   SinkVerdict write(TaskIndex task, AttemptNumber attempt, const Pages& pages) {
     const auto sink = start(task, attempt);
@@ -165,11 +172,13 @@ TEST_P(ExchangeContract, KeepsOneWritersOrderAndReadsSinksInTaskOrder) {
   Pages expected;
   for (const TaskIndex task : {2, 0, 1}) {
     const auto sink = start(task, task + 1);
-    for (int page = 0; page < 400; ++page) sink->add(page % 2, std::to_string(1000 * task + page) + std::string(page * 100, 'x'));
+    for (int page = 0; page < 400; ++page)
+      sink->add(page % 2, std::to_string(1000 * task + page) + std::string(page * 100, 'x'));
     finish(*sink, task, task + 1);
   }
   for (int task = 0; task < 3; ++task) {
-    for (int page = 1; page < 400; page += 2) expected.push_back(std::to_string(1000 * task + page) + std::string(page * 100, 'x'));
+    for (int page = 1; page < 400; page += 2)
+      expected.push_back(std::to_string(1000 * task + page) + std::string(page * 100, 'x'));
   }
   EXPECT_TRUE(read({1, 2}) == expected);
 }
@@ -209,8 +218,9 @@ TEST_P(ExchangeContract, AbortLeavesNothingAndEndsTheSink) {
 TEST_P(ExchangeContract, NamesTheProducerOfDamagedOutput) {
   open(2, 1);
   write(0, 1, {"sound"});
-  const std::vector<std::function<void(std::string&)>> damages{[](std::string& bytes) { bytes.back() ^= 1; }, [](std::string& bytes) { bytes[0] ^= 1; },
-                                                              [](std::string& bytes) { bytes.pop_back(); }, [](std::string& bytes) { bytes.clear(); }};
+  const std::vector<std::function<void(std::string&)>> damages{
+      [](std::string& bytes) { bytes.back() ^= 1; }, [](std::string& bytes) { bytes[0] ^= 1; },
+      [](std::string& bytes) { bytes.pop_back(); }, [](std::string& bytes) { bytes.clear(); }};
   for (const char* suffix : {".data", ".index"}) {
     for (const auto& damage : damages) {
       write(1, 2, {"to be damaged"});
@@ -257,10 +267,12 @@ TEST_P(ExchangeContract, MakesNothingAfterShutdown) {
 }
 
 std::vector<std::string> implementations() {
-  return std::getenv("BOBBIN_TEST_S3_ENDPOINT") ? std::vector<std::string>{"s3"} : std::vector<std::string>{"local", "spool"};
+  return std::getenv("BOBBIN_TEST_S3_ENDPOINT") ? std::vector<std::string>{"s3"}
+                                                : std::vector<std::string>{"local", "spool"};
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, ExchangeContract, testing::ValuesIn(implementations()), [](const auto& test) { return test.param; });
+INSTANTIATE_TEST_SUITE_P(Each, ExchangeContract, testing::ValuesIn(implementations()),
+                         [](const auto& test) { return test.param; });
 
 }  // namespace
 }  // namespace bobbin

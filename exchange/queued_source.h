@@ -44,7 +44,8 @@ class QueuedSource : public ExchangeSource {
     if (handles_.empty()) return std::nullopt;
     const SourceHandle& handle = handles_.front();
     const SinkLocation& sink = (*handle.sinks)[nextSink_];
-    return PendingSink{{handle.exchange.job, handle.exchange.block, sink.task, sink.attempt}, handle.partitions, sink.address};
+    return PendingSink{
+        {handle.exchange.job, handle.exchange.block, sink.task, sink.attempt}, handle.partitions, sink.address};
   }
 
   void popSink() {

@@ -14,11 +14,15 @@ void throwOutputLost(const AttemptId& producer, std::string_view reason) {
 }
 
 void throwDiskError(const std::system_error& error, const fs::path& path) {
-  throw Error(ErrorKind::Disk, fmt::format("cannot write {}: {}", path.string(), isS3Path(path.string()) ? error.what() : error.code().message()));
+  throw Error(ErrorKind::Disk, fmt::format("cannot write {}: {}", path.string(),
+                                           isS3Path(path.string()) ? error.what() : error.code().message()));
 }
 
 FileSink::FileSink(Storage& storage, const std::string& root, SinkInstanceHandle instance)
-    : storage_(storage), instance_(std::move(instance)), stem_(root + "/" + shuffleStem(instance_.id)), index_(instance_.partitionCount) {
+    : storage_(storage),
+      instance_(std::move(instance)),
+      stem_(root + "/" + shuffleStem(instance_.id)),
+      index_(instance_.partitionCount) {
   try {
     data_ = storage_.create(stem_ + ".data");
   } catch (const std::system_error& error) {
@@ -63,7 +67,8 @@ void FileSink::abort() {
   data_.reset();
 }
 
-std::optional<ShuffleSlice> ShuffleSlice::find(Storage& storage, const std::string& root, const AttemptId& id, IndexRange partitions) {
+std::optional<ShuffleSlice> ShuffleSlice::find(Storage& storage, const std::string& root, const AttemptId& id,
+                                               IndexRange partitions) {
   const std::string stem = root + "/" + shuffleStem(id);
   try {
     const std::unique_ptr<ObjectReader> indexFile = storage.open(stem + ".index");

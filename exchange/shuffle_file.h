@@ -34,7 +34,8 @@ struct ShuffleSlice {
   std::vector<Extent> extents;
 
   /// Nothing if there is no such finished attempt. Throws CorruptData if its files are damaged.
-  static std::optional<ShuffleSlice> find(Storage& storage, const std::string& root, const AttemptId& id, IndexRange partitions);
+  static std::optional<ShuffleSlice> find(Storage& storage, const std::string& root, const AttemptId& id,
+                                          IndexRange partitions);
   uint64_t size() const;
 };
 

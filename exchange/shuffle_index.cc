@@ -81,7 +81,8 @@ SinkOutput ShuffleIndex::summarize() const {
     output.partitionBytes[entry.partition] += entry.pageSize;
     fingerprints[entry.partition] = checksum(asBytes(entry), fingerprints[entry.partition]);
   }
-  output.fingerprint = checksum({reinterpret_cast<const char*>(fingerprints.data()), partitionCount_ * sizeof(uint64_t)});
+  output.fingerprint =
+      checksum({reinterpret_cast<const char*>(fingerprints.data()), partitionCount_ * sizeof(uint64_t)});
   return output;
 }
 

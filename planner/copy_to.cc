@@ -25,7 +25,8 @@ namespace {
 void collectWords(const ParsedExpression& value, std::vector<string>& words) {
   if (value.type == ExpressionType::COLUMN_REF) words.push_back(value.Cast<ColumnRefExpression>().GetColumnName());
   if (value.type == ExpressionType::VALUE_CONSTANT) words.push_back(value.Cast<ConstantExpression>().value.ToString());
-  ParsedExpressionIterator::EnumerateChildren(value, [&](const ParsedExpression& child) { collectWords(child, words); });
+  ParsedExpressionIterator::EnumerateChildren(value,
+                                              [&](const ParsedExpression& child) { collectWords(child, words); });
 }
 
 std::vector<string> wordsOf(const CopyInfo& info, const string& option) {
@@ -49,10 +50,13 @@ void writeJsonPartitionsAsCsv(CopyInfo& info) {
     rows->node = std::move(info.select_statement);
     node->Cast<SelectNode>().from_table = make_uniq<SubqueryRef>(std::move(rows));
   } else {
-    node->Cast<SelectNode>().from_table = make_uniq<BaseTableRef>(TableDescription(info.catalog, info.schema, info.table));
+    node->Cast<SelectNode>().from_table =
+        make_uniq<BaseTableRef>(TableDescription(info.catalog, info.schema, info.table));
   }
   info.select_statement = std::move(node);
-  const auto set = [&](const string& option, const Value& value) { info.parsed_options[option] = make_uniq<ConstantExpression>(value); };
+  const auto set = [&](const string& option, const Value& value) {
+    info.parsed_options[option] = make_uniq<ConstantExpression>(value);
+  };
   if (!info.parsed_options.contains("file_extension")) set("file_extension", "json");
   set("format", "csv");
   set("quote", "");
@@ -69,24 +73,30 @@ WriteSpec locate(const CutContext& context, const JobId& job, const LogicalCopyT
   const bool appends = copy.overwrite_mode == CopyOverwriteMode::COPY_APPEND;
   const bool toDirectory = copy.partition_output || copy.per_thread_output || copy.rotate || namesDirectory ||
                            (appends && !fs::path(target).has_extension());
-  if (appends && !toDirectory) refuse("APPEND adds files to a directory, but \"" + copy.file_path + "\" names one file");
+  if (appends && !toDirectory)
+    refuse("APPEND adds files to a directory, but \"" + copy.file_path + "\" names one file");
   files.guard().requireReplaceable(target);
   if (isLocal) target = fs::weakly_canonical(target);
   while (target.size() > 1 && target.ends_with('/')) target.pop_back();
 
   const string parent = target.substr(0, target.rfind('/'));
-  if (isLocal && !fs::is_directory(parent + "/")) refuse(fmt::format("IO Error: Cannot write to \"{}\": there is no directory \"{}\"", copy.file_path, parent));
+  if (isLocal && !fs::is_directory(parent + "/"))
+    refuse(fmt::format("IO Error: Cannot write to \"{}\": there is no directory \"{}\"", copy.file_path, parent));
   if (isLocal && fs::exists(target) && !(toDirectory ? fs::is_directory(target) : fs::is_regular_file(target))) {
-    refuse(fmt::format("IO Error: Cannot write to \"{}\": it exists and is not a {}", copy.file_path, toDirectory ? "directory" : "regular file"));
+    refuse(fmt::format("IO Error: Cannot write to \"{}\": it exists and is not a {}", copy.file_path,
+                       toDirectory ? "directory" : "regular file"));
   }
   if (parent == "s3:/") refuse("cannot write to the root of a bucket; name a prefix in it");
-  return {fmt::format("{}/{}{}-{}", parent, JobFileSystem::kStagingPrefix, job, context.statement.index), target, toDirectory};
+  return {fmt::format("{}/{}{}-{}", parent, JobFileSystem::kStagingPrefix, job, context.statement.index), target,
+          toDirectory};
 }
 
 CommitMode modeOf(const LogicalCopyToFile& copy, const WriteSpec& write, CopyExtras extras) {
   if (extras.replacesPartitions) {
-    if (!copy.partition_output || !copy.hive_file_pattern) refuse("REPLACE_PARTITIONS needs PARTITION_BY, with a directory for each partition");
-    if (copy.overwrite_mode != CopyOverwriteMode::COPY_ERROR_ON_CONFLICT) refuse("REPLACE_PARTITIONS cannot be combined with OVERWRITE or APPEND");
+    if (!copy.partition_output || !copy.hive_file_pattern)
+      refuse("REPLACE_PARTITIONS needs PARTITION_BY, with a directory for each partition");
+    if (copy.overwrite_mode != CopyOverwriteMode::COPY_ERROR_ON_CONFLICT)
+      refuse("REPLACE_PARTITIONS cannot be combined with OVERWRITE or APPEND");
     return CommitMode::ReplacePartitions;
   }
   if (!write.toDirectory) return CommitMode::File;
@@ -104,7 +114,8 @@ std::vector<StagedFile> filesListedIn(const string& collected) {
   if (filled.empty() && !empty.empty()) filled.push_back(empty[0]);
   std::set<string> names;
   for (const StagedFile& file : filled) {
-    if (!names.insert(file.name).second) refuse("two files would be named \"" + file.name + "\"; put {i} or {uuid} in FILENAME_PATTERN");
+    if (!names.insert(file.name).second)
+      refuse("two files would be named \"" + file.name + "\"; put {i} or {uuid} in FILENAME_PATTERN");
   }
   return filled;
 }
@@ -117,13 +128,15 @@ CopyExtras takeCopyExtras(CopyStatement& statement) {
   const bool isOff = !replaces.empty() && !Value(replaces[0]).DefaultCastAs(LogicalType::BOOLEAN).GetValue<bool>();
   const CopyExtras extras{info.parsed_options.erase("replace_partitions") > 0 && !isOff};
   const std::vector<string> format = wordsOf(info, "format");
-  if (toLower(format.empty() ? info.format : format[0]) == "json" && !wordsOf(info, "partition_by").empty()) writeJsonPartitionsAsCsv(info);
+  if (toLower(format.empty() ? info.format : format[0]) == "json" && !wordsOf(info, "partition_by").empty())
+    writeJsonPartitionsAsCsv(info);
   return extras;
 }
 
 std::optional<CommitSpec> stageCopy(const CutContext& context, const JobId& job, Plan plan, CopyExtras extras) {
   const auto& copy = plan->Cast<LogicalCopyToFile>();
-  if (copy.return_type != CopyFunctionReturnType::CHANGED_ROWS) refuse("COPY's RETURN_FILES and RETURN_STATS are not supported");
+  if (copy.return_type != CopyFunctionReturnType::CHANGED_ROWS)
+    refuse("COPY's RETURN_FILES and RETURN_STATS are not supported");
   const WriteSpec write = locate(context, job, copy);
   CommitSpec commit{modeOf(copy, write, extras), write.staging, write.target};
   if (!context.cluster.isDryRun()) {
@@ -137,7 +150,8 @@ std::optional<CommitSpec> stageCopy(const CutContext& context, const JobId& job,
       refuse(fmt::format("IO Error: Cannot write beside \"{}\": {}", copy.file_path, error.code().message()));
     }
   }
-  const auto block = Cutter(context, std::move(plan)).run({.kind = OutputSpec::Kind::Files, .collect = Collect::AsFact, .write = write});
+  const auto block = Cutter(context, std::move(plan))
+                         .run({.kind = OutputSpec::Kind::Files, .collect = Collect::AsFact, .write = write});
   if (context.cluster.isDryRun()) return std::nullopt;
   commit.files = filesListedIn(block->output.value().collectedPath);
   if (commit.files.empty() && commit.mode == CommitMode::File) return std::nullopt;

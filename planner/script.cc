@@ -5,10 +5,10 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "duckdb/common/enum_util.hpp"
+#include "duckdb/parser/expression/star_expression.hpp"
 #include "duckdb/parser/keyword_helper.hpp"
 #include "duckdb/parser/parsed_data/create_table_info.hpp"
 #include "duckdb/parser/parser.hpp"
-#include "duckdb/parser/expression/star_expression.hpp"
 #include "duckdb/parser/query_node/select_node.hpp"
 #include "duckdb/parser/statement/call_statement.hpp"
 #include "duckdb/parser/statement/create_statement.hpp"
@@ -21,15 +21,28 @@
 namespace bobbin {
 namespace {
 
-bool isNameCharacter(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || static_cast<unsigned char>(c) >= 0x80; }
+bool isNameCharacter(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || static_cast<unsigned char>(c) >= 0x80;
+}
 
 bool isSettable(const string& setting) {
-  static const case_insensitive_set_t kForPlanning = {
-      "binary_as_string", "default_null_order", "default_order", "disable_timestamptz_casts", "file_search_path", "integer_division",
-      "lambda_syntax", "null_order", "order_by_non_integer_literal", "pivot_filter_threshold", "pivot_limit", "schema", "search_path",
-      "enable_progress_bar"};
-  return kForPlanning.contains(setting) ||
-         std::ranges::any_of(settingsForRunners(), [&](const string& name) { return StringUtil::CIEquals(name, setting); });
+  static const case_insensitive_set_t kForPlanning = {"binary_as_string",
+                                                      "default_null_order",
+                                                      "default_order",
+                                                      "disable_timestamptz_casts",
+                                                      "file_search_path",
+                                                      "integer_division",
+                                                      "lambda_syntax",
+                                                      "null_order",
+                                                      "order_by_non_integer_literal",
+                                                      "pivot_filter_threshold",
+                                                      "pivot_limit",
+                                                      "schema",
+                                                      "search_path",
+                                                      "enable_progress_bar"};
+  return kForPlanning.contains(setting) || std::ranges::any_of(settingsForRunners(), [&](const string& name) {
+           return StringUtil::CIEquals(name, setting);
+         });
 }
 
 string unsupportedInCreate(const CreateInfo& info) {
@@ -38,15 +51,21 @@ string unsupportedInCreate(const CreateInfo& info) {
     case CatalogType::MACRO_ENTRY:
     case CatalogType::TABLE_MACRO_ENTRY:
     case CatalogType::TYPE_ENTRY:
-    case CatalogType::SCHEMA_ENTRY: return "";
-    case CatalogType::TABLE_ENTRY: break;
-    default: return "CREATE " + StringUtil::Replace(EnumUtil::ToString(info.type), "_ENTRY", "");
+    case CatalogType::SCHEMA_ENTRY:
+      return "";
+    case CatalogType::TABLE_ENTRY:
+      break;
+    default:
+      return "CREATE " + StringUtil::Replace(EnumUtil::ToString(info.type), "_ENTRY", "");
   }
   const auto& table = info.Cast<CreateTableInfo>();
   for (const auto& constraint : table.constraints) {
-    if (constraint->type != ConstraintType::NOT_NULL) return "CREATE TABLE with a PRIMARY KEY, UNIQUE, CHECK or FOREIGN KEY constraint";
+    if (constraint->type != ConstraintType::NOT_NULL)
+      return "CREATE TABLE with a PRIMARY KEY, UNIQUE, CHECK or FOREIGN KEY constraint";
   }
-  return table.columns.LogicalColumnCount() == table.columns.PhysicalColumnCount() ? "" : "CREATE TABLE with a generated column";
+  return table.columns.LogicalColumnCount() == table.columns.PhysicalColumnCount()
+             ? ""
+             : "CREATE TABLE with a generated column";
 }
 
 /// What about the statement Bobbin does not run; empty if nothing.
@@ -54,20 +73,30 @@ string unsupportedIn(const SQLStatement& statement) {
   switch (statement.type) {
     case StatementType::SELECT_STATEMENT:
     case StatementType::COPY_STATEMENT:
-    case StatementType::DROP_STATEMENT: return "";
-    case StatementType::CREATE_STATEMENT: return unsupportedInCreate(*statement.Cast<CreateStatement>().info);
+    case StatementType::DROP_STATEMENT:
+      return "";
+    case StatementType::CREATE_STATEMENT:
+      return unsupportedInCreate(*statement.Cast<CreateStatement>().info);
     case StatementType::INSERT_STATEMENT: {
       const auto& insert = statement.Cast<InsertStatement>();
-      return insert.on_conflict_info ? "INSERT with ON CONFLICT" : insert.returning_list.empty() ? "" : "INSERT with RETURNING";
+      return insert.on_conflict_info         ? "INSERT with ON CONFLICT"
+             : insert.returning_list.empty() ? ""
+                                             : "INSERT with RETURNING";
     }
     case StatementType::SET_STATEMENT: {
       const auto& set = statement.Cast<SetStatement>();
-      return set.scope == SetScope::VARIABLE || isSettable(set.name) ? "" : fmt::format("SET {} (the configuration is locked)", set.name);
+      return set.scope == SetScope::VARIABLE || isSettable(set.name)
+                 ? ""
+                 : fmt::format("SET {} (the configuration is locked)", set.name);
     }
-    case StatementType::LOAD_STATEMENT: return "INSTALL or LOAD of an extension";
-    case StatementType::TRANSACTION_STATEMENT: return "a TRANSACTION statement (BEGIN, COMMIT or ROLLBACK)";
-    case StatementType::EXPLAIN_STATEMENT: return "EXPLAIN (use `bobbin explain`)";
-    default: return StringUtil::Replace(StatementTypeToString(statement.type), "_", " ");
+    case StatementType::LOAD_STATEMENT:
+      return "INSTALL or LOAD of an extension";
+    case StatementType::TRANSACTION_STATEMENT:
+      return "a TRANSACTION statement (BEGIN, COMMIT or ROLLBACK)";
+    case StatementType::EXPLAIN_STATEMENT:
+      return "EXPLAIN (use `bobbin explain`)";
+    default:
+      return StringUtil::Replace(StatementTypeToString(statement.type), "_", " ");
   }
 }
 
@@ -93,8 +122,13 @@ string shortened(std::string_view text) {
 }  // namespace
 
 const vector<string>& settingsForRunners() {
-  static const vector<string> kSettings = {"TimeZone", "Calendar", "default_collation", "ieee_floating_point_ops", "old_implicit_casting",
-                                           "preserve_insertion_order", "scalar_subquery_error_on_multiple_rows"};
+  static const vector<string> kSettings = {"TimeZone",
+                                           "Calendar",
+                                           "default_collation",
+                                           "ieee_floating_point_ops",
+                                           "old_implicit_casting",
+                                           "preserve_insertion_order",
+                                           "scalar_subquery_error_on_multiple_rows"};
   return kSettings;
 }
 
@@ -111,10 +145,14 @@ string bindParameters(const string& sql, const StringMap& parameters) {
     const auto first = sql.begin() + static_cast<ptrdiff_t>(token.start) + 1;
     const string name(first, std::find_if_not(first, sql.end(), isNameCharacter));
     if (name.empty()) continue;
-    const auto given = std::ranges::find_if(parameters, [&](const auto& entry) { return StringUtil::CIEquals(entry.first, name); });
-    if (given == parameters.end()) throw Error(ErrorKind::User, fmt::format("the script uses ${0}, which has no value; pass --param {0}=VALUE", name));
+    const auto given =
+        std::ranges::find_if(parameters, [&](const auto& entry) { return StringUtil::CIEquals(entry.first, name); });
+    if (given == parameters.end())
+      throw Error(ErrorKind::User,
+                  fmt::format("the script uses ${0}, which has no value; pass --param {0}=VALUE", name));
     // Joined to an E'...' before it, the value's backslashes would become escapes.
-    bound += sql.substr(copied, token.start - copied) + (wouldContinueString ? "/**/" : "") + KeywordHelper::WriteQuoted(given->second, '\'');
+    bound += sql.substr(copied, token.start - copied) + (wouldContinueString ? "/**/" : "") +
+             KeywordHelper::WriteQuoted(given->second, '\'');
     copied = token.start + 1 + name.size();
   }
   return bound + sql.substr(copied);
@@ -130,13 +168,16 @@ std::vector<Statement> parseScript(const string& sql) {
     if (parsed->type == StatementType::MULTI_STATEMENT) {
       statement.steps = std::move(parsed->Cast<MultiStatement>().statements);
     } else {
-      statement.steps.push_back(parsed->type == StatementType::CALL_STATEMENT ? selectFrom(parsed->Cast<CallStatement>()) : std::move(parsed));
+      statement.steps.push_back(parsed->type == StatementType::CALL_STATEMENT
+                                    ? selectFrom(parsed->Cast<CallStatement>())
+                                    : std::move(parsed));
     }
     for (const auto& step : statement.steps) {
       // Positions count from the start of the script, which is where `failureOf` looks for them.
       step->query.clear();
       if (const string what = unsupportedIn(*step); !what.empty()) {
-        throw Error(ErrorKind::User, fmt::format("Bobbin does not support {}, so nothing was run. Statement {}: {}", what, script.size(), statement.text));
+        throw Error(ErrorKind::User, fmt::format("Bobbin does not support {}, so nothing was run. Statement {}: {}",
+                                                 what, script.size(), statement.text));
       }
     }
   }

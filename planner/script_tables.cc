@@ -7,7 +7,8 @@
 namespace bobbin {
 
 std::optional<idx_t> ScriptTables::identify(const TableName& name) const {
-  const auto entry = Catalog::GetEntry(context_, name.catalog, name.schema, {CatalogType::TABLE_ENTRY, name.name}, OnEntryNotFound::RETURN_NULL);
+  const auto entry = Catalog::GetEntry(context_, name.catalog, name.schema, {CatalogType::TABLE_ENTRY, name.name},
+                                       OnEntryNotFound::RETURN_NULL);
   return entry ? std::optional(entry->oid) : std::nullopt;
 }
 

@@ -40,7 +40,8 @@ bool needsPlanning(const SQLStatement& step) {
 }
 
 void castTo(ClientContext& context, Binder& binder, Plan& plan, Exprs columns, const vector<LogicalType>& types) {
-  for (idx_t index = 0; index < columns.size(); ++index) columns[index] = BoundCastExpression::AddCastToType(context, std::move(columns[index]), types[index]);
+  for (idx_t index = 0; index < columns.size(); ++index)
+    columns[index] = BoundCastExpression::AddCastToType(context, std::move(columns[index]), types[index]);
   insertAbove(plan, make_uniq<LogicalProjection>(binder.GenerateTableIndex(), std::move(columns)));
 }
 
@@ -56,13 +57,20 @@ LogicalType enumOf(const vector<Value>& values) {
 }  // namespace
 
 Session::Session(Engine& engine, Cluster& cluster, JobId job, const JobSpec& spec)
-    : engine_(engine), cluster_(cluster), job_(std::move(job)), spec_(spec), settings_(JobSettings::parse(spec.settings)), tables_(engine.context()) {}
+    : engine_(engine),
+      cluster_(cluster),
+      job_(std::move(job)),
+      spec_(spec),
+      settings_(JobSettings::parse(spec.settings)),
+      tables_(engine.context()) {}
 
 void Session::run(const std::vector<std::string>& finishedEffects) {
   try {
     script_ = bindParameters(spec_.sql, spec_.params);
     std::vector<Statement> script = parseScript(script_);
-    const auto isQuery = [](const Statement& statement) { return statement.steps.back()->type == StatementType::SELECT_STATEMENT; };
+    const auto isQuery = [](const Statement& statement) {
+      return statement.steps.back()->type == StatementType::SELECT_STATEMENT;
+    };
     const size_t afterLastQuery = std::find_if(script.rbegin(), script.rend(), isQuery).base() - script.begin();
     for (size_t index = 0; index < script.size(); ++index) {
       engine_.files().forgetPins();
@@ -80,7 +88,8 @@ void Session::run(const std::vector<std::string>& finishedEffects) {
     Failure failure = failureOf(error, script_);
     vector<Fragment> opened;
     for (const string& path : engine_.files().pinnedPaths()) opened.push_back({path});
-    if (failure.kind == ErrorKind::User) failure.message = withLineInWholeFile(failure.message, opened, engine_.files()) + adviceOnCsvFiles();
+    if (failure.kind == ErrorKind::User)
+      failure.message = withLineInWholeFile(failure.message, opened, engine_.files()) + adviceOnCsvFiles();
     throw Error(failure);
   }
 }
@@ -114,22 +123,30 @@ Session::Bound Session::bind(unique_ptr<SQLStatement> statement) {
 
 Session::Effect Session::runStep(const SQLStatement& step, bool givesResult, StatementOutcome& outcome) {
   unique_ptr<SQLStatement> statement = step.Copy();
-  const CopyExtras extras = step.type == StatementType::COPY_STATEMENT ? takeCopyExtras(statement->Cast<CopyStatement>()) : CopyExtras{};
+  const CopyExtras extras =
+      step.type == StatementType::COPY_STATEMENT ? takeCopyExtras(statement->Cast<CopyStatement>()) : CopyExtras{};
   Bound bound = bind(std::move(statement));
   switch (bound.plan->type) {
-    case Op::LOGICAL_CREATE_TABLE: return createTable(std::move(bound));
-    case Op::LOGICAL_INSERT: return insert(std::move(bound));
+    case Op::LOGICAL_CREATE_TABLE:
+      return createTable(std::move(bound));
+    case Op::LOGICAL_INSERT:
+      return insert(std::move(bound));
     case Op::LOGICAL_SET:
-    case Op::LOGICAL_CREATE_TYPE: return computeFact(step, std::move(bound));
-    case Op::LOGICAL_COPY_TO_FILE: outcome.commit = stageCopy(contextFor(*bound.binder), job_, std::move(bound.plan), extras); break;
-    default: query(std::move(bound), givesResult, outcome);
+    case Op::LOGICAL_CREATE_TYPE:
+      return computeFact(step, std::move(bound));
+    case Op::LOGICAL_COPY_TO_FILE:
+      outcome.commit = stageCopy(contextFor(*bound.binder), job_, std::move(bound.plan), extras);
+      break;
+    default:
+      query(std::move(bound), givesResult, outcome);
   }
   return {};
 }
 
 CutContext Session::contextFor(Binder& binder) {
   constexpr size_t kLongestScriptShipped = 32 * kKiB;
-  SessionState session{settingsForRunners(), {}, statement_.now, script_.size() <= kLongestScriptShipped ? script_ : ""};
+  SessionState session{
+      settingsForRunners(), {}, statement_.now, script_.size() <= kLongestScriptShipped ? script_ : ""};
   for (const string& name : session.settingNames) session.settingValues.push_back(engine_.setting(name));
   return {engine_, binder, cluster_, settings_, statement_, session};
 }
@@ -144,8 +161,10 @@ void Session::query(Bound bound, bool givesResult, StatementOutcome& outcome) {
   Destination destination{OutputSpec::Kind::Discard};
   if (givesResult) {
     std::vector<ResultColumn> columns;
-    for (const LogicalType& type : bound.plan->types) columns.push_back({bound.names[columns.size()], type.ToString(), cellKindOf(type)});
-    destination = {.kind = OutputSpec::Kind::Result, .collect = Collect::AsFact, .collectHeader = encodeColumns(columns)};
+    for (const LogicalType& type : bound.plan->types)
+      columns.push_back({bound.names[columns.size()], type.ToString(), cellKindOf(type)});
+    destination = {
+        .kind = OutputSpec::Kind::Result, .collect = Collect::AsFact, .collectHeader = encodeColumns(columns)};
   }
   const BlockId last = runOnCluster(*bound.binder, std::move(bound.plan), std::move(destination))->id;
   if (givesResult) outcome.result = last;
@@ -156,11 +175,17 @@ Session::Effect Session::createTable(Bound bound) {
   const TableName name{info.catalog, info.schema, info.table};
   info.query.reset();
   // With no rows to add, creating it does nothing or says that it exists.
-  if (info.on_conflict != OnCreateConflict::REPLACE_ON_CONFLICT && tables_.exists(name)) return {Effect::Kind::CreateEntry, info.Copy()};
+  if (info.on_conflict != OnCreateConflict::REPLACE_ON_CONFLICT && tables_.exists(name))
+    return {Effect::Kind::CreateEntry, info.Copy()};
   Plan rows = std::move(bound.plan->children[0]);
   castTo(engine_.context(), *bound.binder, rows, columnsOf(*rows), info.columns.GetColumnTypes());
   const BlockOutput output = runOnCluster(*bound.binder, std::move(rows), {})->output.value();
-  return {Effect::Kind::CreateEntry, info.Copy(), name, output.block, output.rows, {output.taskBytes.begin(), output.taskBytes.end()}};
+  return {Effect::Kind::CreateEntry,
+          info.Copy(),
+          name,
+          output.block,
+          output.rows,
+          {output.taskBytes.begin(), output.taskBytes.end()}};
 }
 
 Session::Effect Session::insert(Bound bound) {
@@ -171,7 +196,8 @@ Session::Effect Session::insert(Bound bound) {
   Exprs columns;
   for (const ColumnDefinition& column : table.GetColumns().Physical()) {
     const idx_t source = insert.column_index_map.empty() ? columns.size() : insert.column_index_map[column.Physical()];
-    columns.push_back((source == DConstants::INVALID_INDEX ? insert.bound_defaults[column.StorageOid()] : given[source])->Copy());
+    columns.push_back(
+        (source == DConstants::INVALID_INDEX ? insert.bound_defaults[column.StorageOid()] : given[source])->Copy());
   }
   Destination destination{.notNull = vector<string>(columns.size())};
   for (const auto& constraint : table.GetConstraints()) {
@@ -180,8 +206,8 @@ Session::Effect Session::insert(Bound bound) {
   }
   castTo(engine_.context(), *bound.binder, rows, std::move(columns), table.GetTypes());
   const BlockOutput output = runOnCluster(*bound.binder, std::move(rows), std::move(destination))->output.value();
-  return {Effect::Kind::Insert, nullptr, {table.ParentCatalog().GetName(), table.schema.name, table.name},
-          output.block, output.rows, {output.taskBytes.begin(), output.taskBytes.end()}};
+  return {Effect::Kind::Insert, nullptr,     {table.ParentCatalog().GetName(), table.schema.name, table.name},
+          output.block,         output.rows, {output.taskBytes.begin(), output.taskBytes.end()}};
 }
 
 Session::Effect Session::computeFact(const SQLStatement& step, Bound bound) {
@@ -198,7 +224,8 @@ Session::Effect Session::computeFact(const SQLStatement& step, Bound bound) {
     for (idx_t row = 0; row < result->RowCount(); ++row) values.push_back(result->GetValue(0, row));
   }
   if (step.type == StatementType::SET_STATEMENT) {
-    if (values.size() > 1) throw InvalidInputException("a variable can hold only one value, but its expression gave %llu", values.size());
+    if (values.size() > 1)
+      throw InvalidInputException("a variable can hold only one value, but its expression gave %llu", values.size());
     return {.kind = Effect::Kind::SetVariable, .value = values.empty() ? Value(types[0]) : values[0]};
   }
   unique_ptr<CreateInfo> entry = std::move(bound.plan->Cast<LogicalCreate>().info);
@@ -218,8 +245,10 @@ void Session::apply(const Effect& effect, const SQLStatement& step) {
   }
   if (effect.taskBytes.empty()) return;
   const uint64_t bytes = std::reduce(effect.taskBytes.begin(), effect.taskBytes.end());
-  tables_.append(effect.table, make_shared_ptr<StoredBlock>(StoredBlock{effect.block, {}, Order::AsRead,
-                                                                        BlockOutput{effect.block, effect.rows, {bytes}, effect.taskBytes}}));
+  tables_.append(
+      effect.table,
+      make_shared_ptr<StoredBlock>(StoredBlock{
+          effect.block, {}, Order::AsRead, BlockOutput{effect.block, effect.rows, {bytes}, effect.taskBytes}}));
 }
 
 string Session::adviceOnCsvFiles() {

@@ -37,7 +37,9 @@ class PhysicalInput : public PhysicalOperator {
   bool IsSource() const override { return true; }
   bool ParallelSource() const override { return input_.parallel; }
   unique_ptr<GlobalSourceState> GetGlobalSourceState(ClientContext&) const override { return make_uniq<SharedState>(); }
-  unique_ptr<LocalSourceState> GetLocalSourceState(ExecutionContext&, GlobalSourceState&) const override { return make_uniq<ThreadState>(); }
+  unique_ptr<LocalSourceState> GetLocalSourceState(ExecutionContext&, GlobalSourceState&) const override {
+    return make_uniq<ThreadState>();
+  }
 
   SourceResultType GetData(ExecutionContext&, DataChunk& chunk, OperatorSourceInput& states) const override {
     auto& shared = states.global_state.Cast<SharedState>();
@@ -45,7 +47,8 @@ class PhysicalInput : public PhysicalOperator {
       generate(shared, chunk);
     } else {
       std::optional<PageScanner>& page = states.local_state.Cast<ThreadState>().page;
-      while (!(page && page->next(input_.spec.storedTypes, input_.spec.columns, chunk)) && (page = nextPage(shared))) {}
+      while (!(page && page->next(input_.spec.storedTypes, input_.spec.columns, chunk)) && (page = nextPage(shared))) {
+      }
     }
     input_.run.rowsIn += chunk.size();
     return chunk.size() == 0 ? SourceResultType::FINISHED : SourceResultType::HAVE_MORE_OUTPUT;
@@ -67,7 +70,8 @@ class PhysicalInput : public PhysicalOperator {
   std::optional<PageScanner> nextPage(SharedState& shared) const {
     if (input_.spec.kind != InputSpec::Kind::Exchange) {
       const idx_t index = shared.next++;
-      return index < input_.spec.pages.size() ? std::optional(PageScanner::copyOf(input_.spec.pages[index])) : std::nullopt;
+      return index < input_.spec.pages.size() ? std::optional(PageScanner::copyOf(input_.spec.pages[index]))
+                                              : std::nullopt;
     }
     const std::lock_guard lock(shared.mutex);
     if (!shared.source) shared.source = input_.run.open(input_.spec.id);

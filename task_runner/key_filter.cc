@@ -78,14 +78,16 @@ Expr mayJoinExpression(Expr key, std::shared_ptr<const KeySet> keys) {
 
 KeySet::KeySet(const KeyFilterSpec& spec, TaskRun& run)
     : type_(spec.storedTypes[spec.storedColumn]),
-      isInteger_(type_.id() == LogicalTypeId::SMALLINT || type_.id() == LogicalTypeId::INTEGER || type_.id() == LogicalTypeId::BIGINT) {
+      isInteger_(type_.id() == LogicalTypeId::SMALLINT || type_.id() == LogicalTypeId::INTEGER ||
+                 type_.id() == LogicalTypeId::BIGINT) {
   std::vector<int64_t> all;
   DataChunk chunk;
   chunk.Initialize(Allocator::DefaultAllocator(), {type_});
   const std::shared_ptr<ExchangeSource> source = run.open(spec.input);
   while (std::optional<Page> page = source->read()) {
     run.bytesFetched += page->view().size();
-    for (PageScanner scanner(std::move(*page)); scanner.next(spec.storedTypes, {spec.storedColumn}, chunk); chunk.Reset()) {
+    for (PageScanner scanner(std::move(*page)); scanner.next(spec.storedTypes, {spec.storedColumn}, chunk);
+         chunk.Reset()) {
       Words words;
       UnifiedVectorFormat format;
       toWords(chunk.data[0], format, chunk.size(), words.data());
@@ -175,7 +177,8 @@ void applyKeyFilter(Plan& slot, idx_t scanColumn, std::shared_ptr<const KeySet> 
   const ColumnIndex column = get.GetColumnIds()[scanColumn];
   const LogicalType type = get.GetColumnType(column);
   if (!get.function.filter_pushdown) {
-    return insertAbove(slot, make_uniq<LogicalFilter>(mayJoinExpression(columnRef(type, {get.table_index, scanColumn}), keys)));
+    return insertAbove(
+        slot, make_uniq<LogicalFilter>(mayJoinExpression(columnRef(type, {get.table_index, scanColumn}), keys)));
   }
   if (const auto range = keys->range()) {
     // These only skip row groups.
@@ -184,7 +187,8 @@ void applyKeyFilter(Plan& slot, idx_t scanColumn, std::shared_ptr<const KeySet> 
       get.table_filters.PushFilter(column, make_uniq<OptionalFilter>(make_uniq<ConstantFilter>(comparison, bound)));
     }
   }
-  get.table_filters.PushFilter(column, make_uniq<ExpressionFilter>(mayJoinExpression(make_uniq<BoundReferenceExpression>(type, 0), std::move(keys))));
+  get.table_filters.PushFilter(column, make_uniq<ExpressionFilter>(mayJoinExpression(
+                                           make_uniq<BoundReferenceExpression>(type, 0), std::move(keys))));
 }
 
 }  // namespace bobbin

@@ -20,7 +20,9 @@ class PhysicalOutput : public PhysicalOperator {
   bool ParallelSink() const override { return !SinkOrderDependent(); }
   bool SinkOrderDependent() const override { return output_.run.sink.preserveOrderWithinPartition; }
   bool IsSource() const override { return true; }
-  SourceResultType GetData(ExecutionContext&, DataChunk&, OperatorSourceInput&) const override { return SourceResultType::FINISHED; }
+  SourceResultType GetData(ExecutionContext&, DataChunk&, OperatorSourceInput&) const override {
+    return SourceResultType::FINISHED;
+  }
 
   unique_ptr<LocalSinkState> GetLocalSinkState(ExecutionContext& context) const override {
     auto state = make_uniq<ThreadState>();

@@ -48,21 +48,27 @@ class JsonWriter {
       return;
     }
     switch (type.id()) {
-      case LogicalTypeId::LIST: return writeList(ListValue::GetChildren(value));
-      case LogicalTypeId::ARRAY: return writeList(ArrayValue::GetChildren(value));
+      case LogicalTypeId::LIST:
+        return writeList(ListValue::GetChildren(value));
+      case LogicalTypeId::ARRAY:
+        return writeList(ArrayValue::GetChildren(value));
       case LogicalTypeId::STRUCT:
         if (StructType::IsUnnamed(type)) return writeList(StructValue::GetChildren(value));
-        return writeAll("{}", StructValue::GetChildren(value),
-                        [&](const Value& field, idx_t index) { writeMember(StructType::GetChildName(type, index), field); });
+        return writeAll("{}", StructValue::GetChildren(value), [&](const Value& field, idx_t index) {
+          writeMember(StructType::GetChildName(type, index), field);
+        });
       case LogicalTypeId::MAP:
         return writeAll("{}", MapValue::GetChildren(value), [&](const Value& entry, idx_t) {
           writeMember(textOf(StructValue::GetChildren(entry)[0]), StructValue::GetChildren(entry)[1]);
         });
       case LogicalTypeId::UNION:
-        return writeAll("{}", {UnionValue::GetValue(value)},
-                        [&](const Value& member, idx_t) { writeMember(UnionType::GetMemberName(type, UnionValue::GetTag(value)), member); });
-      case LogicalTypeId::VARIANT: return write(value.CastAs(context_, LogicalType::JSON()));
-      default: return writeScalar(type, textOf(value));
+        return writeAll("{}", {UnionValue::GetValue(value)}, [&](const Value& member, idx_t) {
+          writeMember(UnionType::GetMemberName(type, UnionValue::GetTag(value)), member);
+        });
+      case LogicalTypeId::VARIANT:
+        return write(value.CastAs(context_, LogicalType::JSON()));
+      default:
+        return writeScalar(type, textOf(value));
     }
   }
 
@@ -81,7 +87,8 @@ class JsonWriter {
 
 class ResultWriter : public RowWriter {
  public:
-  ResultWriter(ClientContext& context, const vector<LogicalType>& types, Output output) : context_(context), output_(output), json_(context) {
+  ResultWriter(ClientContext& context, const vector<LogicalType>& types, Output output)
+      : context_(context), output_(output), json_(context) {
     std::ranges::transform(types, std::back_inserter(kinds_), cellKindOf);
     texts_.Initialize(context, vector<LogicalType>(types.size(), LogicalType::VARCHAR));
   }
@@ -89,14 +96,17 @@ class ResultWriter : public RowWriter {
   void add(DataChunk& chunk) override {
     texts_.Reset();
     texts_.SetCardinality(chunk);
-    for (idx_t column = 0; column < kinds_.size(); ++column) VectorOperations::Cast(context_, chunk.data[column], texts_.data[column], chunk.size());
+    for (idx_t column = 0; column < kinds_.size(); ++column)
+      VectorOperations::Cast(context_, chunk.data[column], texts_.data[column], chunk.size());
     const auto formats = texts_.ToUnifiedFormat();
     for (idx_t row = 0; row < chunk.size(); ++row) {
       for (idx_t column = 0; column < kinds_.size(); ++column) {
         const UnifiedVectorFormat& format = formats[column];
         const idx_t index = format.sel->get_index(row);
         const string_t& text = UnifiedVectorFormat::GetData<string_t>(format)[index];
-        appendCell(page_, format.validity.RowIsValid(index) ? std::optional(std::string_view(text.GetData(), text.GetSize())) : std::nullopt);
+        appendCell(page_, format.validity.RowIsValid(index)
+                              ? std::optional(std::string_view(text.GetData(), text.GetSize()))
+                              : std::nullopt);
         if (kinds_[column] == CellKind::Nested) appendCell(page_, json_.render(chunk.GetValue(column, row)));
       }
       if (page_.size() >= 256 * kKiB) finish();

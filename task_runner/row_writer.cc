@@ -7,6 +7,7 @@
 #include "duckdb/function/create_sort_key.hpp"
 #include "engine/errors.h"
 #include "engine/page_codec.h"
+#include "task_runner/parquet_parts.h"
 
 namespace bobbin {
 namespace {
@@ -57,7 +58,8 @@ class PartitionWriter : public RowWriter {
       return flush(0, pageBytes_);
     }
     PerRow partitions;
-    output_.spec.kind == OutputSpec::Kind::Hash ? partitionByHash(chunk, partitions) : partitionByRange(chunk, partitions);
+    output_.spec.kind == OutputSpec::Kind::Hash ? partitionByHash(chunk, partitions)
+                                                : partitionByRange(chunk, partitions);
     const PerRow rows = sortByPartition(partitions, chunk.size());
     const auto formats = chunk.ToUnifiedFormat();
     for (uint32_t begin = 0; begin < chunk.size();) {
@@ -77,7 +79,8 @@ class PartitionWriter : public RowWriter {
     const vector<SortColumn>& keys = output_.spec.keys;
     Vector hashes(LogicalType::HASH);
     VectorOperations::Hash(chunk.data[keys[0].column], hashes, chunk.size());
-    for (idx_t key = 1; key < keys.size(); ++key) VectorOperations::CombineHash(hashes, chunk.data[keys[key].column], chunk.size());
+    for (idx_t key = 1; key < keys.size(); ++key)
+      VectorOperations::CombineHash(hashes, chunk.data[keys[key].column], chunk.size());
     hashes.Flatten(chunk.size());
     const auto* values = FlatVector::GetData<hash_t>(hashes);
     // DuckDB's own tables use the same hash's bits, and would be left mostly empty if a partition fixed some of them.
@@ -128,14 +131,16 @@ class SampleWriter : public RowWriter {
     SelectionVector picked(STANDARD_VECTOR_SIZE);
     idx_t count = 0;
     // Even gaps could fall in step with a pattern in the data.
-    for (; next_ < chunk.size(); next_ += 1 + MurmurHash64(++draws_) % (2 * stride_ - 1)) picked.set_index(count++, next_);
+    for (; next_ < chunk.size(); next_ += 1 + MurmurHash64(++draws_) % (2 * stride_ - 1))
+      picked.set_index(count++, next_);
     next_ -= chunk.size();
     if (count == 0) return;
     DataChunk rows;
     rows.InitializeEmpty(chunk.GetTypes());
     rows.Slice(chunk, picked, count);
     Vector keys = sortKeysOf(rows, output_.spec.keys);
-    for (idx_t row = 0; row < count; ++row) keys_.emplace_back(viewOf(FlatVector::GetData<string_t>(keys)[row]).substr(0, kLongestKey));
+    for (idx_t row = 0; row < count; ++row)
+      keys_.emplace_back(viewOf(FlatVector::GetData<string_t>(keys)[row]).substr(0, kLongestKey));
     for (; keys_.size() > kMostKeys; stride_ *= 2) {
       std::erase_if(keys_, [&](const string&) { return MurmurHash64(++draws_) % 2 == 0; });
     }
@@ -175,10 +180,16 @@ void Output::addPage(uint32_t partition, std::string_view page) const {
 
 std::unique_ptr<RowWriter> makeRowWriter(ClientContext& context, const vector<LogicalType>& types, Output output) {
   switch (output.spec.kind) {
-    case OutputSpec::Kind::Sample: return std::make_unique<SampleWriter>(output);
-    case OutputSpec::Kind::Result: return makeResultWriter(context, types, output);
-    case OutputSpec::Kind::Discard: return std::make_unique<DiscardingWriter>();
-    default: return std::make_unique<PartitionWriter>(types, output);
+    case OutputSpec::Kind::Sample:
+      return std::make_unique<SampleWriter>(output);
+    case OutputSpec::Kind::Result:
+      return makeResultWriter(context, types, output);
+    case OutputSpec::Kind::Files:
+      return makePartJoiner(output);
+    case OutputSpec::Kind::Discard:
+      return std::make_unique<DiscardingWriter>();
+    default:
+      return std::make_unique<PartitionWriter>(types, output);
   }
 }
 

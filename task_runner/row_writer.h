@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/storage/storages.h"
 #include "engine/block_plan.h"
 #include "task_runner/task_run.h"
 
@@ -10,6 +11,7 @@ struct Output {
   const OutputSpec& spec;
   ExchangeSink& sink;
   TaskRun& run;
+  Storages& storages;
 
   /// Thread-safe.
   void addPage(uint32_t partition, std::string_view page) const;

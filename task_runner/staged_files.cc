@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "duckdb/planner/operator/logical_copy_to_file.hpp"
+#include "engine/errors.h"
 #include "engine/page_codec.h"
+#include "task_runner/parquet_parts.h"
 
 namespace bobbin {
 namespace {
@@ -11,14 +13,23 @@ namespace {
 /// The pattern as text, with `counter` for each `{i}`.
 string textOf(const FilenamePattern& pattern, const string& counter) {
   const vector<FileNameSegment> segments = pattern.SerializeSegments();
-  if (segments.empty()) return pattern.SerializeBase().insert(pattern.SerializePos(), pattern.HasUUID() ? "{uuid}" : counter);
+  if (segments.empty())
+    return pattern.SerializeBase().insert(pattern.SerializePos(), pattern.HasUUID() ? "{uuid}" : counter);
   string text;
   for (const FileNameSegment& segment : segments) {
     switch (segment.type) {
-      case FileNameSegmentType::LITERAL: text += segment.data; break;
-      case FileNameSegmentType::UUID_V4: text += "{uuid}"; break;
-      case FileNameSegmentType::UUID_V7: text += "{uuidv7}"; break;
-      case FileNameSegmentType::OFFSET: text += counter; break;
+      case FileNameSegmentType::LITERAL:
+        text += segment.data;
+        break;
+      case FileNameSegmentType::UUID_V4:
+        text += "{uuid}";
+        break;
+      case FileNameSegmentType::UUID_V7:
+        text += "{uuidv7}";
+        break;
+      case FileNameSegmentType::OFFSET:
+        text += counter;
+        break;
     }
   }
   return text;
@@ -43,10 +54,20 @@ void redirect(LogicalCopyToFile& copy, const WriteSpec& write, TaskIndex task, J
   }
 }
 
-/// Compressed files are dropped without being closed, so their writers are finished here.
-class StagedWriter : public ObjectWriter {
+/// Runs the COPY, and returns how many rows it wrote.
+int64_t copyTo(Engine& engine, Plan plan, JobFileSystem::CreateOutput create) {
+  engine.files().setOutput(std::move(create));
+  const std::unique_ptr<JobFileSystem, void (*)(JobFileSystem*)> reset(
+      &engine.files(), [](JobFileSystem* files) { files->setOutput(nullptr); });
+  return engine.run(std::move(plan))->GetValue(0, 0).GetValue<int64_t>();
+}
+
+}  // namespace
+
+/// DuckDB drops a compressed file without closing it, so the stage finishes whatever is still open.
+class Stage::Writer : public ObjectWriter {
  public:
-  StagedWriter(StagedFile file, std::unique_ptr<ObjectWriter> writer) : file(std::move(file)), writer_(std::move(writer)) {}
+  Writer(StagedFile file, std::unique_ptr<ObjectWriter> writer) : file(std::move(file)), writer_(std::move(writer)) {}
 
   void write(std::string_view head, std::string_view body) override {
     writer_->write(head, body);
@@ -63,53 +84,46 @@ class StagedWriter : public ObjectWriter {
   std::unique_ptr<ObjectWriter> writer_;
 };
 
-class Stage {
- public:
-  Stage(JobFileSystem& files, Output output) : files_(files), output_(output) {
-    files.setOutput([this](const string& name) { return create(name); });
+std::shared_ptr<ObjectWriter> Stage::create(const string& name) {
+  const WriteSpec& write = output_.spec.write;
+  if (fs::path(name).lexically_normal().string() != name || name.starts_with("../") || name.starts_with('/')) {
+    throw Error(ErrorKind::User,
+                "the file name \"" + name + "\" leads outside the target; check FILENAME_PATTERN and FILE_EXTENSION");
   }
-  ~Stage() { files_.setOutput(nullptr); }
+  const std::lock_guard lock(mutex_);
+  const StagedFile file{fmt::format("{}/{}-{}", write.staging, output_.run.sink.id.number, writers_.size()),
+                        write.toDirectory ? name : ""};
+  const string destination = write.toDirectory ? write.target + "/" + name : write.target;
+  return writers_.emplace_back(
+      std::make_shared<Writer>(file, output_.storages.of(file.path).stage(file.path, destination)));
+}
 
-  void finish(int64_t rows) {
-    PageBuilder page(OutputSpec::stagedFileTypes());
-    for (const auto& writer : writers_) {
-      writer->finish();
-      output_.run.bytesOut += writer->bytes;
-      DataChunk entry;
-      for (const Value& value : {Value::BLOB_RAW(writer->file.path), Value::BLOB_RAW(writer->file.name), Value::BIGINT(rows)}) {
-        entry.data.emplace_back(value);
-      }
-      entry.SetCardinality(1);
-      page.append(entry);
+void Stage::finish(int64_t rows) {
+  PageBuilder page(OutputSpec::stagedFileTypes());
+  for (const auto& writer : writers_) {
+    writer->finish();
+    output_.run.bytesOut += writer->bytes;
+    DataChunk entry;
+    for (const Value& value :
+         {Value::BLOB_RAW(writer->file.path), Value::BLOB_RAW(writer->file.name), Value::BIGINT(rows)}) {
+      entry.data.emplace_back(value);
     }
-    output_.sink.add(0, page.finish());
-    output_.run.rowsOut = rows;
+    entry.SetCardinality(1);
+    page.append(entry);
   }
-
- private:
-  std::shared_ptr<ObjectWriter> create(const string& name) {
-    const WriteSpec& write = output_.spec.write;
-    if (fs::path(name).lexically_normal() != name || name.starts_with("../") || name.starts_with('/')) {
-      throw Error(ErrorKind::User, "the file name \"" + name + "\" leads outside the target; check FILENAME_PATTERN and FILE_EXTENSION");
-    }
-    const std::lock_guard lock(mutex_);
-    const StagedFile file{fmt::format("{}/{}-{}", write.staging, output_.run.sink.id.number, writers_.size()), write.toDirectory ? name : ""};
-    const string destination = write.toDirectory ? write.target + "/" + name : write.target;
-    return writers_.emplace_back(std::make_shared<StagedWriter>(file, files_.storages().of(file.path).stage(file.path, destination)));
-  }
-
-  JobFileSystem& files_;
-  const Output output_;
-  std::mutex mutex_;
-  std::vector<std::shared_ptr<StagedWriter>> writers_;
-};
-
-}  // namespace
+  output_.sink.add(0, page.finish());
+  output_.run.rowsOut = rows;
+}
 
 void runCopy(Engine& engine, Plan plan, Output output) {
   redirect(plan->Cast<LogicalCopyToFile>(), output.spec.write, output.run.sink.id.task, engine.files());
-  Stage stage(engine.files(), output);
-  stage.finish(engine.run(std::move(plan))->GetValue(0, 0).GetValue<int64_t>());
+  if (output.spec.kind == OutputSpec::Kind::Part) {
+    output.run.rowsOut = copyTo(engine, std::move(plan), [&](const string&) { return makePartWriter(output); });
+    return;
+  }
+  Stage stage(output);
+  const int64_t rows = copyTo(engine, std::move(plan), [&](const string& name) { return stage.create(name); });
+  asDuckDbError([&] { stage.finish(rows); });
 }
 
 }  // namespace bobbin

@@ -6,8 +6,8 @@
 #include "duckdb/planner/binder.hpp"
 #include "duckdb/planner/filter/constant_filter.hpp"
 #include "engine/errors.h"
-#include "engine/scan/file_scan.h"
 #include "engine/scan/error_lines.h"
+#include "engine/scan/file_scan.h"
 #include "task_runner/input_operator.h"
 #include "task_runner/staged_files.h"
 
@@ -20,7 +20,8 @@ constexpr idx_t kRowsWorthThreads = DEFAULT_ROW_GROUP_SIZE;
 void keepKeyRange(LogicalGet& get, const InputSlice& slice) {
   const ColumnIndex column = get.GetColumnIds()[slice.keyColumn];
   const auto require = [&](ExpressionType comparison, int64_t bound) {
-    get.table_filters.PushFilter(column, make_uniq<ConstantFilter>(comparison, Value::Numeric(get.GetColumnType(column), bound)));
+    get.table_filters.PushFilter(
+        column, make_uniq<ConstantFilter>(comparison, Value::Numeric(get.GetColumnType(column), bound)));
   };
   if (slice.first != INT64_MIN) require(ExpressionType::COMPARE_GREATERTHANOREQUALTO, slice.first);
   if (slice.last != INT64_MAX) require(ExpressionType::COMPARE_LESSTHANOREQUALTO, slice.last);
@@ -52,7 +53,8 @@ void TaskExecutor::adopt(const string& plan) {
   const SessionState& session = block_.session;
   for (idx_t index = 0; index < session.settingNames.size(); ++index) {
     const string& name = session.settingNames[index];
-    if (engine_.setting(name).ToString() != session.settingValues[index].ToString()) engine_.set(name, session.settingValues[index]);
+    if (engine_.setting(name).ToString() != session.settingValues[index].ToString())
+      engine_.set(name, session.settingValues[index]);
   }
 }
 
@@ -72,8 +74,8 @@ void TaskExecutor::execute(TaskRun& run, const vector<InputSlice>& slices, Excha
   plan->ResolveOperatorTypes();
   restoreDynamicFilters(plan);
 
-  const Output output{block_.output, sink, run};
-  if (block_.output.kind == OutputSpec::Kind::Files) return runCopy(engine_, std::move(plan), output);
+  const Output output{block_.output, sink, run, engine_.files().storages()};
+  if (plan->type == Op::LOGICAL_COPY_TO_FILE) return runCopy(engine_, std::move(plan), output);
   addOutputOperator(plan, output);
   engine_.run(std::move(plan));
 }
@@ -100,7 +102,8 @@ std::shared_ptr<const KeySet> TaskExecutor::keysFor(const KeyFilterSpec& filter,
 void TaskExecutor::restoreDynamicFilters(Plan& plan) {
   ClientContext& context = engine_.context();
   // This pass would also turn a LIMIT into a top-N, and lose the sort's projection in doing so.
-  if (!anyOperator(*plan, [](LogicalOperator& op) { return op.type == Op::LOGICAL_LIMIT; })) plan = TopN(context).Optimize(std::move(plan));
+  if (!anyOperator(*plan, [](LogicalOperator& op) { return op.type == Op::LOGICAL_LIMIT; }))
+    plan = TopN(context).Optimize(std::move(plan));
   const shared_ptr<Binder> binder = Binder::CreateBinder(context);
   Optimizer optimizer(*binder, context);
   JoinFilterPushdownOptimizer(optimizer).VisitOperator(*plan);

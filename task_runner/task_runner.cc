@@ -45,7 +45,8 @@ Usage usageSoFar() {
 SourceHandle readHandle(const JobId& job, wire::Assignment::Input::Reader input) {
   const std::vector<std::string> addresses = wire::read(input.getAddresses());
   auto sinks = std::make_shared<std::vector<SinkLocation>>();
-  for (const auto sink : input.getSinks()) sinks->push_back({sink.getTask(), sink.getAttempt(), addresses.at(sink.getAddress())});
+  for (const auto sink : input.getSinks())
+    sinks->push_back({sink.getTask(), sink.getAttempt(), addresses.at(sink.getAddress())});
   return {{job, input.getBlock()}, wire::read(input.getPartitions()), std::move(sinks)};
 }
 
@@ -58,7 +59,8 @@ class TaskRunner {
         transport_(loop_, {.ca = boot.tlsCa}),
         localExchange_({.root = boot.shuffleDirectory,
                         .fetch = {[&boot](const JobId&) { return boot.token; },
-                                  boot.tlsCa.empty() ? nullptr : http::TlsContext::forClient(boot.tlsCa), boot.cluster.nodeTimeout}}),
+                                  boot.tlsCa.empty() ? nullptr : http::TlsContext::forClient(boot.tlsCa),
+                                  boot.cluster.nodeTimeout}}),
         spoolExchange_(engine.files().storages(), boot.cluster.spool),
         executor_(engine) {}
 
@@ -72,7 +74,10 @@ class TaskRunner {
       listener_ = request.send().getListener();
       return work().exclusiveJoin(reportForever()).exclusiveJoin(peer->onDisconnect()).attach(kj::mv(peer));
     });
-    loop_.detach(attached.catch_([](kj::Exception&& error) { log::warn("lost the coordinator", {{"reason", rpc::reasonOf(error)}}); })
+    loop_.detach(attached
+                     .catch_([](kj::Exception&& error) {
+                       log::warn("lost the coordinator", {{"reason", rpc::reasonOf(error)}});
+                     })
                      .then([] { _exit(EXIT_SUCCESS); }));
     loop_.run();
     _exit(EXIT_FAILURE);
@@ -95,7 +100,8 @@ class TaskRunner {
     run.exchanges = assignment.getSpooled() ? static_cast<ExchangeManager*>(&spoolExchange_) : &localExchange_;
     run.plan = wire::read(assignment.getPlan());
     run.fragments = wire::read(assignment.getFragments());
-    for (const auto input : assignment.getInputs()) run.reads[input.getInput()].push_back(readHandle(run.sink.id.job, input));
+    for (const auto input : assignment.getInputs())
+      run.reads[input.getInput()].push_back(readHandle(run.sink.id.job, input));
     cpuBefore_ = usageSoFar().cpuMicros;
     spilledBefore_ = engine_.spilledBytes();
     logTask("task started");
@@ -114,8 +120,15 @@ class TaskRunner {
 
   void logTask(std::string_view message, const std::string& error = "") const {
     const AttemptId& id = run_->sink.id;
-    if (!error.empty()) return log::warn(message, {{"job", id.job}, {"container", boot_.launch.id}, {"block", id.block}, {"task", id.task}, {"error", error}});
-    log::info(message, {{"job", id.job}, {"container", boot_.launch.id}, {"block", id.block}, {"task", id.task}, {"rows_in", run_->rowsIn.load()},
+    if (!error.empty())
+      return log::warn(
+          message,
+          {{"job", id.job}, {"container", boot_.launch.id}, {"block", id.block}, {"task", id.task}, {"error", error}});
+    log::info(message, {{"job", id.job},
+                        {"container", boot_.launch.id},
+                        {"block", id.block},
+                        {"task", id.task},
+                        {"rows_in", run_->rowsIn.load()},
                         {"rows_out", run_->rowsOut.load()}});
   }
 
@@ -124,7 +137,8 @@ class TaskRunner {
     const Usage usage = usageSoFar();
     wire::write(request.initAttempt(), run_->sink.id);
     wire::write(request.initStats(), TaskStats{run_->rowsIn, run_->bytesFetched, run_->rowsOut, run_->bytesOut,
-                                               engine_.spilledBytes() - spilledBefore_, usage.peakMemoryBytes, usage.cpuMicros - cpuBefore_});
+                                               engine_.spilledBytes() - spilledBefore_, usage.peakMemoryBytes,
+                                               usage.cpuMicros - cpuBefore_});
     return request;
   }
 
@@ -197,11 +211,15 @@ void serveTaskRunners() {
     const RunnerBoot boot = wire::decode<wire::RunnerBoot>(request);
     const Resources& size = boot.launch.resources;
     if (!boot.cgroupProcsFile.empty()) writeAll(openFile(boot.cgroupProcsFile, O_WRONLY).get(), "0");
-    log::info("container started", {{"job", boot.launch.job}, {"container", boot.launch.id}, {"pid", getpid()}, {"cores", size.cores},
+    log::info("container started", {{"job", boot.launch.job},
+                                    {"container", boot.launch.id},
+                                    {"pid", getpid()},
+                                    {"cores", size.cores},
                                     {"memory", formatBytes(size.memory)}});
     keepFreedMemory(size.memory);
     fs::create_directories(fs::path(boot.spillDirectory).parent_path());
-    engine.start(boot.cluster, boot.launch.workingDirectory, {engineMemoryFor(size.memory), size.cores, boot.spillDirectory});
+    engine.start(boot.cluster, boot.launch.workingDirectory,
+                 {engineMemoryFor(size.memory), size.cores, boot.spillDirectory});
     TaskRunner(engine, boot).run();
   });
 }

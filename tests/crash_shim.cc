@@ -14,7 +14,8 @@ void step(std::string_view path) {
   static std::atomic<long> taken = 0;
   const char* below = std::getenv("CRASH_BELOW");
   const char* fatal = std::getenv("CRASH_AT_STEP");
-  if (below && fatal && path.starts_with(below) && path.find(".partial") == std::string_view::npos && ++taken == std::strtol(fatal, nullptr, 10)) {
+  if (below && fatal && path.starts_with(below) && path.find(".partial") == std::string_view::npos &&
+      ++taken == std::strtol(fatal, nullptr, 10)) {
     std::raise(SIGKILL);
   }
 }
@@ -31,6 +32,7 @@ int around(const char* function, const char* path, Arguments... arguments) {
 
 extern "C" int rename(const char* from, const char* to) noexcept { return around("rename", from, from, to); }
 
-extern "C" int renameat2(int fromDirectory, const char* from, int toDirectory, const char* to, unsigned flags) noexcept {
+extern "C" int renameat2(int fromDirectory, const char* from, int toDirectory, const char* to,
+                         unsigned flags) noexcept {
   return around("renameat2", from, fromDirectory, from, toDirectory, to, flags);
 }

@@ -20,7 +20,9 @@ class TextFile : public ObjectReader {
  public:
   explicit TextFile(std::string text) : text_(std::move(text)), info_{"text", text_.size()} {}
   const ObjectInfo& info() const override { return info_; }
-  void readAt(std::span<char> buffer, uint64_t offset) override { ASSERT_EQ(text_.copy(buffer.data(), buffer.size(), offset), buffer.size()); }
+  void readAt(std::span<char> buffer, uint64_t offset) override {
+    ASSERT_EQ(text_.copy(buffer.data(), buffer.size(), offset), buffer.size());
+  }
   void requireUnchanged() override {}
 
  private:
@@ -52,11 +54,20 @@ class ParserFuzz : public testing::Test {
     for (size_t edits = 1 + below(4); edits-- > 0 && !bytes.empty();) {
       const size_t at = below(bytes.size());
       switch (below(5)) {
-        case 0: bytes[at] = static_cast<char>(random_()); break;
-        case 1: bytes[at] ^= static_cast<char>(1 << below(8)); break;
-        case 2: bytes.erase(at, below(16)); break;
-        case 3: bytes.insert(at, drawn("./-,%09\xFF\"[{", below(8))); break;
-        default: bytes.resize(at);
+        case 0:
+          bytes[at] = static_cast<char>(random_());
+          break;
+        case 1:
+          bytes[at] ^= static_cast<char>(1 << below(8));
+          break;
+        case 2:
+          bytes.erase(at, below(16));
+          break;
+        case 3:
+          bytes.insert(at, drawn("./-,%09\xFF\"[{", below(8)));
+          break;
+        default:
+          bytes.resize(at);
       }
     }
     return bytes == original ? mutated(original) : bytes;
@@ -94,7 +105,9 @@ TEST_F(ParserFuzz, ADamagedFrameIsNeverDelivered) {
     ByteReader reader(bytes);
     std::string delivered = page;
     try {
-      delivered = readFrame([&](std::span<char> to) { reader.take(to.size()).copy(to.data(), to.size()); }, bytes.size()).view();
+      delivered =
+          readFrame([&](std::span<char> to) { reader.take(to.size()).copy(to.data(), to.size()); }, bytes.size())
+              .view();
     } catch (const std::runtime_error&) {
       return;
     }
@@ -112,8 +125,10 @@ TEST_F(ParserFuzz, PagesKeepTheirValuesAndDamageStaysInsideThem) {
     written.Reset();
     written.SetCardinality(1 + below(70));
     for (idx_t row = 0; row < written.size(); ++row) {
-      const vector<Value> values{Value::TINYINT(static_cast<int8_t>(random_())), Value(drawn("abc", below(30))), Value::HUGEINT(static_cast<int64_t>(random_()))};
-      for (idx_t column = 0; column < types.size(); ++column) written.SetValue(column, row, below(9) == 0 ? Value() : values[column]);
+      const vector<Value> values{Value::TINYINT(static_cast<int8_t>(random_())), Value(drawn("abc", below(30))),
+                                 Value::HUGEINT(static_cast<int64_t>(random_()))};
+      for (idx_t column = 0; column < types.size(); ++column)
+        written.SetValue(column, row, below(9) == 0 ? Value() : values[column]);
     }
     PageBuilder builder(types);
     builder.append(written);
@@ -147,7 +162,10 @@ TEST_F(ParserFuzz, CsvIsSplitOnlyWhereARecordBegins) {
       for (size_t fields = below(4); fields > 0; --fields) {
         const std::string quoted = '"' + StringUtil::Replace(drawn("a,\n\"", below(6)), "\"", "\"\"") + '"';
         // A stray quote makes all that follows unprovable.
-        text += (below(100) == 0 ? "5\" nail" : below(2) == 0 ? quoted : drawn("xy ", below(5))) + (fields > 1 ? "," : "");
+        text += (below(100) == 0 ? "5\" nail"
+                 : below(2) == 0 ? quoted
+                                 : drawn("xy ", below(5))) +
+                (fields > 1 ? "," : "");
       }
       text += lineEnd;
     }
@@ -176,7 +194,13 @@ TEST_F(ParserFuzz, LinesAreSplitOnlyAfterALineFeed) {
 }
 
 TEST_F(ParserFuzz, AJobIsAcceptedWholeOrRefusedAsWrongUsage) {
-  const std::string valid = JobSpec{"name", "SELECT $x", "/", {{"x", "1"}}, {{"partitions", "7"}, {"fragment_size", "4MiB"}}, std::chrono::hours(1)}.toJson();
+  const std::string valid = JobSpec{"name",
+                                    "SELECT $x",
+                                    "/",
+                                    {{"x", "1"}},
+                                    {{"partitions", "7"}, {"fragment_size", "4MiB"}},
+                                    std::chrono::hours(1)}
+                                .toJson();
   repeat([&] {
     std::optional<JobSpec> spec;
     try {

@@ -123,19 +123,27 @@ def decisions(job):
 
 
 def test_clustered_files_are_joined_and_grouped_with_no_shuffle(same_as_duckdb):
-    job = same_as_duckdb(f"SELECT count(*), sum(n) FROM (SELECT count(*) AS n FROM {R} a JOIN {R} b USING (id) GROUP BY a.id)")
+    job = same_as_duckdb(
+        f"SELECT count(*), sum(n) FROM (SELECT count(*) AS n FROM {R} a JOIN {R} b USING (id) GROUP BY a.id)"
+    )
     assert "clustered" in decisions(job)
     assert sum(block["rows_out"] for block in job["blocks"]) < 100
 
 
 def test_a_key_that_spans_row_groups_stays_in_one_task(cluster, same_as_duckdb):
-    oracle.run("COPY (SELECT range // 7 AS k, range AS v FROM range(300000)) TO 'k.parquet' (ROW_GROUP_SIZE 10000)", cluster.directory)
+    oracle.run(
+        "COPY (SELECT range // 7 AS k, range AS v FROM range(300000)) TO 'k.parquet' (ROW_GROUP_SIZE 10000)",
+        cluster.directory,
+    )
     sql = "SELECT n, count(*) FROM (SELECT count(*) AS n FROM 'k.parquet' GROUP BY k) GROUP BY 1 ORDER BY 1"
     assert "clustered" in decisions(same_as_duckdb(sql, {"fragment_size": "100KiB"}))
 
 
 def test_a_build_side_filters_the_scan_of_another_block(same_as_duckdb):
-    job = same_as_duckdb(f"SELECT count(*) FROM {R} JOIN (SELECT id * 3 AS id FROM {R} WHERE id % 999 = 0) USING (id)", {"broadcast_threshold": 0})
+    job = same_as_duckdb(
+        f"SELECT count(*) FROM {R} JOIN (SELECT id * 3 AS id FROM {R} WHERE id % 999 = 0) USING (id)",
+        {"broadcast_threshold": 0},
+    )
     assert "filtered by" in decisions(job)
     assert max(block["rows_out"] for block in job["blocks"]) < 2000
 

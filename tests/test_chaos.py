@@ -34,7 +34,15 @@ class Chaos(threading.Thread):
         self.done = []
 
     def run(self):
-        faults = [self.kill_runner, self.freeze_runner, self.damage_file, self.damage_file, self.kill_daemon, self.kill_daemon, self.pause_daemon]
+        faults = [
+            self.kill_runner,
+            self.freeze_runner,
+            self.damage_file,
+            self.damage_file,
+            self.kill_daemon,
+            self.kill_daemon,
+            self.pause_daemon,
+        ]
         while not self.over.wait(self.chance.uniform(0.05, 0.7) * (10 if SANITIZED else 1)):
             fault = self.chance.choice(faults)
             # Its victim may have gone by itself.
@@ -56,7 +64,9 @@ class Chaos(threading.Thread):
 
     def damage_file(self):
         home = self.cluster.home
-        path = self.chance.choice([*home.glob("*/work/shuffle/*/*/*-*.[di]*[ax]"), *home.glob("spool/*/*/*-*.[di]*[ax]")])
+        path = self.chance.choice(
+            [*home.glob("*/work/shuffle/*/*/*-*.[di]*[ax]"), *home.glob("spool/*/*/*-*.[di]*[ax]")]
+        )
         if self.chance.random() < 0.5:
             path.unlink()
             return
@@ -83,7 +93,11 @@ def test_every_answer_is_duckdbs(start, seed):
     try:
         for number in range(seed, seed + PER_CLUSTER):
             which = number % len(QUERIES)
-            settings = {"partitions": chance.choice([3, 8, "auto"]), "fragment_size": "512KiB", "exchange": chance.choice(["local", "local", "spool"])}
+            settings = {
+                "partitions": chance.choice([3, 8, "auto"]),
+                "fragment_size": "512KiB",
+                "exchange": chance.choice(["local", "local", "spool"]),
+            }
             sql = QUERIES[which].replace("OUT", f"out-{number}")
 
             def answer(sql=sql, settings=settings, key=str(number)):

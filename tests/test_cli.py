@@ -28,7 +28,9 @@ def test_the_readme_example(tmp_path, scratch):
     example = ROOT / "examples/top_products.sql"
     result = bobbin("run", example, "--agents", 2, "--format", "csv", "--report", "report.json", **scratch)
     assert result.stdout == oracle.answer(example.read_text(), tmp_path)
-    assert {node for block in json.loads((tmp_path / "report.json").read_text())["blocks"] for node in block["nodes"]} == {"node-1", "node-2"}
+    assert {
+        node for block in json.loads((tmp_path / "report.json").read_text())["blocks"] for node in block["nodes"]
+    } == {"node-1", "node-2"}
     assert not list((tmp_path / "tmp").iterdir())
 
 
@@ -74,7 +76,9 @@ def test_a_signal_to_submit_kills_the_job(cluster, number):
 
 
 def test_a_detached_job_from_start_to_end(cluster):
-    job = cluster.cli("submit", "-", "--detach", "--name", "piped", "--set", "partitions=3", input=check_of(shuffled_r()).encode()).stdout.strip()
+    job = cluster.cli(
+        "submit", "-", "--detach", "--name", "piped", "--set", "partitions=3", input=check_of(shuffled_r()).encode()
+    ).stdout.strip()
     assert cluster.cli("job", "wait", job).stdout == ""
     assert cluster.cli("job", "result", job, "--format", "csv").stdout == INTACT
     assert "│ 1000000 │      1000000 │ 499999500000 │" in cluster.cli("job", "result", job).stdout
@@ -85,7 +89,9 @@ def test_a_detached_job_from_start_to_end(cluster):
     cluster.assert_clean()
     container = json.loads(cluster.cli("container", "list", "--all", "--json").stdout)[0]
     assert (container["job"], container["state"]) == (job, "EXITED")
-    assert f"job={job} container={container['id']}" in cluster.cli("container", "logs", container["id"], "--follow").stdout
+    assert (
+        f"job={job} container={container['id']}" in cluster.cli("container", "logs", container["id"], "--follow").stdout
+    )
     assert "task done" in cluster.cli("job", "logs", job).stdout
 
 
@@ -101,7 +107,15 @@ def test_a_sql_error_shows_its_position_and_is_not_retried(cluster):
 def test_show_explains_a_failure(cluster):
     job = cluster.wait(cluster.submit(f"SELECT 1; SELECT if(id = 70000, 'x', '1')::INT FROM {R}", SPREAD), "FAILED")
     shown = cluster.cli("job", "show", job["id"]).stdout
-    for expected in ("Conversion Error", "statement 2, block 1", "1 attempt(s)", "on node-", "peak memory", "fragment: r/0", "task failed"):
+    for expected in (
+        "Conversion Error",
+        "statement 2, block 1",
+        "1 attempt(s)",
+        "on node-",
+        "peak memory",
+        "fragment: r/0",
+        "task failed",
+    ):
         assert expected in shown
     assert "Conversion Error" in cluster.cli("job", "result", job["id"], status=1).stderr
 
@@ -115,7 +129,12 @@ def test_explain_needs_no_cluster_and_changes_nothing(cluster):
 
 
 def test_explain_analyze_shows_measurements_and_choices(cluster):
-    text = cluster.cli("explain", "--analyze", "-c", f"SELECT count(*) FROM {R} a JOIN (SELECT id * 2 AS id FROM {R} WHERE id % 5 = 0) USING (id)").stdout
+    text = cluster.cli(
+        "explain",
+        "--analyze",
+        "-c",
+        f"SELECT count(*) FROM {R} a JOIN (SELECT id * 2 AS id FROM {R} WHERE id % 5 = 0) USING (id)",
+    ).stdout
     assert re.search(r"time .*skew.*rows +\d+ in, 200000 out.*spill.*chose.*build side of 200000 rows", text, re.DOTALL)
 
 
@@ -164,8 +183,13 @@ def test_wrong_usage_exits_2(cluster, arguments, message):
 
 def test_an_unreachable_cluster_or_a_wrong_secret_is_one_line_and_exits_3(cluster):
     (cluster.directory / "wrong").write_text("wrong\n")
-    for flags, message in ((["--coordinator", f"http://{cluster.host}:9"], "cannot reach"), (["--secret-file", "wrong"], "refused the secret")):
-        assert re.fullmatch(f"bobbin: .*{message}.*\n", cluster.cli("submit", "-c", "SELECT 1", *flags, status=3).stderr)
+    for flags, message in (
+        (["--coordinator", f"http://{cluster.host}:9"], "cannot reach"),
+        (["--secret-file", "wrong"], "refused the secret"),
+    ):
+        assert re.fullmatch(
+            f"bobbin: .*{message}.*\n", cluster.cli("submit", "-c", "SELECT 1", *flags, status=3).stderr
+        )
 
 
 @pytest.mark.parametrize(
@@ -186,7 +210,9 @@ def test_a_port_in_use_is_one_line(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"
         (tmp_path / "c.yaml").write_text(f"state_dir: s\nsecret_file: x\nhttp: {address}\nrpc: 127.0.0.1:0\n")
-        assert re.fullmatch(f"bobbin: .*{address}.*in use.*\n", bobbin("coordinator", "--config", tmp_path / "c.yaml", status=2).stderr)
+        assert re.fullmatch(
+            f"bobbin: .*{address}.*in use.*\n", bobbin("coordinator", "--config", tmp_path / "c.yaml", status=2).stderr
+        )
 
 
 def test_init_gives_a_working_cluster_and_one_file_serves_every_node(tmp_path):
@@ -198,12 +224,17 @@ def test_init_gives_a_working_cluster_and_one_file_serves_every_node(tmp_path):
     second = {**os.environ, "BOBBIN_AGENT_NAME": "by-variable", "BOBBIN_AGENT_CORES": "3"}
     daemons = [
         subprocess.Popen([*agent, "--name", "by-flag", "--cores", "5"]),
-        subprocess.Popen([*agent, "--rpc", f"{host}:0", "--http", f"{host}:0", "--work-dir", tmp_path / "other"], env=second),
+        subprocess.Popen(
+            [*agent, "--rpc", f"{host}:0", "--http", f"{host}:0", "--work-dir", tmp_path / "other"], env=second
+        ),
         subprocess.Popen([BOBBIN, "coordinator", "--config", tmp_path / "coordinator.yaml"]),
     ]
     client = ["--coordinator", f"http://{host}:7070", "--secret-file", tmp_path / "secret"]
     try:
-        wait_for(lambda: bobbin("cluster", "check", *client, status=None).stdout == "by-flag: ok\nby-variable: ok\n", "both agents")
+        wait_for(
+            lambda: bobbin("cluster", "check", *client, status=None).stdout == "by-flag: ok\nby-variable: ok\n",
+            "both agents",
+        )
         assert [node["cores"] for node in json.loads(bobbin(*client, "node", "list", "--json").stdout)] == [5, 3]
         assert "cannot see /no/such" in bobbin("cluster", "check", "/no/such", *client, status=1).stdout
     finally:
@@ -214,5 +245,8 @@ def test_init_gives_a_working_cluster_and_one_file_serves_every_node(tmp_path):
 
 def test_version_and_completion():
     assert re.fullmatch(r"bobbin \d+\.\d+\.\d+ .*\n", bobbin("--version").stdout)
-    script = bobbin("completion", "bash").stdout + 'COMP_WORDS=("$0" container re); COMP_CWORD=2; _bobbin; echo "${COMPREPLY[@]}"'
+    script = (
+        bobbin("completion", "bash").stdout
+        + 'COMP_WORDS=("$0" container re); COMP_CWORD=2; _bobbin; echo "${COMPREPLY[@]}"'
+    )
     assert subprocess.check_output(["bash", "-c", script, BOBBIN], text=True) == "restart\n"

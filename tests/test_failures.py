@@ -82,7 +82,9 @@ def test_only_the_producer_of_a_lost_file_reruns(cluster, damage):
         path.unlink()
         if damage != "delete":
             middle = len(data) // 2
-            path.write_bytes(data[:middle] + (b"" if damage == "truncate" else bytes([data[middle] ^ 1]) + data[middle + 1 :]))
+            path.write_bytes(
+                data[:middle] + (b"" if damage == "truncate" else bytes([data[middle] ^ 1]) + data[middle + 1 :])
+            )
     assert cluster.result(job) == INTACT
     producers = cluster.job(job)["blocks"][0]
     assert producers["attempts"] == producers["tasks"] + 1
@@ -160,7 +162,12 @@ def test_no_descendant_or_zombie_is_left(start):
     for victim in (lambda runner: runner, lambda _: agent.template()):
         runner = cluster.busy_container(job)
         send(victim(runner["pid"]), signal.SIGKILL)
-        wait_for(lambda runner=runner: state_of(runner["pid"]) == "" and cluster.get(f"containers/{runner['id']}")["ended_at"], "it to be reaped")
+        wait_for(
+            lambda runner=runner: (
+                state_of(runner["pid"]) == "" and cluster.get(f"containers/{runner['id']}")["ended_at"]
+            ),
+            "it to be reaped",
+        )
     runner = cluster.busy_container(job)["pid"]
     family = descendants(agent.pid)
     agent.stop()
@@ -183,7 +190,12 @@ def test_clean_up_reaches_a_node_that_was_down(start):
     for job in jobs:
         cluster.wait(job, None)
     last = cluster.submit(f"CREATE TABLE t AS FROM {R} WHERE {slowly(rounds=1)}; {ENDLESS}", SPREAD)
-    wait_for(lambda: len(cluster.job(last)["statements"]) == 2 and list(cluster.agents[0].work_dir.glob(f"shuffle/{last}/*/*")), "output on the node")
+    wait_for(
+        lambda: (
+            len(cluster.job(last)["statements"]) == 2 and list(cluster.agents[0].work_dir.glob(f"shuffle/{last}/*/*"))
+        ),
+        "output on the node",
+    )
     cluster.agents[0].stop()
     cluster.cli("job", "kill", last)
     cluster.start(cluster.agents[0])
@@ -249,7 +261,15 @@ def test_a_timeout_kills_the_job_also_across_a_restart(start):
 
 def test_a_state_directory_in_use_or_from_the_future_is_refused_untouched(start):
     cluster = start(0)
-    command = ["coordinator", "--config", cluster.coordinator.directory / "coordinator.yaml", "--http", "127.0.0.1:0", "--rpc", "127.0.0.1:0"]
+    command = [
+        "coordinator",
+        "--config",
+        cluster.coordinator.directory / "coordinator.yaml",
+        "--http",
+        "127.0.0.1:0",
+        "--rpc",
+        "127.0.0.1:0",
+    ]
     assert "already in use" in bobbin(*command, status=2).stderr
     assert cluster.coordinator.stop(signal.SIGTERM) == 0
     journal = sqlite3.connect(cluster.state_dir / "journal.sqlite")

@@ -30,7 +30,12 @@ def test_csv_is_never_split_inside_quotes(cluster):
         ("a.csv", "(NEW_LINE '\\r\\n', FORCE_QUOTE *)", "read_csv('a.csv', filename=true, types={'id': 'INT'})", True),
         ("a.csv", "(HEADER false, DATEFORMAT '%d/%m/%Y')", "read_csv('a.csv', skip=3, names=['a', 'b'])", True),
         ("a.csv", "(NULLSTR 'NA')", "read_csv('a.csv', nullstr='NA', force_not_null=['name'], all_varchar=true)", True),
-        ("a.csv", "", "read_csv('a.csv', auto_detect=false, header=true, columns={a: INT, b: TEXT, c: DATE, d: FLOAT})", True),
+        (
+            "a.csv",
+            "",
+            "read_csv('a.csv', auto_detect=false, header=true, columns={a: INT, b: TEXT, c: DATE, d: FLOAT})",
+            True,
+        ),
         ("a.csv.gz", "", "'a.csv.gz'", False),
         ("a.csv.zst", "", "'a.csv.zst'", False),
         ("a.jsonl", "(FORMAT json)", "'a.jsonl'", True),
@@ -39,7 +44,12 @@ def test_csv_is_never_split_inside_quotes(cluster):
         ("a.json", "(ARRAY)", "'a.json'", False),
         ("a.json.gz", "(FORMAT json)", "read_json('a.json.gz', columns={id: INT})", False),
         ("a.parquet", "(ROW_GROUP_SIZE 2048)", "read_parquet(['a.parquet', 'a.parquet'], file_row_number=true)", True),
-        ("a.parquet", "(FIELD_IDS auto, ROW_GROUP_SIZE 2048)", "read_parquet('a.parquet', schema=MAP {0: {name: 'n', type: 'INT', default_value: NULL}})", True),
+        (
+            "a.parquet",
+            "(FIELD_IDS auto, ROW_GROUP_SIZE 2048)",
+            "read_parquet('a.parquet', schema=MAP {0: {name: 'n', type: 'INT', default_value: NULL}})",
+            True,
+        ),
     ],
 )
 def test_a_format_is_read_as_duckdb_reads_it(cluster, same_as_duckdb, name, options, reader, splits):
@@ -51,14 +61,19 @@ def test_a_format_is_read_as_duckdb_reads_it(cluster, same_as_duckdb, name, opti
 @pytest.mark.parametrize("union", ["true", "false"])
 def test_the_schema_is_decided_once_for_all_files(cluster, same_as_duckdb, form, union):
     extra = ", 'x' AS extra" if union == "true" else ""
-    for number, columns in enumerate(["range AS a, -range AS b", f"-range AS b, range AS a {extra}", "range AS a, 1 AS b"]):
+    for number, columns in enumerate(
+        ["range AS a, -range AS b", f"-range AS b, range AS a {extra}", "range AS a, 1 AS b"]
+    ):
         oracle.run(f"COPY (SELECT {columns} FROM range(2000)) TO 'f{number}.{form}'", cluster.directory)
     same_as_duckdb(f"FROM read_{form}('f*.{form}', union_by_name={union}, filename=true)", SMALL)
 
 
 @pytest.mark.parametrize("form", ["parquet", "csv"])
 def test_hive_partitions_are_pruned_before_files_are_opened(cluster, same_as_duckdb, form):
-    oracle.run(f"COPY (SELECT range AS id, range % 12 AS p FROM range(99000)) TO 'h' (FORMAT {form}, PARTITION_BY p)", cluster.directory)
+    oracle.run(
+        f"COPY (SELECT range AS id, range % 12 AS p FROM range(99000)) TO 'h' (FORMAT {form}, PARTITION_BY p)",
+        cluster.directory,
+    )
     (cluster.directory / f"h/p=9/data_0.{form}").write_bytes(b"\xff\xfe not a table")
     same_as_duckdb(f"SELECT p, sum(id) FROM 'h/*/*.{form}' WHERE p IN (1, 2) GROUP BY 1 ORDER BY 1", SPREAD)
     same_as_duckdb(f"SELECT count(*) FROM 'h/*/*.{form}' WHERE p = 99", SPREAD)
@@ -94,7 +109,11 @@ def test_a_corrupt_parquet_file_is_named_and_not_retried(cluster, damage):
     write_parts(cluster.directory, "c", *["SELECT md5(range::VARCHAR) AS s FROM range(50000)"] * 2)
     path = cluster.directory / "c/1.parquet"
     data = path.read_bytes()
-    path.write_bytes({"page": data[:4] + b"\xff" * 300 + data[304:], "footer": data[:-60] + b"\xff" * 52 + data[-8:], "empty": b""}[damage])
+    path.write_bytes(
+        {"page": data[:4] + b"\xff" * 300 + data[304:], "footer": data[:-60] + b"\xff" * 52 + data[-8:], "empty": b""}[
+            damage
+        ]
+    )
     job = cluster.wait(cluster.submit("SELECT max(s) FROM 'c/*.parquet'"), "FAILED")
     assert "c/1.parquet" in job["error"]["message"]
     assert job["error"]["code"] == "USER_ERROR"
@@ -159,5 +178,8 @@ def test_a_csv_with_no_rows_says_so(cluster, text, advice):
 def test_relative_paths_mean_the_submitters_directory(cluster):
     (cluster.directory / "sub dir").mkdir()
     (cluster.directory / "sub dir/here.csv").write_text("a\n7\n")
-    assert cluster.cli("submit", "-c", "FROM 'here.csv'", "--format", "csv", cwd=cluster.directory / "sub dir").stdout == "a\n7\n"
+    assert (
+        cluster.cli("submit", "-c", "FROM 'here.csv'", "--format", "csv", cwd=cluster.directory / "sub dir").stdout
+        == "a\n7\n"
+    )
     assert "not visible" in cluster.error("FROM 'here.csv'", working_directory="/no/such/place")

@@ -27,10 +27,18 @@ def enter(namespace_file):
 @pytest.fixture
 def network():
     """Moves the test itself to the hub, at 10.77.0.100. Host n is 10.77.0.n."""
-    if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", HUB], capture_output=True, check=False).returncode:
+    if (
+        not shutil.which("ip")
+        or subprocess.run(["ip", "netns", "add", HUB], capture_output=True, check=False).returncode
+    ):
         pytest.skip("needs iproute2 and the privilege to make network namespaces")
     try:
-        for command in ("link set lo up", "link add hub type bridge", "addr add 10.77.0.100/24 dev hub", "link set hub up"):
+        for command in (
+            "link set lo up",
+            "link add hub type bridge",
+            "addr add 10.77.0.100/24 dev hub",
+            "link set hub up",
+        ):
             ip(HUB, command)
         for number, host in enumerate(HOSTS, 1):
             subprocess.run(["ip", "netns", "add", host], check=True)
@@ -69,8 +77,13 @@ def test_each_node_advertises_its_own_address_and_warns_of_no_tls(cluster):
 
 
 def test_a_partition_in_mid_job_heals(cluster):
-    job = cluster.submit(check_of(shuffled_r("(random() * 99)::INT", after=slowly(rounds=20))), {**SPREAD, "partitions": 12})
-    wait_for(lambda: any(each["block"] == 1 and each["node"] == "node-2" for each in cluster.job(job)["attempts"]), "the second block")
+    job = cluster.submit(
+        check_of(shuffled_r("(random() * 99)::INT", after=slowly(rounds=20))), {**SPREAD, "partitions": 12}
+    )
+    wait_for(
+        lambda: any(each["block"] == 1 and each["node"] == "node-2" for each in cluster.job(job)["attempts"]),
+        "the second block",
+    )
     ip(HUB, "link set port2 nomaster")
     wait_for(lambda: cluster.get("nodes/node-2")["state"] == "LOST", "the node to be lost")
     ip(HUB, "link set port2 master hub")

@@ -58,7 +58,9 @@ def small_disk(tmp_path_factory):
 
     def mount():
         path = tmp_path_factory.mktemp("disk")
-        if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=48m", "tmpfs", path], capture_output=True, check=False).returncode:
+        if subprocess.run(
+            ["mount", "-t", "tmpfs", "-o", "size=48m", "tmpfs", path], capture_output=True, check=False
+        ).returncode:
             pytest.skip("needs the privilege to mount a tmpfs")
         mounted.append(path)
         return path
@@ -80,7 +82,10 @@ def test_a_node_is_unhealthy_while_all_its_disks_are_full(small_disk, start):
     cluster = start(0)
     cluster.start(cluster.add_agent({"work_dir": [str(disk / "w") for disk in disks], "min_free_space": "8MiB"}))
     fillers = [fill(disks[0])]
-    wait_for(lambda: "is unhealthy" in cluster.agents[0].log() or cluster.get("nodes")[0]["problem"], "the first disk to be noticed")
+    wait_for(
+        lambda: "is unhealthy" in cluster.agents[0].log() or cluster.get("nodes")[0]["problem"],
+        "the first disk to be noticed",
+    )
     assert cluster.csv(check_of(shuffled_r()), SPREAD) == INTACT
     fillers.append(fill(disks[1]))
     wait_for(lambda: cluster.get("nodes")[0]["state"] == "UNHEALTHY", "the node to be unhealthy")
@@ -95,9 +100,13 @@ def test_a_node_is_unhealthy_while_all_its_disks_are_full(small_disk, start):
 def test_a_task_that_fills_a_disk_runs_on_another_node(small_disk, start):
     cluster = start(1)
     cluster.start(cluster.add_agent({"work_dir": str(small_disk() / "w"), "min_free_space": "1MiB"}))
-    job = cluster.run(f"CREATE TABLE t AS SELECT id, repeat('x', 200) AS s FROM {R}; {check_of('t')}", {"task_retries": 1})
+    job = cluster.run(
+        f"CREATE TABLE t AS SELECT id, repeat('x', 200) AS s FROM {R}; {check_of('t')}", {"task_retries": 1}
+    )
     assert cluster.result(job["id"]) == INTACT
-    assert {(each["node"], each["error"]["code"]) for each in job["attempts"] if each["error"]} == {("node-2", "DISK_ERROR")}
+    assert {(each["node"], each["error"]["code"]) for each in job["attempts"] if each["error"]} == {
+        ("node-2", "DISK_ERROR")
+    }
 
 
 @pytest.mark.parametrize("reserve", ["1MiB", "0"])
@@ -121,7 +130,10 @@ def test_a_full_state_dir_refuses_jobs_and_damages_nothing(small_disk, start, re
 def test_results_history_and_logs_are_limited_by_size(start):
     cluster = start(1, coordinator={"history_jobs": 3, "results_size": "15MiB"}, agent={"logs_size": "8KiB"})
     jobs = [cluster.run(f"FROM {R}")["id"] for _ in range(4)]
-    wait_for(lambda: len(cluster.get("jobs")) == 3 and os.listdir(cluster.state_dir / "jobs") == [jobs[-1]], "old jobs to expire")
+    wait_for(
+        lambda: len(cluster.get("jobs")) == 3 and os.listdir(cluster.state_dir / "jobs") == [jobs[-1]],
+        "old jobs to expire",
+    )
     assert "expired" in cluster.cli("job", "result", jobs[1], status=1).stderr
     assert cluster.result(jobs[-1]).count("\n") == 1000001
     wait_for(lambda: len(os.listdir(cluster.agents[0].work_dir / "logs")) == 2, "old logs to go")
@@ -131,7 +143,10 @@ def test_results_history_and_logs_are_limited_by_age(start):
     cluster = start(1, coordinator={"history_age": "8s", "results_age": "1s"}, agent={"logs_age": "1s"})
     cluster.run("SELECT 1")
     wait_for(lambda: not os.listdir(cluster.state_dir / "jobs"), "the result to expire")
-    wait_for(lambda: not cluster.get("jobs") and not os.listdir(cluster.agents[0].work_dir / "logs"), "the job and its log to expire")
+    wait_for(
+        lambda: not cluster.get("jobs") and not os.listdir(cluster.agents[0].work_dir / "logs"),
+        "the job and its log to expire",
+    )
 
 
 @pytest.mark.parametrize("how", ["drain", "SIGTERM"])
@@ -172,7 +187,11 @@ def test_a_short_query_does_not_wait_for_a_long_job(cluster):
 
 
 def test_queues_share_by_weight_and_cap_and_say_why_jobs_wait(start):
-    queues = [{"name": "heavy", "weight": 3}, {"name": "light"}, {"name": "capped", "max_cores": 1, "max_running_jobs": 2}]
+    queues = [
+        {"name": "heavy", "weight": 3},
+        {"name": "light"},
+        {"name": "capped", "max_cores": 1, "max_running_jobs": 2},
+    ]
     cluster = start(1, coordinator={"queues": queues, "max_queued_jobs": 1}, agent={"cores": 4})
 
     def holding(*jobs):
@@ -184,7 +203,10 @@ def test_queues_share_by_weight_and_cap_and_say_why_jobs_wait(start):
     for job in (light, heavy):
         cluster.cli("job", "kill", job)
     capped = [cluster.submit(ENDLESS, {"queue": "capped"}) for _ in range(3)]
-    wait_for(lambda: any("max_cores" in (cluster.job(job)["waiting_for"] or "") for job in capped), "a job to wait for the cap")
+    wait_for(
+        lambda: any("max_cores" in (cluster.job(job)["waiting_for"] or "") for job in capped),
+        "a job to wait for the cap",
+    )
     assert sum(holding(*capped)) == 1
     assert re.search(r"QUEUED.*max_running_jobs of 2", cluster.cli("job", "list").stdout)
     assert "max_queued_jobs" in cluster.cli("submit", "-c", "SELECT 1", status=3).stderr
@@ -195,7 +217,10 @@ def test_queues_share_by_weight_and_cap_and_say_why_jobs_wait(start):
 @pytest.mark.skipif(not shutil.which("promtool"), reason="needs promtool on PATH")
 def test_both_daemons_serve_sound_metrics(cluster):
     cluster.run(check_of(shuffled_r()), SPREAD)
-    for url, counter in ((cluster.url, "bobbin_shuffled_bytes_total"), (f"http://{cluster.agents[0].config['http']}", "bobbin_agent_fetches_total")):
+    for url, counter in (
+        (cluster.url, "bobbin_shuffled_bytes_total"),
+        (f"http://{cluster.agents[0].config['http']}", "bobbin_agent_fetches_total"),
+    ):
         status, text = cluster.request(url + "/metrics")
         assert status == 200
         assert re.search(rf"^{counter} [1-9]", text, re.MULTILINE)
@@ -214,7 +239,9 @@ def test_the_api_gives_the_fields_that_its_description_lists(cluster):
         "Log": cluster.get(f"containers/{job['failure']['container']}/logs"),
         "Check": json.loads(cluster.request("/api/v1/check", b"")[1])[0],
     }
-    assert {name: set(sample) for name, sample in samples.items()} == {name: set(schemas[name]["properties"]) for name in samples}
+    assert {name: set(sample) for name, sample in samples.items()} == {
+        name: set(schemas[name]["properties"]) for name in samples
+    }
 
 
 def test_a_soak_ends_at_the_baseline(start):
@@ -227,12 +254,21 @@ def test_a_soak_ends_at_the_baseline(start):
         sql, state = [
             (check_of(small), "SUCCEEDED"),
             (ENDLESS, "KILLED"),
-            (f"COPY (SELECT id, id % 3 AS p FROM {small}) TO 'out' (FORMAT parquet, PARTITION_BY p, OVERWRITE)", "SUCCEEDED"),
+            (
+                f"COPY (SELECT id, id % 3 AS p FROM {small}) TO 'out' (FORMAT parquet, PARTITION_BY p, OVERWRITE)",
+                "SUCCEEDED",
+            ),
             (f"CREATE TABLE t AS FROM {small}; SELECT count(*) FROM t a JOIN t b USING (id)", "SUCCEEDED"),
             (f"COPY (SELECT if(id = 99999, error('no'), id) FROM {small}) TO 'never/'", "FAILED"),
             (f"FROM {small} ORDER BY id DESC LIMIT 9000", "SUCCEEDED"),
         ][number % 6]
-        job = cluster.submit(sql, {"exchange": "spool" if number % 5 == 0 else "local", "fragment_size": "100GiB" if state == "KILLED" else "auto"})
+        job = cluster.submit(
+            sql,
+            {
+                "exchange": "spool" if number % 5 == 0 else "local",
+                "fragment_size": "100GiB" if state == "KILLED" else "auto",
+            },
+        )
         if state == "KILLED":
             cluster.get(f"jobs/{job}?wait={number % 40}ms")
             cluster.cli("job", "kill", job)
@@ -242,7 +278,10 @@ def test_a_soak_ends_at_the_baseline(start):
         with concurrent.futures.ThreadPoolExecutor(8) as clients:
             list(clients.map(one_job, range(jobs)))
         cluster.assert_clean()
-        wait_for(lambda: len(cluster.get("jobs")) == 10 and len(list(cluster.home.glob("*/work/logs/*"))) <= 32, "history and logs to be pruned")
+        wait_for(
+            lambda: len(cluster.get("jobs")) == 10 and len(list(cluster.home.glob("*/work/logs/*"))) <= 32,
+            "history and logs to be pruned",
+        )
         disk = sum(path.stat().st_size for path in cluster.home.rglob("*") if path.is_file() and path.name != "log")
         return [memory_of(daemon.pid) for daemon in daemons], disk
 
@@ -251,6 +290,13 @@ def test_a_soak_ends_at_the_baseline(start):
     memory_after, disk_after = soak(int(os.environ.get("BOBBIN_SOAK_JOBS", "120")))
     print(f"memory {memory_before} -> {memory_after}, disk {disk_before} -> {disk_after}")
     # The coordinator keeps a few connections to each agent, which close when they have been idle for 30 s.
-    wait_for(lambda: all(descriptors_of(daemon.pid) <= before + 16 for daemon, before in zip(daemons, descriptors, strict=True)), "descriptors to close")
-    assert SANITIZED or all(after < before + (6 << 20) for before, after in zip(memory_before, memory_after, strict=True))
+    wait_for(
+        lambda: all(
+            descriptors_of(daemon.pid) <= before + 16 for daemon, before in zip(daemons, descriptors, strict=True)
+        ),
+        "descriptors to close",
+    )
+    assert SANITIZED or all(
+        after < before + (6 << 20) for before, after in zip(memory_before, memory_after, strict=True)
+    )
     assert disk_after < disk_before + (6 << 20)

@@ -12,8 +12,12 @@ NOBODY = 65534
 
 def test_it_runs_a_job_as_another_user_with_an_empty_environment(release):
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
-    sql = "SET TimeZone = 'Asia/Tokyo'; SELECT hour(to_timestamp(max(range))) AS h, to_json([1]) AS j FROM range(100000)"
-    result = bobbin("run", "-c", sql, "--agents", 2, "--format", "csv", program=release / "bin/bobbin", env={}, cwd="/", **user)
+    sql = (
+        "SET TimeZone = 'Asia/Tokyo'; SELECT hour(to_timestamp(max(range))) AS h, to_json([1]) AS j FROM range(100000)"
+    )
+    result = bobbin(
+        "run", "-c", sql, "--agents", 2, "--format", "csv", program=release / "bin/bobbin", env={}, cwd="/", **user
+    )
     assert result.stdout == "h,j\n12,[1]\n"
 
 
@@ -26,7 +30,11 @@ def test_it_needs_only_glibc_2_28(release):
 
 
 def test_it_has_licences_samples_units_and_completions(release):
-    for name in ("etc/bobbin/agent.yaml", "lib/systemd/system/bobbin-agent.service", "share/bash-completion/completions/bobbin"):
+    for name in (
+        "etc/bobbin/agent.yaml",
+        "lib/systemd/system/bobbin-agent.service",
+        "share/bash-completion/completions/bobbin",
+    ):
         assert (release / name).stat().st_size > 0
     assert "libduckdb 1.4.3: MIT" in (release / "share/licenses/INDEX").read_text()
     assert list((release / "share/licenses/libduckdb").iterdir())

@@ -48,7 +48,11 @@ def assert_tidy(s3, bucket):
 
 def test_the_spool_passes_the_exchange_contract(s3):
     s3.call("PUT", "/contract")
-    subprocess.run([os.environ["BOBBIN_CONTRACT_TEST"]], env={**os.environ, "BOBBIN_TEST_S3_ENDPOINT": f"http://{s3.address}"}, check=True)
+    subprocess.run(
+        [os.environ["BOBBIN_CONTRACT_TEST"]],
+        env={**os.environ, "BOBBIN_TEST_S3_ENDPOINT": f"http://{s3.address}"},
+        check=True,
+    )
 
 
 @pytest.mark.parametrize("form", ["parquet", "csv", "json"])
@@ -73,7 +77,10 @@ def test_a_large_single_file_is_uploaded_in_parts_and_read_in_ranges(cluster, s3
 def test_a_listing_of_several_pages(cluster, s3, bucket):
     for number in range(1010):
         s3.call("PUT", f"/{bucket}/many/{number}.csv", b"n\n%d\n" % number)
-    assert cluster.csv(f"SELECT count(*) AS files, sum(n) AS total FROM 's3://{bucket}/many/*.csv'") == "files,total\n1010,509545\n"
+    assert (
+        cluster.csv(f"SELECT count(*) AS files, sum(n) AS total FROM 's3://{bucket}/many/*.csv'")
+        == "files,total\n1010,509545\n"
+    )
 
 
 def test_each_mode_and_a_failed_write(cluster, s3, bucket):
@@ -81,18 +88,28 @@ def test_each_mode_and_a_failed_write(cluster, s3, bucket):
         return f"COPY (SELECT unnest({partitions}) AS p, range AS id FROM range(300000)) TO 's3://{bucket}/t' (FORMAT parquet, PARTITION_BY p {mode})"
 
     read = f"SELECT string_agg(p || ':' || n, ' ' ORDER BY p) AS x FROM (SELECT p, count(*) // 300000 AS n FROM 's3://{bucket}/t/*/*.parquet' GROUP BY 1)"
-    for partitions, mode, expected in (([1, 2], "", "1:1 2:1"), ([2], ", APPEND", "1:1 2:2"), ([2, 3], ", REPLACE_PARTITIONS", "1:1 2:1 3:1"), ([4], ", OVERWRITE", "4:1")):
+    for partitions, mode, expected in (
+        ([1, 2], "", "1:1 2:1"),
+        ([2], ", APPEND", "1:1 2:2"),
+        ([2, 3], ", REPLACE_PARTITIONS", "1:1 2:1 3:1"),
+        ([4], ", OVERWRITE", "4:1"),
+    ):
         assert cluster.csv(f"{write(partitions, mode)}; {read}") == f"x\n{expected}\n"
     before = s3.keys(bucket)
     assert "not empty" in cluster.error(write([5], ""))
-    assert "boom" in cluster.error(f"COPY (SELECT if(id = 999999, error('boom'), id) FROM {R}) TO 's3://{bucket}/t/' (OVERWRITE)", SPREAD)
+    assert "boom" in cluster.error(
+        f"COPY (SELECT if(id = 999999, error('boom'), id) FROM {R}) TO 's3://{bucket}/t/' (OVERWRITE)", SPREAD
+    )
     assert s3.keys(bucket) == before
     assert_tidy(s3, bucket)
 
 
 def test_only_winning_attempts_complete_their_uploads(cluster, s3, bucket):
     job = cluster.submit(f"COPY (FROM {R} WHERE {slowly()}) TO 's3://{bucket}/w/' (FORMAT parquet)", SPREAD)
-    wait_for(lambda: any(each["state"] == "SUCCEEDED" and each["node"] == "node-1" for each in cluster.job(job)["attempts"]), "an upload")
+    wait_for(
+        lambda: any(each["state"] == "SUCCEEDED" and each["node"] == "node-1" for each in cluster.job(job)["attempts"]),
+        "an upload",
+    )
     assert s3.keys(bucket, "w/") == []
     cluster.agents[0].lose_disk()
     cluster.wait(job)
@@ -132,7 +149,9 @@ def test_throttling_and_cut_connections_are_ridden_out(start, s3, bucket):
 def test_a_job_without_s3_loads_no_aws_library(cluster):
     cluster.busy_container(cluster.submit(ENDLESS))
     for daemon in (cluster.coordinator, *cluster.agents):
-        assert not any("libaws" in Path(f"/proc/{pid}/maps").read_text() for pid in [daemon.pid, *descendants(daemon.pid)])
+        assert not any(
+            "libaws" in Path(f"/proc/{pid}/maps").read_text() for pid in [daemon.pid, *descendants(daemon.pid)]
+        )
 
 
 def test_tpch_from_the_tarball_all_on_s3_with_an_agent_killed(release, tpch, s3, bucket, tmp_path):
@@ -141,7 +160,9 @@ def test_tpch_from_the_tarball_all_on_s3_with_an_agent_killed(release, tpch, s3,
     with Cluster(tmp_path, 3, settings_for(s3.address, bucket), program=release / "bin/bobbin") as cluster:
         for name, sql in tpc.scripts(tpch, f"s3://{bucket}/tpch").items():
             *views, query = sql.strip().rstrip(";").split(";")
-            job = cluster.submit(f"{';'.join(views)}; COPY ({query}) TO 's3://{bucket}/out/{name}.csv'", {"exchange": "spool"})
+            job = cluster.submit(
+                f"{';'.join(views)}; COPY ({query}) TO 's3://{bucket}/out/{name}.csv'", {"exchange": "spool"}
+            )
             if name == "q09":
                 cluster.busy_container(job, "node-1")
                 cluster.agents[0].lose_disk()

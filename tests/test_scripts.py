@@ -56,13 +56,17 @@ def test_now_is_one_value_and_random_is_many(cluster):
 def test_only_the_last_query_is_printed_but_all_run(cluster):
     assert cluster.csv("SELECT 1 AS a; SELECT 2 AS b; CREATE VIEW v AS SELECT 3") == "b\n2\n"
     assert "boom" in cluster.error(f"SELECT error('boom') FROM {R}; SELECT 1")
-    assert "NOT NULL constraint failed: t.x" in cluster.error("CREATE TABLE t (x INT NOT NULL); INSERT INTO t VALUES (NULL)")
+    assert "NOT NULL constraint failed: t.x" in cluster.error(
+        "CREATE TABLE t (x INT NOT NULL); INSERT INTO t VALUES (NULL)"
+    )
 
 
 @pytest.mark.parametrize("value", ["it's", "'; DROP TABLE t; --", "\\'", "$other", "a\nb", "", "é$$"])
 def test_a_parameter_stays_text(cluster, value):
     sql = "CREATE VIEW v AS SELECT $Text AS t, '$text' AS \"$text\"; /* $none */ FROM v"
-    assert json.loads(cluster.result(cluster.submit(sql, params={"text": value}), "json")) == [{"t": value, "$text": "$text"}]
+    assert json.loads(cluster.result(cluster.submit(sql, params={"text": value}), "json")) == [
+        {"t": value, "$text": "$text"}
+    ]
 
 
 def test_a_parameter_binds_as_a_literal_would(cluster):
@@ -95,7 +99,9 @@ def test_an_unsupported_statement_is_refused_before_any_effect(cluster, statemen
 
 def test_every_type_crosses_an_exchange_unchanged(same_as_duckdb):
     rows = "(SELECT range AS n, * EXCLUDE (range, large_enum) FROM range(700), test_all_types())"
-    job = same_as_duckdb(f"CREATE TABLE t AS FROM {rows}; SELECT DISTINCT n % 2, * EXCLUDE (n) FROM t", SHUFFLED, ordered=False)
+    job = same_as_duckdb(
+        f"CREATE TABLE t AS FROM {rows}; SELECT DISTINCT n % 2, * EXCLUDE (n) FROM t", SHUFFLED, ordered=False
+    )
     assert job["result_rows"] == 6
     assert len(job["blocks"]) > 2
 

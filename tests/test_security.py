@@ -51,7 +51,9 @@ def test_a_fetch_needs_its_own_jobs_token(cluster):
                 client.sendall(f"GET {path} HTTP/1.1\r\nAuthorization: Bearer {token}\r\n\r\n".encode())
                 return int(client.recv(4096).split()[1])
 
-        assert [status(fetch_path(data), token) for token in (job_token(cluster, job), job_token(cluster, "other"), "")] == [200, 401, 401]
+        assert [
+            status(fetch_path(data), token) for token in (job_token(cluster, job), job_token(cluster, "other"), "")
+        ] == [200, 401, 401]
         assert status("/v1/shuffle/../0/0-1/0-1", job_token(cluster, "..")) == 401
     assert cluster.result(job) == INTACT
 
@@ -71,7 +73,9 @@ def test_the_secret_reaches_no_command_line_log_or_report(cluster):
     cluster.busy_container(job)
     hidden = [cluster.secret.encode(), job_token(cluster, job).encode()]
     for pid in [pid for agent in cluster.agents for pid in descendants(agent.pid)]:
-        assert not any(each in Path(f"/proc/{pid}/{part}").read_bytes() for each in hidden for part in ("cmdline", "environ"))
+        assert not any(
+            each in Path(f"/proc/{pid}/{part}").read_bytes() for each in hidden for part in ("cmdline", "environ")
+        )
     cluster.cli("job", "kill", job)
     shown = json.dumps(cluster.job(job)) + cluster.cli("job", "logs", job).stdout + cluster.request("/")[1]
     shown += "".join(daemon.log() for daemon in (cluster.coordinator, *cluster.agents))
@@ -102,10 +106,17 @@ def test_sql_cannot_reach_the_clusters_files_by_any_name(cluster):
     for path in paths:
         for sql in ("FROM read_blob($p)", "FROM read_csv($p)", "FROM glob($p)"):
             assert "Permission Error" in cluster.error(sql, params={"p": str(path)}), path
-    assert cluster.csv(f"SELECT count(*) AS n FROM read_blob('{cluster.home}/**') WHERE filename NOT SIMILAR TO '.*(yaml|/log)'") == "n\n0\n"
+    assert (
+        cluster.csv(
+            f"SELECT count(*) AS n FROM read_blob('{cluster.home}/**') WHERE filename NOT SIMILAR TO '.*(yaml|/log)'"
+        )
+        == "n\n0\n"
+    )
     (here / "dangling").symlink_to(cluster.state_dir / "new")
     for target in (cluster.secret_file, "link", "dangling", "dir/x.csv", work / "x.csv", cluster.home, work.parent):
-        assert "Permission Error" in cluster.error("COPY (SELECT 1) TO $p (OVERWRITE)", params={"p": str(target)}), target
+        assert "Permission Error" in cluster.error("COPY (SELECT 1) TO $p (OVERWRITE)", params={"p": str(target)}), (
+            target
+        )
 
 
 @pytest.mark.parametrize(
@@ -128,7 +139,15 @@ def test_allowed_paths_confine_sql(start, tmp_path):
     (tmp_path / "rx.csv").write_text("a\n1\n")
     (tmp_path / "r/escape.csv").symlink_to(tmp_path / "rx.csv")
     assert cluster.csv(f"COPY (SELECT 1) TO 'r/ok.csv'; {check_of(R)}") == INTACT
-    for sql in ("FROM 'rx.csv'", "FROM 'r/../rx.csv'", "FROM 'r/escape.csv'", "FROM 'r/e*.csv'", "FROM glob('*')", "COPY (SELECT 1) TO 'no.csv'", "FROM 's3://b/k.csv'"):
+    for sql in (
+        "FROM 'rx.csv'",
+        "FROM 'r/../rx.csv'",
+        "FROM 'r/escape.csv'",
+        "FROM 'r/e*.csv'",
+        "FROM glob('*')",
+        "COPY (SELECT 1) TO 'no.csv'",
+        "FROM 's3://b/k.csv'",
+    ):
         assert "allowed_paths" in cluster.error(sql), sql
 
 
@@ -137,10 +156,29 @@ def make_certificates(directory, host):
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-days", "2"]
     for arguments in (
         ["-subj", "/CN=authority", "-keyout", "ca.key", "-out", "ca.pem"],
-        ["-subj", "/CN=node", "-keyout", "node.key", "-out", "node.pem", "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", f"subjectAltName=IP:{host}", "-addext", "basicConstraints=CA:FALSE"],
+        [
+            "-subj",
+            "/CN=node",
+            "-keyout",
+            "node.key",
+            "-out",
+            "node.pem",
+            "-CA",
+            "ca.pem",
+            "-CAkey",
+            "ca.key",
+            "-addext",
+            f"subjectAltName=IP:{host}",
+            "-addext",
+            "basicConstraints=CA:FALSE",
+        ],
     ):
         subprocess.run(["openssl", "req", "-x509", *key, *arguments], cwd=directory, check=True, capture_output=True)
-    return {"certificate": str(directory / "node.pem"), "key": str(directory / "node.key"), "ca": str(directory / "ca.pem")}
+    return {
+        "certificate": str(directory / "node.pem"),
+        "key": str(directory / "node.key"),
+        "ca": str(directory / "ca.pem"),
+    }
 
 
 def test_tls_covers_rest_rpc_and_fetches(start, tmp_path):
@@ -184,7 +222,9 @@ def test_a_bad_request_gets_an_error_and_the_daemon_goes_on(cluster, head, body,
 
 
 def test_an_oversized_or_too_deep_script_is_refused(cluster):
-    assert "over the limit of 4" in cluster.cli("submit", "-", input=b"SELECT 1 -- " + b"x" * (5 << 20), status=2).stderr
+    assert (
+        "over the limit of 4" in cluster.cli("submit", "-", input=b"SELECT 1 -- " + b"x" * (5 << 20), status=2).stderr
+    )
     assert "depth" in cluster.error("SELECT " + "1 + " * 20000 + "1")
 
 
@@ -207,9 +247,14 @@ def test_silent_connections_cannot_use_up_the_limit(cluster):
 def test_a_stalled_reader_or_fetcher_blocks_nobody(cluster):
     big = cluster.run(f"SELECT repeat('x', 50), id FROM {R}")["id"]
     with connect(f"{cluster.host}:7070") as reader, contextlib.ExitStack() as later:
-        reader.sendall(f"GET /api/v1/jobs/{big}/result HTTP/1.1\r\nAuthorization: Bearer {cluster.secret}\r\n\r\n".encode())
+        reader.sendall(
+            f"GET /api/v1/jobs/{big}/result HTTP/1.1\r\nAuthorization: Bearer {cluster.secret}\r\n\r\n".encode()
+        )
         with cluster.between_blocks(QUICK, SPREAD) as job:
             data = cluster.shuffle_files()[0]
             fetcher = later.enter_context(connect(cluster.agent(data.parts[-6]).config["http"]))
-            fetcher.sendall(f"GET {fetch_path(data)} HTTP/1.1\r\nAuthorization: Bearer {job_token(cluster, job)}\r\n\r\n".encode() * 50)
+            fetcher.sendall(
+                f"GET {fetch_path(data)} HTTP/1.1\r\nAuthorization: Bearer {job_token(cluster, job)}\r\n\r\n".encode()
+                * 50
+            )
         assert cluster.result(job) == INTACT

@@ -51,7 +51,9 @@ class Slurm:
         files = [f"--{kind}-file={home}/{kind}" for kind in ("key", "pid", "log", "seed")]
         self.daemons = [self.start(["munged", "-F", "-f", f"--socket={home}/munge.sock", *files])]
         wait_for((home / "munge.sock").exists, "munge")
-        self.daemons += map(self.start, (["slurmctld", "-D"], ["slurmd", "-D", "-N", "n1"], ["slurmd", "-D", "-N", "n2"]))
+        self.daemons += map(
+            self.start, (["slurmctld", "-D"], ["slurmd", "-D", "-N", "n1"], ["slurmd", "-D", "-N", "n2"])
+        )
 
     def start(self, command):
         return subprocess.Popen(command, env=self.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -95,14 +97,29 @@ def test_it_is_refused_outside_an_allocation():
 def test_a_job_uses_what_was_granted_survives_a_loss_and_leaves_nothing(slurm, release, tmp_path, loss):
     make_r(tmp_path)
     sql = check_of(shuffled_r(before=slowly(), after=slowly()))
-    command = [*ALLOCATE, release / "bin/bobbin", "run", "--slurm", "-c", sql, "--set", "partitions=6", "--format", "csv", "--report", "report.json"]
+    command = [
+        *ALLOCATE,
+        release / "bin/bobbin",
+        "run",
+        "--slurm",
+        "-c",
+        sql,
+        "--set",
+        "partitions=6",
+        "--format",
+        "csv",
+        "--report",
+        "report.json",
+    ]
     run = subprocess.Popen(command, cwd=tmp_path, env=slurm.environment, stdout=subprocess.PIPE, text=True)
     wait_for(lambda: list(slurm.temporary.glob("*-n2/work/shuffle/*/0/*.data")), "output on n2")
     config = next(slurm.temporary.glob("*-n2/agent.yaml"))
     assert [json.loads(config.read_text())[key] for key in ("cores", "memory")] == [1, 3000 << 20]
     agent = next(pid for pid, words in processes_of(release).items() if str(config) in words)
     if loss:
-        supervisor = next(pid for pid, words in processes_of(release).items() if "slurm-node" in words and agent in descendants(pid))
+        supervisor = next(
+            pid for pid, words in processes_of(release).items() if "slurm-node" in words and agent in descendants(pid)
+        )
         for pid in [agent] if loss == "agent" else [supervisor, *descendants(supervisor)]:
             send(pid, signal.SIGKILL)
     assert (run.communicate(timeout=2 * PATIENCE)[0], run.returncode) == (INTACT, 0)
@@ -117,6 +134,12 @@ def test_tpch(slurm, release, tpch, tmp_path):
     for name, sql in scripts.items():
         (tmp_path / f"{name}.sql").write_text(sql)
     each = 'for query in *.sql; do "$0" run --slurm "$query" --format csv > "$query.csv" || exit; done'
-    subprocess.run([*ALLOCATE, "sh", "-c", each, release / "bin/bobbin"], cwd=tmp_path, env=slurm.environment, check=True, timeout=600)
+    subprocess.run(
+        [*ALLOCATE, "sh", "-c", each, release / "bin/bobbin"],
+        cwd=tmp_path,
+        env=slurm.environment,
+        check=True,
+        timeout=600,
+    )
     for name, sql in scripts.items():
         assert oracle.difference((tmp_path / f"{name}.sql.csv").read_text(), oracle.answer(sql, tpch, 2)) is None, name

@@ -18,7 +18,9 @@ def browser(cluster, tmp_path):
     yield browser
     browser.close()
     assert not [event for event in browser.events if event["method"] == "Runtime.exceptionThrown"]
-    requested = [event["params"]["request"]["url"] for event in browser.events if event["method"] == "Network.requestWillBeSent"]
+    requested = [
+        event["params"]["request"]["url"] for event in browser.events if event["method"] == "Network.requestWillBeSent"
+    ]
     assert all(url.startswith((cluster.url, "data:")) for url in requested)
 
 
@@ -42,7 +44,10 @@ def test_it_shows_nodes_jobs_the_graph_and_the_timeline(cluster, browser):
 
 
 def test_users_text_stays_text(cluster, browser):
-    job = cluster.wait(cluster.submit(f"SELECT error($m || id) FROM 'r/*.parquet' -- {MARKUP}", name=MARKUP, params={"m": MARKUP}), "FAILED")
+    job = cluster.wait(
+        cluster.submit(f"SELECT error($m || id) FROM 'r/*.parquet' -- {MARKUP}", name=MARKUP, params={"m": MARKUP}),
+        "FAILED",
+    )
     browser.log_in(cluster.url, cluster.secret)
     for link, proof in ((None, "Past jobs"), (job["id"], "USER_ERROR"), (job["failure"]["container"], "task failed")):
         if link:
@@ -57,9 +62,18 @@ def test_its_buttons_restart_and_kill(cluster, browser):
     cluster.busy_container(job)
     browser.log_in(f"{cluster.url}/#/jobs/{job}", cluster.secret)
     for kills, label in enumerate(["Restart", "Kill"], 1):
-        wait_for(lambda kills=kills: browser.run("document.querySelectorAll('td .badge.KILLED').length") == kills - 1, "the page")
+        wait_for(
+            lambda kills=kills: browser.run("document.querySelectorAll('td .badge.KILLED').length") == kills - 1,
+            "the page",
+        )
         browser.click(label)
-        wait_for(lambda kills=kills: sum(each["job"] == job and each["state"] == "KILLED" for each in cluster.get("containers?all=true")) == kills, label)
+        wait_for(
+            lambda kills=kills: (
+                sum(each["job"] == job and each["state"] == "KILLED" for each in cluster.get("containers?all=true"))
+                == kills
+            ),
+            label,
+        )
     browser.click("Kill job")
     cluster.wait(job, "KILLED")
     browser.await_text("the job was killed")

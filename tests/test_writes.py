@@ -20,9 +20,19 @@ def count(cluster, source):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("o.csv", ""), ("o.csv", "(HEADER false, DELIMITER ';')"), ("o.json", ""), ("o.json", "(ARRAY)"), ("o.csv.gz", ""), ("o.parquet", ""), ("o.parquet", "(COMPRESSION zstd, KV_METADATA {a: 'b'})")],
+    [
+        ("o.csv", ""),
+        ("o.csv", "(HEADER false, DELIMITER ';')"),
+        ("o.json", ""),
+        ("o.json", "(ARRAY)"),
+        ("o.csv.gz", ""),
+        ("o.parquet", ""),
+        ("o.parquet", "(COMPRESSION zstd, KV_METADATA {a: 'b'})"),
+    ],
 )
-@pytest.mark.parametrize("rows", ["WHERE id % 3 = 0", "WHERE id % 4 = 0 ORDER BY s DESC, id", "WHERE id % 2 = 7", "WHERE id // 2 = 300000"])
+@pytest.mark.parametrize(
+    "rows", ["WHERE id % 3 = 0", "WHERE id % 4 = 0 ORDER BY s DESC, id", "WHERE id % 2 = 7", "WHERE id // 2 = 300000"]
+)
 def test_a_single_file_is_what_duckdb_writes(cluster, name, options, rows):
     copy = f"COPY (SELECT id, 's' || id % 7 AS s, [id] AS l FROM {R} {rows}) TO "
     cluster.run(f"{copy} '{name}' {options}", SPREAD)
@@ -30,13 +40,37 @@ def test_a_single_file_is_what_duckdb_writes(cluster, name, options, rows):
     if name.endswith((".csv", ".json")):
         assert (cluster.directory / name).read_bytes() == (cluster.directory / f"expected-{name}").read_bytes()
     else:
-        ours, theirs = (oracle.answer(f"FROM '{each}{name}' WHERE id::BIGINT % 7 < 5", cluster.directory) for each in ("", "expected-"))
+        ours, theirs = (
+            oracle.answer(f"FROM '{each}{name}' WHERE id::BIGINT % 7 < 5", cluster.directory)
+            for each in ("", "expected-")
+        )
         assert oracle.difference(ours, theirs) is None
     assert sorted(os.listdir(cluster.directory)) == [f"expected-{name}", name, "r"]
 
 
+@pytest.mark.parametrize("rows", ["", "ORDER BY k, id", "WHERE id % 3 = 9", "WHERE id // 100 = 20000"])
+def test_a_large_parquet_file_is_encoded_by_many_tasks(cluster, rows):
+    select = f"SELECT range AS id, 'k' || id % 50 AS k, [hash(id), hash(id, 1)] AS l FROM range(2500000) {rows}"
+    job = cluster.run(f"COPY ({select}) TO 'o.parquet' (KV_METADATA {{a: 'b'}})")
+    assert job["blocks"][-2]["output"].startswith("parts")
+    assert job["blocks"][-2]["tasks"] > 1
+    # The filter reads the dictionaries and Bloom filters too.
+    digest = "SELECT count(*), sum(hash(t)) FROM (SELECT *, row_number() OVER () FROM {} WHERE k = 'k7') t"
+    ours, theirs = (
+        oracle.answer(digest.format(source), cluster.directory) for source in ("'o.parquet'", f"({select})")
+    )
+    assert ours == theirs
+    assert (
+        oracle.answer("SELECT key, value FROM parquet_kv_metadata('o.parquet')", cluster.directory)
+        == "key,value\na,b\n"
+    )
+
+
 @pytest.mark.parametrize("form", ["parquet", "csv", "json"])
-@pytest.mark.parametrize(("target", "options"), [("out/", ""), ("out", ", PER_THREAD_OUTPUT"), ("out", ", FILE_SIZE_BYTES '100KB'"), ("out", ", PARTITION_BY (p)")])
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [("out/", ""), ("out", ", PER_THREAD_OUTPUT"), ("out", ", FILE_SIZE_BYTES '100KB'"), ("out", ", PARTITION_BY (p)")],
+)
 def test_a_directory_is_written_in_parallel(cluster, form, target, options):
     job = cluster.run(f"COPY (SELECT id, id % 5 AS p FROM {R}) TO '{target}' (FORMAT {form} {options})", SPREAD)
     assert job["blocks"][-1]["tasks"] > 1
@@ -45,9 +79,14 @@ def test_a_directory_is_written_in_parallel(cluster, form, target, options):
 
 
 def test_file_names_sort_as_the_rows_do(cluster):
-    cluster.run(f"COPY (FROM {R} ORDER BY id DESC) TO 'out/' (FORMAT parquet, FILENAME_PATTERN 'part_{{i}}')", {"partitions": 12})
+    cluster.run(
+        f"COPY (FROM {R} ORDER BY id DESC) TO 'out/' (FORMAT parquet, FILENAME_PATTERN 'part_{{i}}')",
+        {"partitions": 12},
+    )
     assert files_in(cluster.directory / "out")[0] == "part_00000_0.parquet"
-    assert oracle.answer("FROM 'out/*.parquet'", cluster.directory) == oracle.answer(f"FROM {R} ORDER BY id DESC", cluster.directory)
+    assert oracle.answer("FROM 'out/*.parquet'", cluster.directory) == oracle.answer(
+        f"FROM {R} ORDER BY id DESC", cluster.directory
+    )
 
 
 def test_partition_values_stay_inside_the_target(cluster):
@@ -64,7 +103,12 @@ def write(partitions, rows, mode):
 
 @pytest.mark.parametrize(
     ("mode", "expected"),
-    [("OVERWRITE", "2,5\n3,5\n"), ("APPEND", "1,3\n2,8\n3,5\n"), ("REPLACE_PARTITIONS", "1,3\n2,5\n3,5\n"), ("OVERWRITE_OR_IGNORE", "1,3\n2,5\n3,5\n")],
+    [
+        ("OVERWRITE", "2,5\n3,5\n"),
+        ("APPEND", "1,3\n2,8\n3,5\n"),
+        ("REPLACE_PARTITIONS", "1,3\n2,5\n3,5\n"),
+        ("OVERWRITE_OR_IGNORE", "1,3\n2,5\n3,5\n"),
+    ],
 )
 def test_each_mode_keeps_what_it_should(cluster, mode, expected):
     cluster.run(write([1, 2], 3, ""))
@@ -86,11 +130,16 @@ def test_a_bad_target_is_refused(cluster, copy, cause):
     assert cause in cluster.error(f"COPY (SELECT 1) TO {copy}")
 
 
-@pytest.mark.parametrize(("target", "source"), [("'o.parquet'", "o.parquet"), ("'out' (FORMAT parquet, PER_THREAD_OUTPUT, OVERWRITE)", "out/*.parquet")])
+@pytest.mark.parametrize(
+    ("target", "source"),
+    [("'o.parquet'", "o.parquet"), ("'out' (FORMAT parquet, PER_THREAD_OUTPUT, OVERWRITE)", "out/*.parquet")],
+)
 def test_a_failed_or_killed_write_leaves_the_old_output_whole(cluster, target, source):
     cluster.run(f"COPY (FROM range(3)) TO {target}")
     before = files_in(cluster.directory)
-    assert "last id" in cluster.error(f"COPY (SELECT CASE WHEN id = 999999 THEN error('last id') ELSE id END FROM {R}) TO {target}", SPREAD)
+    assert "last id" in cluster.error(
+        f"COPY (SELECT CASE WHEN id = 999999 THEN error('last id') ELSE id END FROM {R}) TO {target}", SPREAD
+    )
     job = cluster.submit(f"COPY ({ENDLESS} GROUP BY range % 2) TO {target}")
     cluster.busy_container(job)
     cluster.cli("job", "kill", job)
@@ -100,7 +149,9 @@ def test_a_failed_or_killed_write_leaves_the_old_output_whole(cluster, target, s
 
 
 def test_a_job_can_replace_its_own_input(cluster):
-    cluster.run(f"COPY (FROM {R}) TO 'out/' (FORMAT parquet); COPY (FROM 'out/*.parquet' WHERE id % 2 = 0) TO 'out/' (FORMAT parquet, OVERWRITE)")
+    cluster.run(
+        f"COPY (FROM {R}) TO 'out/' (FORMAT parquet); COPY (FROM 'out/*.parquet' WHERE id % 2 = 0) TO 'out/' (FORMAT parquet, OVERWRITE)"
+    )
     assert count(cluster, "out/*.parquet") == 500000
 
 
@@ -108,7 +159,10 @@ def test_two_jobs_writing_one_target_never_mix(cluster):
     copy = f"COPY (SELECT id, {{}} AS job FROM {R}) TO 'out' (FORMAT parquet, PER_THREAD_OUTPUT, OVERWRITE)"
     for job in [cluster.submit(copy.format(number), {"fragment_size": f"{300 * number}KiB"}) for number in (1, 2, 3)]:
         cluster.wait(job)
-    assert oracle.answer("SELECT count(DISTINCT job) AS j, count(*) AS n FROM 'out/*.parquet'", cluster.directory) == "j,n\n1,1000000\n"
+    assert (
+        oracle.answer("SELECT count(DISTINCT job) AS j, count(*) AS n FROM 'out/*.parquet'", cluster.directory)
+        == "j,n\n1,1000000\n"
+    )
 
 
 def staged(cluster):
@@ -117,7 +171,10 @@ def staged(cluster):
 
 def test_a_writer_killed_between_closing_its_file_and_done_adds_nothing(start):
     cluster = start(1)
-    job = cluster.submit(f"COPY (FROM {R} WHERE id < 15000 AND {slowly(rounds=150)}) TO 'out/' (FORMAT parquet)", {"fragment_size": "1GiB"})
+    job = cluster.submit(
+        f"COPY (FROM {R} WHERE id < 15000 AND {slowly(rounds=150)}) TO 'out/' (FORMAT parquet)",
+        {"fragment_size": "1GiB"},
+    )
     runner = cluster.busy_container(job)["pid"]
     # The coordinator is killed too, so that the `done` which waits in its socket is never read.
     send(cluster.coordinator.pid, signal.SIGSTOP)
@@ -139,7 +196,13 @@ def test_a_coordinator_killed_at_each_step_of_a_commit_writes_once(start, mode):
     plain = cluster.coordinator.command
     for step in range(1, 100):
         cluster.coordinator.stop(signal.SIGTERM)
-        cluster.coordinator.command = ["env", f"LD_PRELOAD={os.environ['BOBBIN_CRASH_SHIM']}", f"CRASH_AT_STEP={step}", f"CRASH_BELOW={cluster.directory}", *plain]
+        cluster.coordinator.command = [
+            "env",
+            f"LD_PRELOAD={os.environ['BOBBIN_CRASH_SHIM']}",
+            f"CRASH_AT_STEP={step}",
+            f"CRASH_BELOW={cluster.directory}",
+            *plain,
+        ]
         cluster.start(cluster.coordinator)
         job = cluster.submit(write([1, 2, 3], 1, ", " + mode) + "; SELECT 1")
 

@@ -1,7 +1,12 @@
 """Cap'n Proto code generation."""
 
 def cc_capnp_library(name, srcs):
-    """Compiles schema files, which may import each other, into a C++ library."""
+    """Compiles schema files, which may import each other, into a C++ library.
+
+    Args:
+      name: the library's name.
+      srcs: the .capnp files.
+    """
     headers = [src + ".h" for src in srcs]
     sources = [src + ".cc" for src in srcs]
     compile = (

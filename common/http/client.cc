@@ -48,7 +48,8 @@ struct Client::State {
     BeastStream stream{*connection};
     beast::error_code error;
     beast::http::read(stream, buffer, parser.value(), error);
-    if (error && error != beast::http::error::need_buffer) throw NetworkError("the response was cut: " + error.message());
+    if (error && error != beast::http::error::need_buffer)
+      throw NetworkError("the response was cut: " + error.message());
     atResponseEnd = parser.value().is_done();
     return into.size() - body.size;
   }

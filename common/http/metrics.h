@@ -29,7 +29,8 @@ class Metrics {
 
  private:
   void describe(std::string_view name, std::string_view help) {
-    text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, name.ends_with("_total") ? "counter" : "gauge");
+    text_ +=
+        fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, name.ends_with("_total") ? "counter" : "gauge");
   }
 
   std::string text_;

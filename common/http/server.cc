@@ -133,7 +133,8 @@ class Session {
     const TimePoint deadline = steadyNow() + std::chrono::seconds(2);
     connection_.setDeadline(deadline);
     std::array<char, 16384> discarded;
-    while (steadyNow() < deadline && connection_.readSome(discarded) > 0) {}
+    while (steadyNow() < deadline && connection_.readSome(discarded) > 0) {
+    }
     return false;
   }
 
@@ -211,7 +212,8 @@ class Server::Impl {
     ServerOptions options = options_;
     options.authorize = [&](const Request& request) { return client->known = options_.authorize(request); };
     try {
-      for (Session session(*client->connection, options); session.serveOne();) {}
+      for (Session session(*client->connection, options); session.serveOne();) {
+      }
     } catch (const NetworkError&) {  // NOLINT(bugprone-empty-catch): the client left or stalled.
     } catch (const std::exception& error) {
       log::warn("a connection failed", {{"error", error.what()}});

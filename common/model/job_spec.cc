@@ -4,15 +4,12 @@
 
 #include <functional>
 
-
 #include "common/error.h"
 #include "common/json.h"
 #include "common/text.h"
 
 namespace bobbin {
 namespace {
-
-
 
 template <typename Target, typename Value>
 using Setters = std::map<std::string, std::function<void(Target&, Value)>>;

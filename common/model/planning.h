@@ -120,7 +120,8 @@ struct CommitPublished {};
 struct ScriptFinished {};
 
 using ToPlanner = std::variant<PlannerStart, StatementContext, BlockOutput, CommitPublished, StagingNoted>;
-using FromPlanner = std::variant<StatementStarted, BlockSpec, StagingDirectory, StatementOutcome, ScriptFinished, Failure>;
+using FromPlanner =
+    std::variant<StatementStarted, BlockSpec, StagingDirectory, StatementOutcome, ScriptFinished, Failure>;
 
 /// What an attempt has done so far.
 struct TaskStats {

@@ -140,7 +140,8 @@ class Template {
   }
 
   void reap() {
-    while (nextSignal(childSignals_)) {}
+    while (nextSignal(childSignals_)) {
+    }
     int status = 0;
     rusage usage{};
     for (pid_t pid = 0; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0; tags_.erase(pid)) {

@@ -25,7 +25,7 @@ struct Watch {
 
 /// One failing step must not end the timer or queue that ran it.
 void runGuarded(const std::function<void()>& work) {
-  KJ_IF_MAYBE(exception, kj::runCatchingExceptions(work)) {
+  KJ_IF_MAYBE (exception, kj::runCatchingExceptions(work)) {
     log::warn("an event failed", {{"error", exception->getDescription().cStr()}});
   }
 }

@@ -96,13 +96,16 @@ Transport::~Transport() noexcept = default;
 
 kj::Promise<kj::Own<Peer>> Transport::connect(const Endpoint& server) {
   using Stream = kj::Own<kj::AsyncIoStream>;
-  auto connected = loop_.io().provider->getNetwork().parseAddress(server.toString().c_str())
-      .then([](kj::Own<kj::NetworkAddress> address) { return address->connect().attach(kj::mv(address)); })
-      .then([this, host = kj::heapString(server.host.c_str())](Stream stream) mutable -> kj::Promise<Stream> {
-        if (!tls_) return kj::mv(stream);
-        return tls_->wrapClient(kj::mv(stream), host).attach(kj::mv(host));
-      })
-      .then([](Stream stream) { return kj::heap<Peer>(kj::mv(stream)); });
+  auto connected =
+      loop_.io()
+          .provider->getNetwork()
+          .parseAddress(server.toString().c_str())
+          .then([](kj::Own<kj::NetworkAddress> address) { return address->connect().attach(kj::mv(address)); })
+          .then([this, host = kj::heapString(server.host.c_str())](Stream stream) mutable -> kj::Promise<Stream> {
+            if (!tls_) return kj::mv(stream);
+            return tls_->wrapClient(kj::mv(stream), host).attach(kj::mv(host));
+          })
+          .then([](Stream stream) { return kj::heap<Peer>(kj::mv(stream)); });
   return connected.exclusiveJoin(loop_.sleep(kConnectTimeout).then([]() -> kj::Own<Peer> { refuse("timed out"); }));
 }
 
@@ -117,12 +120,13 @@ void Transport::serve(Listener listener, MakeGate makeGate) {
 
 kj::Promise<void> Transport::acceptAll(kj::ConnectionReceiver& receiver, const MakeGate& makeGate) {
   return kj::evalNow([&] { return receiver.accept(); })
-      .then([this, &makeGate](kj::Own<kj::AsyncIoStream> stream) -> kj::Promise<void> {
-              // A peer that speaks nonsense loses its connection and nothing more.
-              loop_.detach(converse(kj::mv(stream), makeGate).catch_([](kj::Exception&&) {}));
-              return kj::READY_NOW;
-            },
-            [this](kj::Exception&&) { return loop_.sleep(std::chrono::milliseconds(100)); })
+      .then(
+          [this, &makeGate](kj::Own<kj::AsyncIoStream> stream) -> kj::Promise<void> {
+            // A peer that speaks nonsense loses its connection and nothing more.
+            loop_.detach(converse(kj::mv(stream), makeGate).catch_([](kj::Exception&&) {}));
+            return kj::READY_NOW;
+          },
+          [this](kj::Exception&&) { return loop_.sleep(std::chrono::milliseconds(100)); })
       .then([this, &receiver, &makeGate] { return acceptAll(receiver, makeGate); });
 }
 

@@ -20,7 +20,7 @@ namespace {
 
 /// Empty if there is nothing at `path`.
 std::string inodeOf(const fs::path& path) {
-  struct stat status {};
+  struct stat status{};
   return lstat(path.c_str(), &status) == 0 ? std::to_string(status.st_ino) : "";
 }
 

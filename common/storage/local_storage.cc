@@ -17,7 +17,8 @@ namespace {
 ObjectInfo describe(const std::string& path, const struct stat& status) {
   constexpr int64_t kThousand = 1000;
   const timespec& time = status.st_mtim;
-  return {path, static_cast<uint64_t>(status.st_size), fmt::format("{}@{}.{}", status.st_size, time.tv_sec, time.tv_nsec),
+  return {path, static_cast<uint64_t>(status.st_size),
+          fmt::format("{}@{}.{}", status.st_size, time.tv_sec, time.tv_nsec),
           time.tv_sec * kThousand * kThousand + time.tv_nsec / kThousand};
 }
 
@@ -34,8 +35,9 @@ class LocalReader : public ObjectReader {
   }
 
   void requireUnchanged() override {
-    struct stat status {};
-    if (fstat(file_.get(), &status) != 0 || describe(info_.path, status).version != info_.version) throwChanged(info_.path);
+    struct stat status{};
+    if (fstat(file_.get(), &status) != 0 || describe(info_.path, status).version != info_.version)
+      throwChanged(info_.path);
   }
 
  private:
@@ -90,7 +92,7 @@ class LocalWriter : public ObjectWriter {
 std::unique_ptr<ObjectReader> LocalStorage::open(const std::string& path) {
   // Without O_NONBLOCK, opening a pipe would wait for its writer.
   Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status {};
+  struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) {
     if (errno == ENOENT || errno == ENOTDIR) return nullptr;
     if (errno == EACCES) throw Error(ErrorKind::User, "cannot open \"" + path + "\": permission denied");
@@ -113,7 +115,7 @@ std::vector<ObjectInfo> LocalStorage::list(const std::string& directory, const s
   if (!fs::is_directory(directory)) return objects;
   const std::string start = fs::path(directory) / prefix;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(directory)) {
-    struct stat status {};
+    struct stat status{};
     if (!entry.path().string().starts_with(start) || lstat(entry.path().c_str(), &status) != 0) continue;
     if (!S_ISDIR(status.st_mode)) objects.push_back(describe(entry.path(), status));
   }
@@ -128,7 +130,8 @@ void LocalStorage::removeDirectory(const std::string& path) { removeTree(path); 
 void LocalStorage::discardStaging(const std::string& staging) {
   // A dying writer can add a file while the directory is being emptied, but not once it is gone.
   constexpr int kTries = 10;
-  for (int tries = 0; tries < kTries && !removeTree(staging); ++tries) {}
+  for (int tries = 0; tries < kTries && !removeTree(staging); ++tries) {
+  }
 }
 
 }  // namespace bobbin

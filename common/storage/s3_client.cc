@@ -74,7 +74,8 @@ auto resultOf(Outcome outcome, std::string_view action, const std::string& path)
 template <typename Object>
 ObjectInfo describe(std::string path, const Object& object, int64_t size) {
   constexpr int64_t kMicrosPerMilli = 1000;
-  return {std::move(path), static_cast<uint64_t>(size), object.GetETag(), object.GetLastModified().Millis() * kMicrosPerMilli};
+  return {std::move(path), static_cast<uint64_t>(size), object.GetETag(),
+          object.GetLastModified().Millis() * kMicrosPerMilli};
 }
 
 std::shared_ptr<std::iostream> bodyOf(std::string_view content) {
@@ -127,7 +128,8 @@ void S3Client::get(const ObjectInfo& object, std::span<char> buffer, uint64_t of
   request.SetRange(fmt::format("bytes={}-{}", offset, offset + buffer.size() - 1));
   request.SetIfMatch(object.version);
   auto outcome = client_->GetObject(request);
-  if (failedWith(outcome, Status::PRECONDITION_FAILED) || failedWith(outcome, Status::NOT_FOUND)) throwChanged(object.path);
+  if (failedWith(outcome, Status::PRECONDITION_FAILED) || failedWith(outcome, Status::NOT_FOUND))
+    throwChanged(object.path);
   const auto result = resultOf(std::move(outcome), "read", object.path);
   if (!result.GetBody().read(buffer.data(), static_cast<std::streamsize>(buffer.size()))) {
     throw Error(ErrorKind::User, "the file \"" + object.path + "\" is damaged: it points past its own end");
@@ -166,7 +168,8 @@ std::string S3Client::beginUpload(const std::string& path) {
   return resultOf(client_->CreateMultipartUpload(request), "write", path).GetUploadId();
 }
 
-S3Client::Part S3Client::uploadPart(const std::string& path, const std::string& upload, int number, std::string_view content) {
+S3Client::Part S3Client::uploadPart(const std::string& path, const std::string& upload, int number,
+                                    std::string_view content) {
   auto request = requestFor<model::UploadPartRequest>(path);
   request.SetUploadId(upload);
   request.SetPartNumber(number);

@@ -22,13 +22,16 @@ struct Receipt {
     std::vector<std::string> etags;
     etags.reserve(parts.size());
     for (const S3Client::Part& part : parts) etags.push_back(part.etag);
-    return nlohmann::json{{"version", 1}, {"destination", destination}, {"upload", upload}, {"begun_at", begunAt}, {"etags", etags}}.dump();
+    return nlohmann::json{
+        {"version", 1}, {"destination", destination}, {"upload", upload}, {"begun_at", begunAt}, {"etags", etags}}
+        .dump();
   }
 
   static Receipt decode(const std::string& text) {
     const auto json = nlohmann::json::parse(text);
     Receipt receipt{json.at("destination"), json.at("upload"), json.at("begun_at")};
-    for (const std::string etag : json.at("etags")) receipt.parts.push_back({static_cast<int>(receipt.parts.size()) + 1, etag});
+    for (const std::string etag : json.at("etags"))
+      receipt.parts.push_back({static_cast<int>(receipt.parts.size()) + 1, etag});
     return receipt;
   }
 };
@@ -74,8 +77,10 @@ class S3Writer : public ObjectWriter {
     if (!buffer_.empty() || receipt_.parts.empty()) sendPart();
     if (!receiptPath_.empty()) {
       client_.put(receiptPath_, receipt_.encode());
-    } else if (!client_.completeUpload(receipt_.destination, receipt_.upload, receipt_.parts) && !client_.head(receipt_.destination)) {
-      throw std::system_error(std::make_error_code(std::errc::io_error), "S3 lost the upload of " + receipt_.destination);
+    } else if (!client_.completeUpload(receipt_.destination, receipt_.upload, receipt_.parts) &&
+               !client_.head(receipt_.destination)) {
+      throw std::system_error(std::make_error_code(std::errc::io_error),
+                              "S3 lost the upload of " + receipt_.destination);
     }
     finished_ = true;
   }
@@ -151,7 +156,8 @@ class S3Storage : public Storage {
     }
     for (const std::string& directory : replacedDirectories) {
       for (const ObjectInfo& object : list(directory, "")) {
-        if (!published.contains(object.path) && !object.path.starts_with(commit.staging + "/")) client_.remove(object.path);
+        if (!published.contains(object.path) && !object.path.starts_with(commit.staging + "/"))
+          client_.remove(object.path);
       }
     }
   }
@@ -196,4 +202,6 @@ class S3Storage : public Storage {
 }  // namespace
 }  // namespace bobbin
 
-extern "C" bobbin::Storage* bobbinOpenS3(const bobbin::S3Settings* settings) { return new bobbin::S3Storage(*settings); }
+extern "C" bobbin::Storage* bobbinOpenS3(const bobbin::S3Settings* settings) {
+  return new bobbin::S3Storage(*settings);
+}

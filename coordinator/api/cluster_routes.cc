@@ -13,9 +13,10 @@ Result askAgents(const ApiContext& api, Start start) {
   std::future<Result> answer = api.onLoop([&](Coordinator&) {
     std::promise<Result> promise;
     std::future<Result> future = promise.get_future();
-    api.links.loop.detach(start()
-                              .then([promise = std::move(promise)](Result result) mutable { promise.set_value(std::move(result)); })
-                              .exclusiveJoin(api.links.loop.sleep(kPatience)));
+    api.links.loop.detach(
+        start()
+            .then([promise = std::move(promise)](Result result) mutable { promise.set_value(std::move(result)); })
+            .exclusiveJoin(api.links.loop.sleep(kPatience)));
     return future;
   });
   try {
@@ -93,7 +94,8 @@ void killContainer(const Call& call) {
 
 void restartContainer(const Call& call) {
   call.reply(call.api.onLoop([&](Coordinator& core) {
-    if (requireContainer(core, call.id).endsAs) throw Refusal(409, "CONTAINER_ENDED", fmt::format("container {} has ended", call.id));
+    if (requireContainer(core, call.id).endsAs)
+      throw Refusal(409, "CONTAINER_ENDED", fmt::format("container {} has ended", call.id));
     const ContainerId replacement = core.newContainerId();
     core.handle(ContainerKillRequested{call.id, replacement});
     return toJson(requireContainer(core, replacement));
@@ -115,7 +117,8 @@ void sendLog(const Call& call) {
 void checkCluster(const Call& call) {
   const std::string path = call.request.parameter("path").value_or("");
   Json nodes = Json::array();
-  for (const ProbeResult& result : askAgents<std::vector<ProbeResult>>(call.api, [&] { return call.api.agents.probe(path); })) {
+  for (const ProbeResult& result :
+       askAgents<std::vector<ProbeResult>>(call.api, [&] { return call.api.agents.probe(path); })) {
     nodes.push_back({{"name", result.node},
                      {"problem", nullIfEmpty(result.silence)},
                      {"cannot_reach", result.unreachable},
@@ -124,7 +127,8 @@ void checkCluster(const Call& call) {
   call.api.onLoop([&](const Coordinator& core) {
     for (const auto& [name, node] : core.resources().nodes()) {
       if (node.connected) continue;
-      nodes.push_back({{"name", name}, {"problem", "it is lost"}, {"cannot_reach", Json::object()}, {"path_problem", nullptr}});
+      nodes.push_back(
+          {{"name", name}, {"problem", "it is lost"}, {"cannot_reach", Json::object()}, {"path_problem", nullptr}});
     }
   });
   call.reply(nodes);

@@ -25,10 +25,13 @@ void requireRoom(const CoordinatorConfig& config, const Coordinator& core, const
     throw UsageError(fmt::format("there is no queue '{}'; the queues are {}", queue, join(names, ", ")));
   }
   if (std::ranges::count(core.jobs(), Job::State::Queued, &Job::state) >= config.maxQueuedJobs) {
-    throw Refusal(429, "TOO_MANY_JOBS", fmt::format("{} jobs are already queued (max_queued_jobs)", config.maxQueuedJobs));
+    throw Refusal(429, "TOO_MANY_JOBS",
+                  fmt::format("{} jobs are already queued (max_queued_jobs)", config.maxQueuedJobs));
   }
   if (const uint64_t room = freeBytes(config.stateDir); room < config.minFreeSpace) {
-    throw Refusal(507, "DISK_FULL", fmt::format("the coordinator's state_dir is full: it has {} free, below min_free_space", formatBytes(room)));
+    throw Refusal(
+        507, "DISK_FULL",
+        fmt::format("the coordinator's state_dir is full: it has {} free, below min_free_space", formatBytes(room)));
   }
 }
 
@@ -55,7 +58,8 @@ void submitJob(const Call& call) {
   AcceptedJob job{newJobId(), JobSpec::fromJson(call.request.body), wallNow()};
   const auto [id, isNew] = api.onLoop([&](Coordinator& core) {
     const std::string& key = job.spec.idempotencyKey;
-    if (const auto earlier = key.empty() ? std::nullopt : api.journal.findByIdempotencyKey(key)) return std::pair(*earlier, false);
+    if (const auto earlier = key.empty() ? std::nullopt : api.journal.findByIdempotencyKey(key))
+      return std::pair(*earlier, false);
     requireRoom(api.links.config, core, job.spec);
     try {
       api.journal.accept(job);
@@ -83,7 +87,8 @@ void listJobs(const Call& call) {
 }
 
 void showJob(const Call& call) {
-  const TimePoint deadline = steadyNow() + std::min(parseDuration(call.request.parameter("wait").value_or("0s")), kLongestWait);
+  const TimePoint deadline =
+      steadyNow() + std::min(parseDuration(call.request.parameter("wait").value_or("0s")), kLongestWait);
   const bool withDetail = parseBool(call.request.parameter("detail").value_or("true"));
   while (steadyNow() < deadline) {
     const uint64_t seen = call.api.jobEnded.count();
@@ -105,13 +110,15 @@ void sendResult(const Call& call) {
   const JobView view = viewJob(call.api, call.id, false);
   const Json job = Json::parse(view.json);
   if (job["state"] != "SUCCEEDED") {
-    throw Refusal(409, "NO_RESULT", fmt::format("job {} is {}, so it has no result", call.id, job["state"].get<std::string>()));
+    throw Refusal(409, "NO_RESULT",
+                  fmt::format("job {} is {}, so it has no result", call.id, job["state"].get<std::string>()));
   }
   const http::Response head{200, {{"content-type", contentTypeOf(*format)}}};
   if (job["result_rows"].is_null()) return call.responder.send(head);
   const fs::path file = call.api.files.directoryOf(call.id) / view.resultFile;
   if (!fs::is_regular_file(file)) {
-    throw Refusal(410, "RESULT_EXPIRED", fmt::format("the result of job {} has expired (results_size, results_age)", call.id));
+    throw Refusal(410, "RESULT_EXPIRED",
+                  fmt::format("the result of job {} has expired (results_size, results_age)", call.id));
   }
   renderResult(file, *format, maxRows, [&](std::string_view piece) {
     if (!call.responder.hasBegun()) call.responder.begin(head, std::nullopt);

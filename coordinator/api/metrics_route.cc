@@ -44,7 +44,8 @@ void addJobs(http::Metrics& metrics, const Coordinator& core, const CoordinatorC
 
   const Counters& totals = core.counters();
   metrics.add("bobbin_jobs_ended_total", "Jobs by final state.", "state", withFinalStates(totals.jobs));
-  metrics.add("bobbin_attempts_ended_total", "Task attempts by final state.", "state", withFinalStates(totals.attempts));
+  metrics.add("bobbin_attempts_ended_total", "Task attempts by final state.", "state",
+              withFinalStates(totals.attempts));
   metrics.add("bobbin_speculative_attempts_total", "Copies started for stragglers.", totals.speculativeAttempts);
   metrics.add("bobbin_outputs_lost_total", "Finished task outputs that were lost.", totals.outputsLost);
   metrics.add("bobbin_containers_launched_total", "Containers launched.", totals.containersLaunched);

@@ -44,7 +44,8 @@ const std::vector<Route>& allRoutes() {
     std::vector<Route> routes{
         {"GET", "/healthz", [](const Call& call) { call.responder.send(http::Response::text("ok\n")); }},
         {"GET", "/metrics", serveMetrics},
-        {"GET", "/api/v1/openapi.json", [](const Call& call) { call.responder.send(http::Response::json(std::string(kOpenApiText))); }}};
+        {"GET", "/api/v1/openapi.json",
+         [](const Call& call) { call.responder.send(http::Response::json(std::string(kOpenApiText))); }}};
     std::ranges::copy(jobRoutes(), std::back_inserter(routes));
     std::ranges::copy(clusterRoutes(), std::back_inserter(routes));
     return routes;
@@ -53,24 +54,29 @@ const std::vector<Route>& allRoutes() {
 }
 
 http::ServerOptions restApi(const ApiContext& api) {
-  const auto hasSecret = [&api](const http::Request& request) { return tokensMatch(request.bearerToken(), api.links.secret.text()); };
+  const auto hasSecret = [&api](const http::Request& request) {
+    return tokensMatch(request.bearerToken(), api.links.secret.text());
+  };
   const auto isPage = [](const http::Request& request) { return request.method == "GET" && request.path() == "/"; };
   return {.limits = {.bodyBytes = kMaxBodyBytes},
           .tls = http::TlsContext::forServer(api.links.config.tls),
-          .authorize = [=](const http::Request& request) {
-            const bool hasBody = !request.header("content-length").empty() || !request.header("transfer-encoding").empty();
-            return hasSecret(request) || (!hasBody && (isPage(request) || request.path() == "/healthz"));
-          },
-          .handle = [=, &api](const http::Request& request, http::Responder& responder) {
-            if (isPage(request)) return responder.send(webPage(hasSecret(request)));
-            try {
-              dispatch(api, request, responder);
-            } catch (const Refusal& refusal) {
-              responder.send(refusal.response);
-            } catch (const UsageError& error) {
-              responder.send(http::Response::error(400, "BAD_REQUEST", error.what()));
-            }
-          }};
+          .authorize =
+              [=](const http::Request& request) {
+                const bool hasBody =
+                    !request.header("content-length").empty() || !request.header("transfer-encoding").empty();
+                return hasSecret(request) || (!hasBody && (isPage(request) || request.path() == "/healthz"));
+              },
+          .handle =
+              [=, &api](const http::Request& request, http::Responder& responder) {
+                if (isPage(request)) return responder.send(webPage(hasSecret(request)));
+                try {
+                  dispatch(api, request, responder);
+                } catch (const Refusal& refusal) {
+                  responder.send(refusal.response);
+                } catch (const UsageError& error) {
+                  responder.send(http::Response::error(400, "BAD_REQUEST", error.what()));
+                }
+              }};
 }
 
 }  // namespace bobbin

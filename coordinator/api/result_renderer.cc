@@ -25,7 +25,8 @@ std::vector<std::string> distinctNames(const std::vector<ResultColumn>& columns)
   std::vector<std::string> names;
   for (const ResultColumn& column : columns) {
     std::string name = column.name;
-    for (int suffix = 1; !taken.insert(toLower(name)).second; ++suffix) name = fmt::format("{}_{}", column.name, suffix);
+    for (int suffix = 1; !taken.insert(toLower(name)).second; ++suffix)
+      name = fmt::format("{}_{}", column.name, suffix);
     names.push_back(name);
   }
   return names;
@@ -65,13 +66,19 @@ class Renderer {
 
   void render(ResultFormat format) {
     switch (format) {
-      case ResultFormat::Table: table(); break;
-      case ResultFormat::Csv: csv(); break;
+      case ResultFormat::Table:
+        table();
+        break;
+      case ResultFormat::Csv:
+        csv();
+        break;
       case ResultFormat::Json:
         out_ += '[';
         out_ += objects("\n  ", ",\n  ") > 0 ? "\n]\n" : "]\n";
         break;
-      case ResultFormat::JsonLines: out_ += objects("", "\n") > 0 ? "\n" : ""; break;
+      case ResultFormat::JsonLines:
+        out_ += objects("", "\n") > 0 ? "\n" : "";
+        break;
     }
     write_(out_);
   }
@@ -122,7 +129,8 @@ class Renderer {
     }
     return forEachRow([&](const Row& row) {
       out_ += std::exchange(beforeFirst, between);
-      for (size_t index = 0; index < row.size(); ++index) appendJson(out_ += keys[index], row[index], columns_[index].kind);
+      for (size_t index = 0; index < row.size(); ++index)
+        appendJson(out_ += keys[index], row[index], columns_[index].kind);
       out_ += '}';
     });
   }
@@ -179,15 +187,20 @@ std::optional<ResultFormat> parseResultFormat(std::string_view name) {
 
 const char* contentTypeOf(ResultFormat format) {
   switch (format) {
-    case ResultFormat::Csv: return "text/csv; charset=utf-8";
-    case ResultFormat::Json: return "application/json";
-    case ResultFormat::JsonLines: return "application/jsonl";
-    case ResultFormat::Table: break;
+    case ResultFormat::Csv:
+      return "text/csv; charset=utf-8";
+    case ResultFormat::Json:
+      return "application/json";
+    case ResultFormat::JsonLines:
+      return "application/jsonl";
+    case ResultFormat::Table:
+      break;
   }
   return "text/plain; charset=utf-8";
 }
 
-void renderResult(const fs::path& file, ResultFormat format, uint64_t maxRows, const std::function<void(std::string_view)>& write) {
+void renderResult(const fs::path& file, ResultFormat format, uint64_t maxRows,
+                  const std::function<void(std::string_view)>& write) {
   Renderer(file, maxRows, write).render(format);
 }
 

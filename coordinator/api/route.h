@@ -66,7 +66,9 @@ struct Call {
   /// What stood for `{id}` in the path.
   std::string id;
 
-  void reply(const Json& body, unsigned status = 200) const { responder.send(http::Response::json(dumpJson(body), status)); }
+  void reply(const Json& body, unsigned status = 200) const {
+    responder.send(http::Response::json(dumpJson(body), status));
+  }
   uint32_t limit() const { return parseCount(request.parameter("limit").value_or("1000000"), 0, 1'000'000); }
 };
 

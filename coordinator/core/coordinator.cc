@@ -15,12 +15,15 @@ constexpr std::chrono::hours kLostNodeMemory(24);
 Failure failureOf(const ContainerExit& exit, const Container& container) {
   const std::string what = fmt::format("container {} on {} {}", container.id, container.node, exit.description);
   switch (exit.cause) {
-    case ExitCause::OutOfMemory: return {ErrorKind::OutOfMemory, what};
+    case ExitCause::OutOfMemory:
+      return {ErrorKind::OutOfMemory, what};
     case ExitCause::Crashed:
-    case ExitCause::LaunchFailed: return {ErrorKind::Internal, what};
+    case ExitCause::LaunchFailed:
+      return {ErrorKind::Internal, what};
     case ExitCause::Exited:
     case ExitCause::Stopped:
-    case ExitCause::Signalled: break;
+    case ExitCause::Signalled:
+      break;
   }
   return {ErrorKind::ContainerLost, what};
 }
@@ -29,7 +32,10 @@ Failure failureOf(const ContainerExit& exit, const Container& container) {
 
 Coordinator::Coordinator(const CoordinatorConfig& config, Ports ports, uint32_t epoch,
                          const std::vector<JournaledJob>& unfinished)
-    : context_{config, ports, epoch}, launcher_(ports.agents), fairShare_(context_, jobs_), lastClockReading_(ports.clock.now()) {
+    : context_{config, ports, epoch},
+      launcher_(ports.agents),
+      fairShare_(context_, jobs_),
+      lastClockReading_(ports.clock.now()) {
   for (const JournaledJob& journaled : unfinished) addJob(journaled.job).recover(journaled.records);
 }
 
@@ -109,7 +115,8 @@ void Coordinator::on(const CleanupFinished& event) {
 void Coordinator::on(const NodeRegistered& event) {
   const NodeName& name = event.node.name;
   loseNode(name, "its agent restarted");
-  log::info("node registered", {{"node", name}, {"cores", event.node.capacity.cores}, {"http", event.node.httpAddress}});
+  log::info("node registered",
+            {{"node", name}, {"cores", event.node.capacity.cores}, {"http", event.node.httpAddress}});
   context_.resources.updateNode(name, [&](Node& node) {
     node = {.info = event.node, .connected = true, .drainRequested = node.drainRequested, .lastHeard = context_.now};
   });
@@ -128,7 +135,8 @@ void Coordinator::on(const NodeHeartbeat& event) {
   // Makes good a lost launch or exit. The wait covers a report that was written before the launch arrived.
   for (const ContainerId& id : std::set(known->containers)) {
     Container& container = *context_.resources.findContainer(id);
-    if (context_.now - container.launchedAt > context_.config.nodeTimeout && std::ranges::count(event.report.containers, id) == 0) {
+    if (context_.now - container.launchedAt > context_.config.nodeTimeout &&
+        std::ranges::count(event.report.containers, id) == 0) {
       removeContainer(container, ContainerState::Lost, "its agent does not know it");
     }
   }
@@ -211,7 +219,8 @@ void Coordinator::on(const ContainerKillRequested& event) {
   stopContainer(*container, ContainerState::Killed, "an operator killed it");
   // The node is over its capacity until the old process has gone, which is a moment.
   Job* job = lookUp(container->job);
-  if (job && !event.replacement.empty()) job->scheduler().launch(event.replacement, container->node, container->resources);
+  if (job && !event.replacement.empty())
+    job->scheduler().launch(event.replacement, container->node, container->resources);
 }
 
 void Coordinator::failAttemptIn(const Container& container, const Failure& failure, const std::string& logTail) {
@@ -325,7 +334,8 @@ void Coordinator::checkContainer(Container& container) {
   } else if (context_.now - container.lastHeard > timeout) {
     const std::string reason = fmt::format("it was silent for {}", formatDuration(timeout));
     context_.resources.strike(container.node, context_.now);
-    if (!container.tasksEnded) job.launchFailed({ErrorKind::Internal, fmt::format("container {}: {}", container.id, reason)});
+    if (!container.tasksEnded)
+      job.launchFailed({ErrorKind::Internal, fmt::format("container {}: {}", container.id, reason)});
     stopContainer(container, ContainerState::Lost, reason);
   }
 }

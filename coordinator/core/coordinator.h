@@ -13,7 +13,8 @@ namespace bobbin {
 class Coordinator {
  public:
   /// `epoch` must be greater than at any earlier start. `unfinished` is in the order of submission.
-  Coordinator(const CoordinatorConfig& config, Ports ports, uint32_t epoch, const std::vector<JournaledJob>& unfinished);
+  Coordinator(const CoordinatorConfig& config, Ports ports, uint32_t epoch,
+              const std::vector<JournaledJob>& unfinished);
 
   /// Handles the event and all that follows from it. A port must not call this.
   void handle(Event event);
@@ -60,7 +61,8 @@ class Coordinator {
   Job& addJob(AcceptedJob accepted);
   Job* lookUp(const JobId& id) const;
   /// Notes that the container is alive, and finds the attempt if it is still wanted.
-  std::pair<Task*, TaskAttempt*> hearFrom(const ContainerId& container, const AttemptId& attempt, const TaskStats& stats);
+  std::pair<Task*, TaskAttempt*> hearFrom(const ContainerId& container, const AttemptId& attempt,
+                                          const TaskStats& stats);
   void failAttemptIn(const Container& container, const Failure& failure, const std::string& logTail = "");
   void stopContainer(Container& container, ContainerState endsAs, const std::string& reason);
   void removeContainer(Container& container, ContainerState endsAs, const std::string& reason);

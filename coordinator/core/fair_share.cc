@@ -80,7 +80,8 @@ bool FairShare::grantOne(Job& job) {
   for (Task* task : job.scheduler().unserved()) {
     const ContainerRequest request = task->containerRequest();
     const Node* room = context_.resources.findRoom(request, reserved_);
-    const bool capped = uint64_t{coresOf(queue)} + (room ? ResourceManager::sizeOn(*room, request).cores : 1) > queue.maxCores;
+    const bool capped =
+        uint64_t{coresOf(queue)} + (room ? ResourceManager::sizeOn(*room, request).cores : 1) > queue.maxCores;
     if (!capped && task->block().allocateContainers(request, reserved_)) {
       job.lastGrant = ++grants_;
       return true;

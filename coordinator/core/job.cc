@@ -97,8 +97,8 @@ void Job::noteStaging(const StagingDirectory& staging) {
 }
 
 StatementContext Job::measureCluster() const {
-  StatementContext cluster{static_cast<uint32_t>(statements_.size()), blockCount(), context_.ports.clock.wallTime(), 0, 0,
-                           UINT64_MAX};
+  StatementContext cluster{
+      static_cast<uint32_t>(statements_.size()), blockCount(), context_.ports.clock.wallTime(), 0, 0, UINT64_MAX};
   for (const auto& [name, node] : context_.resources.nodes()) {
     const Resources size = ResourceManager::sizeOn(node, containerRequest());
     const Resources& capacity = node.info.capacity;
@@ -273,7 +273,8 @@ void Job::settle() {
   if (state_ == State::Running) scheduler_.assign();
   if (state_ == State::Ending) {
     const bool writesSharedFiles = !staging_.empty() || exchanges().outlivesNodes();
-    if (!writesSharedFiles || scheduler_.containers().empty() || context_.now - stateSince_ > kContainerExitWait) cleanUp();
+    if (!writesSharedFiles || scheduler_.containers().empty() || context_.now - stateSince_ > kContainerExitWait)
+      cleanUp();
   }
 }
 
@@ -287,7 +288,8 @@ void Job::end() {
   context_.ports.planners.stop(id());
   for (const auto& each : blocks_) each->rest();
   for (const auto& [containerId, container] : scheduler_.containers()) {
-    scheduler_.stop(*container, container->cancelledAt ? ContainerState::Killed : ContainerState::Exited, "its job ended");
+    scheduler_.stop(*container, container->cancelledAt ? ContainerState::Killed : ContainerState::Exited,
+                    "its job ended");
   }
 }
 
@@ -336,8 +338,9 @@ void Job::checkForNodes() {
     runnableAt_ = context_.now;
   } else if (context_.now - runnableAt_ > context_.config.noNodeTimeout) {
     fail({ErrorKind::NoResources,
-          fmt::format("no node has been available for a container of {} for {} (no_node_timeout); see `bobbin node list`",
-                      describe(*unmet), formatDuration(context_.config.noNodeTimeout))});
+          fmt::format(
+              "no node has been available for a container of {} for {} (no_node_timeout); see `bobbin node list`",
+              describe(*unmet), formatDuration(context_.config.noNodeTimeout))});
   }
 }
 

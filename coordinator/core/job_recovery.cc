@@ -47,9 +47,8 @@ bool Job::awaitsRejoiningNodes() const {
   const auto isAway = [&](const Task& task) {
     return task.state() != Task::State::Succeeded && task.output() && !context_.resources.findNode(task.output()->node);
   };
-  return std::ranges::any_of(blocks_, [&](const auto& each) {
-    return !each->isClosed() && std::ranges::any_of(each->tasks(), isAway);
-  });
+  return std::ranges::any_of(
+      blocks_, [&](const auto& each) { return !each->isClosed() && std::ranges::any_of(each->tasks(), isAway); });
 }
 
 }  // namespace bobbin

@@ -23,8 +23,13 @@ TaskStats latestStats(const Task& task) {
 /// `ifUnfinished` is the state of a block that its job's end overtook, or null while the job runs.
 BlockStatus statusOf(const SubQuery& block, const char* ifUnfinished) {
   const BlockSpec& spec = block.spec();
-  BlockStatus status{spec.id, spec.statement, "", spec.description, {block.inputs().begin(), block.inputs().end()},
-                     spec.partitionCount, static_cast<uint32_t>(spec.tasks.size())};
+  BlockStatus status{spec.id,
+                     spec.statement,
+                     "",
+                     spec.description,
+                     {block.inputs().begin(), block.inputs().end()},
+                     spec.partitionCount,
+                     static_cast<uint32_t>(spec.tasks.size())};
   const bool reported = block.state() == SubQuery::State::Succeeded;
   std::set<NodeName> nodes;
   uint64_t mostRows = 0;
@@ -68,7 +73,8 @@ std::vector<AttemptStatus> listAttempts(const std::vector<std::unique_ptr<SubQue
     }
   }
   if (all.size() > kMaxAttemptsListed) {
-    std::ranges::stable_partition(all, [](const AttemptStatus* a) { return std::string_view(a->state) != "SUCCEEDED"; });
+    std::ranges::stable_partition(all,
+                                  [](const AttemptStatus* a) { return std::string_view(a->state) != "SUCCEEDED"; });
     all.resize(kMaxAttemptsListed);
   }
   std::ranges::sort(all, {}, [](const AttemptStatus* attempt) { return attempt->id.number; });
@@ -97,7 +103,8 @@ JobStatus Job::status(bool withDetail) const {
       status.resultRows = output->rows;
     }
   }
-  for (const StatementBegun& statement : statements_) status.statements.push_back({statement.sql, statement.context.now});
+  for (const StatementBegun& statement : statements_)
+    status.statements.push_back({statement.sql, statement.context.now});
   if (!withDetail) return status;
 
   for (const auto& each : blocks_) {

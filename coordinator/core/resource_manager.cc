@@ -26,11 +26,16 @@ const char* Node::state() const {
 
 const char* toString(ContainerState state) {
   switch (state) {
-    case ContainerState::Launching: return "LAUNCHING";
-    case ContainerState::Running: return "RUNNING";
-    case ContainerState::Exited: return "EXITED";
-    case ContainerState::Killed: return "KILLED";
-    case ContainerState::Lost: break;
+    case ContainerState::Launching:
+      return "LAUNCHING";
+    case ContainerState::Running:
+      return "RUNNING";
+    case ContainerState::Exited:
+      return "EXITED";
+    case ContainerState::Killed:
+      return "KILLED";
+    case ContainerState::Lost:
+      break;
   }
   return "LOST";
 }

@@ -43,7 +43,10 @@ void SubQuery::advance() {
 void SubQuery::collect() {
   state_ = State::Collecting;
   collectionTicket_ = job_.context().uniqueNumber();
-  job_.context().ports.store.collect({{job_.id(), id()}, collectionTicket_, job_.settings().exchange, spec_.collectHeader,
+  job_.context().ports.store.collect({{job_.id(), id()},
+                                      collectionTicket_,
+                                      job_.settings().exchange,
+                                      spec_.collectHeader,
                                       exchange_->getSourceHandles({0, spec_.partitionCount}, allTasks())});
 }
 
@@ -151,8 +154,8 @@ NodeName SubQuery::nodeHoldingMostOf(const TaskSpec& task) const {
   for (const ExchangeRead& read : task.reads) {
     const SubQuery& input = job_.block(read.block);
     // A broadcast input is the same for every task, and would draw them all to one node.
-    const bool broadcast = tasks_.size() > 1 && read.partitions.size() == input.spec_.partitionCount &&
-                           read.producers == input.allTasks();
+    const bool broadcast =
+        tasks_.size() > 1 && read.partitions.size() == input.spec_.partitionCount && read.producers == input.allTasks();
     if (!broadcast) input.addHeldBytes(read, held);
   }
   const auto most = std::ranges::max_element(held, {}, [](const auto& entry) { return entry.second; });

@@ -155,9 +155,13 @@ void Task::attemptSucceeded(TaskAttempt& attempt, const SinkOutput& output) {
 
 void Task::attemptFailed(TaskAttempt& attempt, const Failure& failure, const std::string& logTail) {
   const AttemptStatus& status = attempt.status();
-  log::warn("attempt failed", {{"job", status.id.job}, {"block", status.id.block}, {"task", index_},
-                               {"container", status.container}, {"node", status.node},
-                               {"code", errorCode(failure.kind)}, {"error", failure.message}});
+  log::warn("attempt failed", {{"job", status.id.job},
+                               {"block", status.id.block},
+                               {"task", index_},
+                               {"container", status.container},
+                               {"node", status.node},
+                               {"code", errorCode(failure.kind)},
+                               {"error", failure.message}});
   endAttempt(attempt, TaskAttempt::State::Failed, failure);
   const bool copyIsRunning = std::ranges::any_of(attempts_, &TaskAttempt::isRunning);
   // Leaves the queue first: the reaction changes what the scheduler files it under.
@@ -173,7 +177,8 @@ void Task::attemptFailed(TaskAttempt& attempt, const Failure& failure, const std
 std::optional<Failure> Task::react(const TaskAttempt& attempt, const Failure& failure) {
   const NodeName& node = attempt.status().node;
   switch (failure.kind) {
-    case ErrorKind::OutOfMemory: return growMemory(attempt, failure);
+    case ErrorKind::OutOfMemory:
+      return growMemory(attempt, failure);
     case ErrorKind::OutputLost:
     case ErrorKind::FetchFailed:
       if (!failure.producer) return charge(failure);
@@ -193,7 +198,8 @@ std::optional<Failure> Task::react(const TaskAttempt& attempt, const Failure& fa
     case ErrorKind::User:
     case ErrorKind::Timeout:
     case ErrorKind::NoResources:
-    case ErrorKind::NotReproducible: break;
+    case ErrorKind::NotReproducible:
+      break;
   }
   return failure;
 }
@@ -211,10 +217,11 @@ std::optional<Failure> Task::growMemory(const TaskAttempt& attempt, const Failur
   const uint32_t retries = block_.job().settings().taskRetries;
   const bool canGrow = attempt.memory() < largest;
   if (++failures_ > retries || !canGrow) {
-    return Failure{ErrorKind::OutOfMemory,
-                   fmt::format("a task ran out of memory in a container of {}. Raise {}, or set more partitions.\n{}",
-                               formatBytes(attempt.memory()),
-                               canGrow ? "container_memory" : "the agents' memory and container_memory", failure.message)};
+    return Failure{
+        ErrorKind::OutOfMemory,
+        fmt::format("a task ran out of memory in a container of {}. Raise {}, or set more partitions.\n{}",
+                    formatBytes(attempt.memory()),
+                    canGrow ? "container_memory" : "the agents' memory and container_memory", failure.message)};
   }
   // The last retry gets all that any node has.
   memory_ = failures_ == retries ? largest : std::min(2 * attempt.memory(), largest);

@@ -5,10 +5,14 @@ namespace {
 
 const char* toString(TaskAttempt::State state) {
   switch (state) {
-    case TaskAttempt::State::Running: return "RUNNING";
-    case TaskAttempt::State::Succeeded: return "SUCCEEDED";
-    case TaskAttempt::State::Failed: return "FAILED";
-    case TaskAttempt::State::Killed: break;
+    case TaskAttempt::State::Running:
+      return "RUNNING";
+    case TaskAttempt::State::Succeeded:
+      return "SUCCEEDED";
+    case TaskAttempt::State::Failed:
+      return "FAILED";
+    case TaskAttempt::State::Killed:
+      break;
   }
   return "KILLED";
 }

@@ -13,8 +13,10 @@ class TaskRunnerLauncher {
 
   void handle(const ContainerLauncherEvent& event) {
     switch (event.type) {
-      case ContainerLauncherEvent::Type::CONTAINER_REMOTE_LAUNCH: return agents_.launch(event.node, event.container);
-      case ContainerLauncherEvent::Type::CONTAINER_REMOTE_CLEANUP: return agents_.stop(event.node, event.container.id);
+      case ContainerLauncherEvent::Type::CONTAINER_REMOTE_LAUNCH:
+        return agents_.launch(event.node, event.container);
+      case ContainerLauncherEvent::Type::CONTAINER_REMOTE_CLEANUP:
+        return agents_.stop(event.node, event.container.id);
     }
   }
 

@@ -37,7 +37,8 @@ void TaskScheduler::launch(const ContainerId& id, const NodeName& node, Resource
   containers_[id] = launching_[id] = &container;
   cores_ += resources.cores;
   ++context.counters.containersLaunched;
-  context.raised.emplace_back(ContainerLauncherEvent{ContainerLauncherEvent::Type::CONTAINER_REMOTE_LAUNCH, node,
+  context.raised.emplace_back(ContainerLauncherEvent{ContainerLauncherEvent::Type::CONTAINER_REMOTE_LAUNCH,
+                                                     node,
                                                      {id, job_.id(), resources, job_.spec().workingDirectory}});
 }
 
@@ -116,7 +117,8 @@ std::vector<Task*> TaskScheduler::unserved() const {
   std::vector<Task*> tasks;
   for (Task* task : picky_) {
     const ContainerRequest request = task->containerRequest();
-    const auto match = std::ranges::find_if(spare, [&](const auto& entry) { return resources.suits(*entry.second, request); });
+    const auto match =
+        std::ranges::find_if(spare, [&](const auto& entry) { return resources.suits(*entry.second, request); });
     if (match != spare.end()) {
       spare.erase(match);
     } else if (tasks.push_back(task); tasks.size() == kMaxListed) {

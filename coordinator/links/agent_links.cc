@@ -59,7 +59,8 @@ kj::Promise<wire::NodeSession::Client> AgentLinks::admit(NodeInfo node) {
   const auto opened = [this, node](kj::Own<rpc::Peer> peer, wire::ContainerManager::Client manager) {
     const auto earlier = links_.find(node.name);
     if (earlier != links_.end() && earlier->second->node.storageId != node.storageId) {
-      rpc::refuse(fmt::format("another agent, at {}, is already named {}", earlier->second->node.rpcAddress, node.name));
+      rpc::refuse(
+          fmt::format("another agent, at {}, is already named {}", earlier->second->node.rpcAddress, node.name));
     }
     const auto& link = links_[node.name] = std::make_shared<Link>(node, kj::mv(peer), kj::mv(manager));
     context_.core->handle(NodeDisconnected{node.name});
@@ -73,8 +74,9 @@ kj::Promise<wire::NodeSession::Client> AgentLinks::admit(NodeInfo node) {
       .then([this, opened](kj::Own<rpc::Peer> peer) {
         auto request = peer->bootstrap().castAs<wire::AgentGate>().openRequest();
         request.setToken(text(context_.secret.daemonToken()));
-        return request.send().then(
-            [opened, peer = kj::mv(peer)](auto response) mutable { return opened(kj::mv(peer), response.getManager()); });
+        return request.send().then([opened, peer = kj::mv(peer)](auto response) mutable {
+          return opened(kj::mv(peer), response.getManager());
+        });
       });
 }
 
@@ -91,8 +93,10 @@ template <typename Send>
 void AgentLinks::tell(const NodeName& node, Send send) {
   const auto found = links_.find(node);
   if (found == links_.end()) return;
-  context_.loop.detach(send(found->second->manager).ignoreResult().catch_(
-      [this, link = std::weak_ptr(found->second)](kj::Exception&&) { dropLater(link); }));
+  context_.loop.detach(
+      send(found->second->manager).ignoreResult().catch_([this, link = std::weak_ptr(found->second)](kj::Exception&&) {
+        dropLater(link);
+      }));
 }
 
 void AgentLinks::launch(const NodeName& node, const ContainerLaunch& launch) {
@@ -138,7 +142,8 @@ void AgentLinks::releaseJob(const JobId& job) {
 
 void AgentLinks::fence(const NodeName& node) { links_.erase(node); }
 
-kj::Promise<std::optional<LogPiece>> AgentLinks::readLog(const NodeName& node, const ContainerId& container, uint64_t offset) {
+kj::Promise<std::optional<LogPiece>> AgentLinks::readLog(const NodeName& node, const ContainerId& container,
+                                                         uint64_t offset) {
   using Answer = std::optional<LogPiece>;
   kj::Vector<kj::Promise<Answer>> answers;
   for (const auto& [name, link] : links_) {

@@ -41,10 +41,12 @@ class Gate final : public wire::CoordinatorGate::Server {
 
  private:
   std::string refusalFor(RegisterNodeParams::Reader in, const NodeInfo& node) const {
-    if (!tokensMatch(read(in.getToken()), context_.secret.daemonToken())) return "the agent's secret is not the coordinator's";
+    if (!tokensMatch(read(in.getToken()), context_.secret.daemonToken()))
+      return "the agent's secret is not the coordinator's";
     if (in.getProtocol() != kProtocolVersion || read(in.getDuckdb()) != kDuckDbVersion) {
-      return fmt::format("the agent is Bobbin {} (protocol {}, DuckDB {}) and the coordinator is Bobbin {} (protocol {}, DuckDB {})",
-                         node.version, in.getProtocol(), read(in.getDuckdb()), kVersion, kProtocolVersion, kDuckDbVersion);
+      return fmt::format(
+          "the agent is Bobbin {} (protocol {}, DuckDB {}) and the coordinator is Bobbin {} (protocol {}, DuckDB {})",
+          node.version, in.getProtocol(), read(in.getDuckdb()), kVersion, kProtocolVersion, kDuckDbVersion);
     }
     return isSafeId(node.name) && node.capacity.cores > 0 ? "" : "the agent's name or size is not valid";
   }

@@ -35,17 +35,19 @@ void PlannerPool::start(const JobId& job) {
   planner->job = job;
   const PlannerBoot boot{context_.cluster, context_.config.plannerMemory};
   planner->tag = nursery_.spawn(wire::encode<wire::PlannerBoot>(boot), log_, theirs);
-  planner->stream = context_.loop.io().lowLevelProvider->wrapSocketFd(ours.release(), kj::LowLevelAsyncIoProvider::TAKE_OWNERSHIP);
+  planner->stream =
+      context_.loop.io().lowLevelProvider->wrapSocketFd(ours.release(), kj::LowLevelAsyncIoProvider::TAKE_OWNERSHIP);
   // A broken socket means a dead planner, which `onChild` reports.
   planner->listening = listen(*planner).eagerlyEvaluate([](kj::Exception&&) {});
   planners_[job] = std::move(planner);
 }
 
 kj::Promise<void> PlannerPool::listen(Planner& planner) {
-  return capnp::readMessage(*planner.stream, wire::unlimited()).then([this, &planner](kj::Own<capnp::MessageReader> message) {
-    context_.core->handle(PlannerMessage{planner.job, wire::read(message->getRoot<wire::FromPlanner>())});
-    return listen(planner);
-  });
+  return capnp::readMessage(*planner.stream, wire::unlimited())
+      .then([this, &planner](kj::Own<capnp::MessageReader> message) {
+        context_.core->handle(PlannerMessage{planner.job, wire::read(message->getRoot<wire::FromPlanner>())});
+        return listen(planner);
+      });
 }
 
 void PlannerPool::send(const JobId& job, const ToPlanner& message) {
@@ -93,11 +95,11 @@ void PlannerPool::onChild(const ChildEvent& event) {
   const std::unique_ptr<Planner> planner = std::move(planners_.extract(found).mapped());
   if (planner->afterExit) planner->afterExit();
   // A planner never exits by itself, and a job that has stopped its planner ignores this.
-  const Failure failure =
-      planner->overMemory
-          ? Failure{ErrorKind::OutOfMemory, fmt::format("planning needed more than the coordinator's planner_memory of {}",
-                                                        formatBytes(context_.config.plannerMemory))}
-          : Failure{ErrorKind::Internal, "the job's planner " + describeExit(event.status)};
+  const Failure failure = planner->overMemory
+                              ? Failure{ErrorKind::OutOfMemory,
+                                        fmt::format("planning needed more than the coordinator's planner_memory of {}",
+                                                    formatBytes(context_.config.plannerMemory))}
+                              : Failure{ErrorKind::Internal, "the job's planner " + describeExit(event.status)};
   context_.core->handle(PlannerMessage{planner->job, failure});
 }
 

@@ -50,7 +50,9 @@ class TaskListener::Line final : public wire::TaskListener::Server {
 
   kj::Promise<void> done(DoneContext call) override {
     const auto in = call.getParams();
-    core().handle(TaskCompletionEvent{container_, read(in.getAttempt()), read(in.getStats()),
+    core().handle(TaskCompletionEvent{container_,
+                                      read(in.getAttempt()),
+                                      read(in.getStats()),
                                       {read(in.getOutput().getPartitionBytes()), in.getOutput().getFingerprint()}});
     return kj::READY_NOW;
   }

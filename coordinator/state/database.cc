@@ -37,7 +37,8 @@ std::vector<Database::Row> Database::run(const std::string& sql, const std::vect
   int position = 0;
   for (const Argument& argument : arguments) {
     const auto* text = std::get_if<std::string_view>(&argument);
-    const int status = text ? sqlite3_bind_blob64(statement, ++position, text->empty() ? "" : text->data(), text->size(), SQLITE_STATIC)
+    const int status = text ? sqlite3_bind_blob64(statement, ++position, text->empty() ? "" : text->data(),
+                                                  text->size(), SQLITE_STATIC)
                             : sqlite3_bind_int64(statement, ++position, std::get<int64_t>(argument));
     if (status != SQLITE_OK) fail();
   }

@@ -6,9 +6,14 @@
 
 namespace bobbin {
 
-JobFiles::JobFiles(const CoordinatorConfig& config, Storages& storages, ExchangeManager& local, SpoolExchangeManager* spool,
-                   Hooks hooks)
-    : root_(config.stateDir / "jobs"), sync_(config.sync), storages_(storages), local_(local), spool_(spool), hooks_(std::move(hooks)) {
+JobFiles::JobFiles(const CoordinatorConfig& config, Storages& storages, ExchangeManager& local,
+                   SpoolExchangeManager* spool, Hooks hooks)
+    : root_(config.stateDir / "jobs"),
+      sync_(config.sync),
+      storages_(storages),
+      local_(local),
+      spool_(spool),
+      hooks_(std::move(hooks)) {
   fs::create_directories(root_);
 }
 
@@ -25,12 +30,14 @@ void JobFiles::collect(Collection collection) {
     copies_.insert(underWay);
   }
   collectors_.post([this, underWay, collection = std::move(collection)] {
-    const fs::path path = directoryOf(underWay->job) / fmt::format("block-{}-{}", collection.block.block, collection.ticket);
+    const fs::path path =
+        directoryOf(underWay->job) / fmt::format("block-{}-{}", collection.block.block, collection.ticket);
     CollectionFinished finished{collection.block, collection.ticket, path};
     try {
       copy(collection, *underWay->source, path);
     } catch (const std::system_error& error) {
-      finished.failure = {ErrorKind::Disk, fmt::format("cannot store the result in the coordinator's state_dir: {}", error.what())};
+      finished.failure = {ErrorKind::Disk,
+                          fmt::format("cannot store the result in the coordinator's state_dir: {}", error.what())};
     } catch (const std::exception& error) {
       finished.failure = toFailure(error);
     }

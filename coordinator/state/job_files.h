@@ -21,7 +21,8 @@ class JobFiles : public JobStore {
     std::function<void(const JobId&, std::function<void()>)> afterPlanner;
   };
 
-  JobFiles(const CoordinatorConfig& config, Storages& storages, ExchangeManager& local, SpoolExchangeManager* spool, Hooks hooks);
+  JobFiles(const CoordinatorConfig& config, Storages& storages, ExchangeManager& local, SpoolExchangeManager* spool,
+           Hooks hooks);
   ~JobFiles() override;
 
   void collect(Collection collection) override;

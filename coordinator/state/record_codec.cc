@@ -50,20 +50,27 @@ JournalRecord decodeRecord(std::string_view bytes) {
   switch (in.which()) {
     case Record::STATEMENT_BEGUN:
       return StatementBegun{read(in.getStatementBegun().getContext()), read(in.getStatementBegun().getSql())};
-    case Record::BLOCK_ADDED: return read(in.getBlockAdded());
-    case Record::BLOCKS_DROPPED: return BlocksDropped{in.getBlocksDropped()};
+    case Record::BLOCK_ADDED:
+      return read(in.getBlockAdded());
+    case Record::BLOCKS_DROPPED:
+      return BlocksDropped{in.getBlocksDropped()};
     case Record::SINK_CHOSEN: {
       const auto sink = in.getSinkChosen();
-      return SinkChosen{{read(sink.getAttempt()), read(sink.getNode()), read(sink.getStorageId()), sink.getFingerprint(),
-                         read(sink.getStats())},
+      return SinkChosen{{read(sink.getAttempt()), read(sink.getNode()), read(sink.getStorageId()),
+                         sink.getFingerprint(), read(sink.getStats())},
                         sink.getAttempts(),
                         read(sink.getPartitionBytes())};
     }
-    case Record::SINK_INVALIDATED: return SinkInvalidated{read(in.getSinkInvalidated())};
-    case Record::BLOCK_MEASURED: return read(in.getBlockMeasured());
-    case Record::STAGING: return StagingDirectory{read(in.getStaging())};
-    case Record::STATEMENT_DECIDED: return read(in.getStatementDecided());
-    case Record::COMMIT_PUBLISHED: return CommitPublished{};
+    case Record::SINK_INVALIDATED:
+      return SinkInvalidated{read(in.getSinkInvalidated())};
+    case Record::BLOCK_MEASURED:
+      return read(in.getBlockMeasured());
+    case Record::STAGING:
+      return StagingDirectory{read(in.getStaging())};
+    case Record::STATEMENT_DECIDED:
+      return read(in.getStatementDecided());
+    case Record::COMMIT_PUBLISHED:
+      return CommitPublished{};
     case Record::ENDING:
       return in.getEnding().getFailed() ? JobEnding{read(in.getEnding().getFailure())} : JobEnding{};
   }

@@ -26,8 +26,9 @@ constexpr std::array kSchema = {
 
 void requireVersion(const fs::path& stateDir, uint64_t version) {
   if (version <= SqliteJournal::kFormatVersion) return;
-  throw UsageError(fmt::format("the journal in {} has format version {}, from a newer Bobbin; this one reads up to version {}",
-                               stateDir.string(), version, SqliteJournal::kFormatVersion));
+  throw UsageError(
+      fmt::format("the journal in {} has format version {}, from a newer Bobbin; this one reads up to version {}",
+                  stateDir.string(), version, SqliteJournal::kFormatVersion));
 }
 
 }  // namespace
@@ -61,7 +62,8 @@ SqliteJournal::SqliteJournal(const CoordinatorConfig& config, std::function<void
 
 std::vector<JournaledJob> SqliteJournal::unfinishedJobs() {
   std::vector<JournaledJob> jobs;
-  for (const auto& row : database_.run("SELECT id, spec, submitted_at FROM jobs WHERE ended_at IS NULL ORDER BY position")) {
+  for (const auto& row :
+       database_.run("SELECT id, spec, submitted_at FROM jobs WHERE ended_at IS NULL ORDER BY position")) {
     JournaledJob& job = jobs.emplace_back(AcceptedJob{row[0], JobSpec::fromJson(row[1]), std::stoll(row[2])});
     for (const auto& record : database_.run("SELECT record FROM records WHERE job = ? ORDER BY position", {row[0]})) {
       job.records.push_back(decodeRecord(record[0]));
@@ -113,13 +115,17 @@ void SqliteJournal::append(const JobId& job, const JournalRecord& record) {
 void SqliteJournal::finish(const JobStatus& status) {
   std::error_code missing;
   const uintmax_t size = fs::file_size(status.resultPath, missing);
-  unsaved_[status.id] = {dumpJson(summaryJson(status)), dumpJson(detailJson(status)), fs::path(status.resultPath).filename()};
-  waiting_.emplace_back([this, id = status.id, endedAt = status.endedAt.value_or(0), bytes = missing ? 0 : static_cast<int64_t>(size)] {
-    const FinishedJob& job = unsaved_.at(id);
-    database_.run("DELETE FROM records WHERE job = ?", {id});
-    database_.run("UPDATE jobs SET ended_at = ?, summary = ?, detail = ?, result_file = ?, result_bytes = ?, spec = NULL WHERE id = ?",
-                  {endedAt, job.summaryJson, job.detailJson, job.resultFile, bytes, id});
-  });
+  unsaved_[status.id] = {dumpJson(summaryJson(status)), dumpJson(detailJson(status)),
+                         fs::path(status.resultPath).filename()};
+  waiting_.emplace_back(
+      [this, id = status.id, endedAt = status.endedAt.value_or(0), bytes = missing ? 0 : static_cast<int64_t>(size)] {
+        const FinishedJob& job = unsaved_.at(id);
+        database_.run("DELETE FROM records WHERE job = ?", {id});
+        database_.run(
+            "UPDATE jobs SET ended_at = ?, summary = ?, detail = ?, result_file = ?, result_bytes = ?, spec = NULL "
+            "WHERE id = ?",
+            {endedAt, job.summaryJson, job.detailJson, job.resultFile, bytes, id});
+      });
   if (const std::optional<Failure> failure = write(true)) {
     log::warn("cannot save a job's end yet", {{"job", status.id}, {"error", failure->message}});
   }
@@ -133,14 +139,16 @@ std::optional<JobId> SqliteJournal::findByIdempotencyKey(const std::string& key)
 
 std::optional<FinishedJob> SqliteJournal::findFinished(const JobId& id) {
   if (const auto held = unsaved_.find(id); held != unsaved_.end()) return held->second;
-  auto rows = database_.run("SELECT summary, detail, result_file FROM jobs WHERE id = ? AND ended_at IS NOT NULL", {id});
+  auto rows =
+      database_.run("SELECT summary, detail, result_file FROM jobs WHERE id = ? AND ended_at IS NOT NULL", {id});
   if (rows.empty()) return std::nullopt;
   return FinishedJob{std::move(rows[0][0]), std::move(rows[0][1]), std::move(rows[0][2])};
 }
 
 std::vector<std::pair<JobId, std::string>> SqliteJournal::recentJobs(uint32_t limit) {
   std::vector<std::pair<JobId, std::string>> jobs;
-  for (const auto& row : database_.run("SELECT id, summary FROM jobs ORDER BY position DESC LIMIT ?", {int64_t{limit}})) {
+  for (const auto& row :
+       database_.run("SELECT id, summary FROM jobs ORDER BY position DESC LIMIT ?", {int64_t{limit}})) {
     const auto held = unsaved_.find(row[0]);
     jobs.emplace_back(row[0], held == unsaved_.end() ? row[1] : held->second.summaryJson);
   }
@@ -161,7 +169,8 @@ std::vector<JobId> SqliteJournal::expire() {
       "UPDATE jobs SET result_file = NULL, result_bytes = 0 WHERE result_bytes > 0 AND ended_at < ?1 AND"
       " (ended_at < ?2 OR position IN (SELECT position FROM (SELECT position, sum(result_bytes) OVER"
       " (ORDER BY ended_at DESC) AS total FROM jobs WHERE result_bytes > 0) WHERE total > ?3)) RETURNING id",
-      {settled, now - config_.resultsAge.count(), static_cast<int64_t>(std::min<uint64_t>(config_.resultsSize, INT64_MAX))});
+      {settled, now - config_.resultsAge.count(),
+       static_cast<int64_t>(std::min<uint64_t>(config_.resultsSize, INT64_MAX))});
   rows.insert(rows.end(), withoutResult.begin(), withoutResult.end());
   std::vector<JobId> jobs;
   jobs.reserve(rows.size());

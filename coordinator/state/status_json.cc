@@ -98,7 +98,8 @@ Json summaryJson(const JobStatus& job) {
 Json detailJson(const JobStatus& job) {
   Json statements = Json::array();
   for (const StatementStatus& each : job.statements) {
-    statements.push_back({{"number", statements.size() + 1}, {"sql", each.sql}, {"started_at", timeJson(each.startedAt)}});
+    statements.push_back(
+        {{"number", statements.size() + 1}, {"sql", each.sql}, {"started_at", timeJson(each.startedAt)}});
   }
   Json object = summaryJson(job);
   object.update({{"sql", job.spec.sql},
@@ -134,18 +135,19 @@ Json toJson(const Node& node, bool drained) {
 
 Json toJson(const Container& container) {
   const std::optional<AttemptId>& attempt = container.attempt;
-  return {{"id", container.id},
-          {"node", container.node},
-          {"job", container.job},
-          {"state", toString(container.state)},
-          {"pid", orNull(container.pid)},
-          {"cores", container.resources.cores},
-          {"memory_bytes", container.resources.memory},
-          {"peak_memory_bytes", container.peakMemoryBytes},
-          {"running", attempt && !container.endedAt ? Json{{"block", attempt->block}, {"task", attempt->task}} : Json()},
-          {"started_at", timeJson(container.startedAt)},
-          {"ended_at", timeJson(container.endedAt)},
-          {"end_reason", nullIfEmpty(container.endReason)}};
+  return {
+      {"id", container.id},
+      {"node", container.node},
+      {"job", container.job},
+      {"state", toString(container.state)},
+      {"pid", orNull(container.pid)},
+      {"cores", container.resources.cores},
+      {"memory_bytes", container.resources.memory},
+      {"peak_memory_bytes", container.peakMemoryBytes},
+      {"running", attempt && !container.endedAt ? Json{{"block", attempt->block}, {"task", attempt->task}} : Json()},
+      {"started_at", timeJson(container.startedAt)},
+      {"ended_at", timeJson(container.endedAt)},
+      {"end_reason", nullIfEmpty(container.endReason)}};
 }
 
 }  // namespace bobbin

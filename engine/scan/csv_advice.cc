@@ -19,7 +19,9 @@ struct Line {
   std::vector<std::string> fields{""};
   bool endsWithReturn = false;
 
-  size_t filled() const { return std::ranges::count_if(fields, [](const std::string& field) { return !trim(field).empty(); }); }
+  size_t filled() const {
+    return std::ranges::count_if(fields, [](const std::string& field) { return !trim(field).empty(); });
+  }
 };
 
 std::vector<Line> parse(std::string_view text, char delimiter, bool isWholeFile) {
@@ -77,7 +79,8 @@ void examineColumn(const std::string& name, const std::vector<const Line*>& rows
   static const std::regex kPlain(R"([-+]?\d+(\.\d+)?|\d{4}-\d\d-\d\d.*)");
   static const std::regex kThousands(R"([-+]?\d{1,3}(,\d{3})+(\.\d+)?)");
   static const std::regex kDecimalComma(R"([-+]?(\d+|\d{1,3}(\.\d{3})+),\d+)");
-  static const std::set<std::string> kMissing = {"n/a", "na", "#n/a", "null", "none", "nil", "-", "--", "?", "\\n", "missing", "unknown"};
+  static const std::set<std::string> kMissing = {"n/a", "na", "#n/a", "null", "none",    "nil",
+                                                 "-",   "--", "?",    "\\n",  "missing", "unknown"};
   std::map<std::string_view, std::pair<std::string, size_t>> examples;
   for (const Line* row : rows) {
     const std::string value(trim(row->fields[column]));
@@ -93,7 +96,8 @@ void examineColumn(const std::string& name, const std::vector<const Line*>& rows
   }
   const auto report = [&](std::string_view kind, std::string_view what, const std::string& option) {
     const auto& [value, line] = examples.at(kind);
-    findings.push_back(fmt::format("column {} has {} ('{}' on line {}), so it is read as text: use {}", name, what, value, line, option));
+    findings.push_back(fmt::format("column {} has {} ('{}' on line {}), so it is read as text: use {}", name, what,
+                                   value, line, option));
   };
   if (examples.contains("comma")) {
     report("comma", "decimal commas", "decimal_separator=','");
@@ -108,19 +112,25 @@ void examineColumn(const std::string& name, const std::vector<const Line*>& rows
 }  // namespace
 
 Findings diagnoseCsv(std::string_view start, bool isWholeFile) {
-  if (trim(start).empty()) return {"the file is empty, so it has no header: declare its columns with columns={'name': 'TYPE', ...}, auto_detect=false"};
+  if (trim(start).empty())
+    return {
+        "the file is empty, so it has no header: declare its columns with columns={'name': 'TYPE', ...}, "
+        "auto_detect=false"};
   const std::vector<Line> lines = parseWithBestDelimiter(start, isWholeFile);
   const size_t width = usualWidth(lines).first;
-  const auto header = std::ranges::find_if(lines, [&](const Line& line) { return line.fields.size() == width && 2 * line.filled() > width; });
+  const auto header = std::ranges::find_if(
+      lines, [&](const Line& line) { return line.fields.size() == width && 2 * line.filled() > width; });
   if (header == lines.end()) return {};
 
   Findings findings;
   if (header->number > 1) {
-    findings.push_back(fmt::format("a title takes the {0} line(s) above the header: use skip={0}, header=true", header->number - 1));
+    findings.push_back(
+        fmt::format("a title takes the {0} line(s) above the header: use skip={0}, header=true", header->number - 1));
   }
   const auto other = std::ranges::find(lines, !lines.front().endsWithReturn, &Line::endsWithReturn);
   if (other != lines.end()) {
-    findings.push_back(fmt::format("it has mixed line endings, CRLF and LF, from line {}: use strict_mode=false", other->number));
+    findings.push_back(
+        fmt::format("it has mixed line endings, CRLF and LF, from line {}: use strict_mode=false", other->number));
   }
   std::vector<const Line*> rows;
   const Line* odd = nullptr;
@@ -138,7 +148,8 @@ Findings diagnoseCsv(std::string_view start, bool isWholeFile) {
                                    odd->fields.size() < width ? "null_padding=true" : "ignore_errors=true"));
   }
   if (rows.empty() && !odd && isWholeFile) {
-    findings.emplace_back("it has only a header and no rows, so every column is read as text: use types={'name': 'TYPE', ...}");
+    findings.emplace_back(
+        "it has only a header and no rows, so every column is read as text: use types={'name': 'TYPE', ...}");
   }
   for (size_t column = 0; column < width; ++column) examineColumn(header->fields[column], rows, column, findings);
   return findings;

@@ -17,8 +17,8 @@ struct PinnedCsv {
   vector<LogicalType> types;
 
   string packed() const {
-    return pack(SerializedCSVReaderOptions(options, {}), static_cast<uint8_t>(options.thousands_separator), options.auto_type_candidates,
-                options.user_defined_parameters, names, types);
+    return pack(SerializedCSVReaderOptions(options, {}), static_cast<uint8_t>(options.thousands_separator),
+                options.auto_type_candidates, options.user_defined_parameters, names, types);
   }
 
   static PinnedCsv from(ClientContext& context, const string& bytes) {
@@ -26,7 +26,8 @@ struct PinnedCsv {
     CSVReaderOptions& options = stored.options;
     uint8_t thousands = 0;
     PinnedCsv pinned;
-    unpack(context, bytes, stored, thousands, options.auto_type_candidates, options.user_defined_parameters, pinned.names, pinned.types);
+    unpack(context, bytes, stored, thousands, options.auto_type_candidates, options.user_defined_parameters,
+           pinned.names, pinned.types);
     options.thousands_separator = static_cast<char>(thousands);
     pinned.options = options;
     return pinned;
@@ -34,11 +35,12 @@ struct PinnedCsv {
 };
 
 struct FragmentInterface : CSVMultiFileInfo {
-  shared_ptr<BaseFileReader> CreateReader(ClientContext& context, GlobalTableFunctionState& global, const OpenFileInfo& file, idx_t,
-                                          const MultiFileBindData& scan) override {
+  shared_ptr<BaseFileReader> CreateReader(ClientContext& context, GlobalTableFunctionState& global,
+                                          const OpenFileInfo& file, idx_t, const MultiFileBindData& scan) override {
     const Fragment& fragment = TaskScan::fragmentOf(scan, file);
     auto& csv = scan.bind_data->Cast<ReadCSVData>();
-    PinnedCsv pinned = fragment.dialect.empty() ? PinnedCsv{csv.options, scan.names, scan.types} : PinnedCsv::from(context, fragment.dialect);
+    PinnedCsv pinned = fragment.dialect.empty() ? PinnedCsv{csv.options, scan.names, scan.types}
+                                                : PinnedCsv::from(context, fragment.dialect);
     CSVReaderOptions& options = pinned.options;
     options.auto_detect = options.auto_detect && fragment.dialect.empty();
     options.parallel = csv.options.parallel;
@@ -48,8 +50,9 @@ struct FragmentInterface : CSVMultiFileInfo {
       options.dialect_options.skip_rows = {0, true};
       options.dialect_options.rows_until_header = 0;
     }
-    return make_shared_ptr<CSVFileScan>(context, JobFileSystem::viewOf(fragment), options, scan.file_options, pinned.names, pinned.types,
-                                        csv.csv_schema, global.Cast<CSVGlobalState>().SingleThreadedRead(), nullptr, false);
+    return make_shared_ptr<CSVFileScan>(context, JobFileSystem::viewOf(fragment), options, scan.file_options,
+                                        pinned.names, pinned.types, csv.csv_schema,
+                                        global.Cast<CSVGlobalState>().SingleThreadedRead(), nullptr, false);
   }
   using CSVMultiFileInfo::CreateReader;
 };
@@ -62,14 +65,17 @@ CsvDialect dialectOf(const PinnedCsv& pinned, const string& path) {
   const char escape = syntax.escape.GetValue();
   const NewLineIdentifier newLine = syntax.new_line.GetValue();
   const bool splittable = !isCompressed(path, options.compression) && StringUtil::CIEquals(options.encoding, "utf-8") &&
-                          syntax.delimiter.GetValue().size() == 1 && (escape == '\0' || escape == quote) && syntax.comment.GetValue() == '\0' &&
+                          syntax.delimiter.GetValue().size() == 1 && (escape == '\0' || escape == quote) &&
+                          syntax.comment.GetValue() == '\0' &&
                           (newLine == NewLineIdentifier::SINGLE_N || newLine == NewLineIdentifier::CARRY_ON);
-  return {pinned.packed(), splittable, syntax.delimiter.GetValue()[0], quote, dialect.skip_rows.GetValue() + dialect.rows_until_header + 1};
+  return {pinned.packed(), splittable, syntax.delimiter.GetValue()[0], quote,
+          dialect.skip_rows.GetValue() + dialect.rows_until_header + 1};
 }
 
 }  // namespace
 
-std::optional<CsvDialect> csvDialectOf(ClientContext& context, MultiFileBindData& scan, idx_t fileIndex, const string& path, bool sniff) {
+std::optional<CsvDialect> csvDialectOf(ClientContext& context, MultiFileBindData& scan, idx_t fileIndex,
+                                       const string& path, bool sniff) {
   auto& csv = scan.bind_data->Cast<ReadCSVData>();
   if (fileIndex < scan.union_readers.size()) {
     const auto& sniffed = scan.union_readers[fileIndex]->Cast<CSVUnionData>();
@@ -77,10 +83,14 @@ std::optional<CsvDialect> csvDialectOf(ClientContext& context, MultiFileBindData
   }
   CSVReaderOptions options = csv.options;
   // DuckDB reads a lone file with the options found at binding, and sniffs each file of several again.
-  const bool isDecided = !options.auto_detect || (!options.multi_file_reader && scan.file_list->GetTotalFileCount() == 1);
-  if (!sniff) return isDecided && options.auto_detect ? std::optional(dialectOf({options, scan.names, scan.types}, path)) : std::nullopt;
+  const bool isDecided =
+      !options.auto_detect || (!options.multi_file_reader && scan.file_list->GetTotalFileCount() == 1);
+  if (!sniff)
+    return isDecided && options.auto_detect ? std::optional(dialectOf({options, scan.names, scan.types}, path))
+                                            : std::nullopt;
   options.auto_detect = !isDecided;
-  CSVFileScan reader(context, path, options, scan.file_options, scan.names, scan.types, csv.csv_schema, false, nullptr, false);
+  CSVFileScan reader(context, path, options, scan.file_options, scan.names, scan.types, csv.csv_schema, false, nullptr,
+                     false);
   return dialectOf({reader.options, reader.GetNames(), reader.GetTypes()}, path);
 }
 
@@ -89,7 +99,8 @@ string describeCsv(LogicalGet& get) {
   if (csv.options.store_rejects.GetValue()) {
     throw Error(ErrorKind::User, "read_csv's store_rejects is not supported; ignore_errors=true skips the same rows");
   }
-  return pack(PinnedCsv{csv.options, csv.csv_schema.GetNames(), csv.csv_schema.GetTypes()}.packed(), csv.csv_schema.GetPath());
+  return pack(PinnedCsv{csv.options, csv.csv_schema.GetNames(), csv.csv_schema.GetTypes()}.packed(),
+              csv.csv_schema.GetPath());
 }
 
 void restoreCsv(ClientContext& context, const string& description, TaskScan& scan) {

@@ -12,7 +12,8 @@ void changeNumberAfter(string& text, std::string_view label, const std::function
   if (found == string::npos) return;
   const size_t begin = found + label.size();
   const size_t length = std::min(text.find_first_not_of("0123456789", begin), text.size()) - begin;
-  if (const auto number = toInteger<uint64_t>(std::string_view(text).substr(begin, length))) text.replace(begin, length, std::to_string(change(*number)));
+  if (const auto number = toInteger<uint64_t>(std::string_view(text).substr(begin, length)))
+    text.replace(begin, length, std::to_string(change(*number)));
 }
 
 }  // namespace
@@ -29,7 +30,9 @@ string withLineInWholeFile(string message, const vector<Fragment>& fragments, Jo
       // DuckDB counts values, not lines, and one too many for a syntax error.
       const uint64_t value = number - (mentions("Malformed JSON") ? 1 : 0);
       try {
-        return isCompressed(fragment.path, FileCompressionType::AUTO_DETECT) ? value : lineOfValue(*files.openObject(fragment.path), fragment.begin, value);
+        return isCompressed(fragment.path, FileCompressionType::AUTO_DETECT)
+                   ? value
+                   : lineOfValue(*files.openObject(fragment.path), fragment.begin, value);
       } catch (const std::exception&) {
         return value;
       }

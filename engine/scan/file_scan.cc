@@ -23,8 +23,8 @@ struct ScanDescription {
   MultiFileReaderBindData readerBind;
   string ofFormat;
 
-  BOBBIN_FIELDS(ScanDescription, format, function, tableIndex, types, names, columns, projection, filters, readerTypes, readerNames,
-                tableColumns, fileOptions, filenameColumn, readerBind, ofFormat)
+  BOBBIN_FIELDS(ScanDescription, format, function, tableIndex, types, names, columns, projection, filters, readerTypes,
+                readerNames, tableColumns, fileOptions, filenameColumn, readerBind, ofFormat)
 };
 
 void readAndCount(ClientContext& context, TableFunctionInput& input, DataChunk& chunk) {
@@ -62,10 +62,13 @@ std::optional<FileFormat> formatOf(const LogicalGet& get) {
 string describeScan(LogicalGet& get) {
   auto& scan = get.bind_data->Cast<MultiFileBindData>();
   const FileFormat format = formatOf(get).value();
-  const auto describe = format == FileFormat::Parquet ? describeParquet : format == FileFormat::Csv ? describeCsv : describeJson;
-  return pack(ScanDescription{format, get.function.name, get.table_index, get.returned_types, get.names, get.GetColumnIds(),
-                              get.projection_ids, std::move(*get.table_filters.Copy()), scan.types, scan.names, scan.table_columns,
-                              scan.file_options, scan.file_options.filename_column, scan.reader_bind, describe(get)});
+  const auto describe = format == FileFormat::Parquet ? describeParquet
+                        : format == FileFormat::Csv   ? describeCsv
+                                                      : describeJson;
+  return pack(ScanDescription{format, get.function.name, get.table_index, get.returned_types, get.names,
+                              get.GetColumnIds(), get.projection_ids, std::move(*get.table_filters.Copy()), scan.types,
+                              scan.names, scan.table_columns, scan.file_options, scan.file_options.filename_column,
+                              scan.reader_bind, describe(get)});
 }
 
 unique_ptr<LogicalGet> restoreScan(ClientContext& context, const string& description, const vector<Fragment>& fragments,
@@ -88,14 +91,17 @@ unique_ptr<LogicalGet> restoreScan(ClientContext& context, const string& descrip
   scan->names = pinned.readerNames;
   scan->table_columns = pinned.tableColumns;
   scan->columns = MultiFileColumnDefinition::ColumnsFromNamesAndTypes(scan->names, scan->types);
-  const auto restore = pinned.format == FileFormat::Parquet ? restoreParquet : pinned.format == FileFormat::Csv ? restoreCsv : restoreJson;
+  const auto restore = pinned.format == FileFormat::Parquet ? restoreParquet
+                       : pinned.format == FileFormat::Csv   ? restoreCsv
+                                                            : restoreJson;
   restore(context, pinned.ofFormat, *scan);
   // Both would look at a first file that this scan has not opened.
   function.cardinality = nullptr;
   function.statistics = nullptr;
 
   virtual_column_map_t virtualColumns = function.get_virtual_columns(context, scan.get());
-  auto get = make_uniq<LogicalGet>(pinned.tableIndex, function, std::move(scan), pinned.types, pinned.names, std::move(virtualColumns));
+  auto get = make_uniq<LogicalGet>(pinned.tableIndex, function, std::move(scan), pinned.types, pinned.names,
+                                   std::move(virtualColumns));
   get->SetColumnIds(std::move(pinned.columns));
   get->projection_ids = pinned.projection;
   get->table_filters = std::move(pinned.filters);

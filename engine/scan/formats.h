@@ -41,7 +41,8 @@ struct CsvDialect {
 };
 
 /// Nothing if the file is left to be sniffed by the task that reads it, unless `sniff` asks to do that now.
-std::optional<CsvDialect> csvDialectOf(ClientContext& context, MultiFileBindData& scan, idx_t fileIndex, const string& path, bool sniff);
+std::optional<CsvDialect> csvDialectOf(ClientContext& context, MultiFileBindData& scan, idx_t fileIndex,
+                                       const string& path, bool sniff);
 
 /// Whether the file is plain text with one JSON value to a line.
 bool isJsonLines(ClientContext& context, MultiFileBindData& scan, const string& path);

@@ -21,14 +21,15 @@ template <typename Fields>
 void transfer(Fields fields, JSONScanData& json, vector<string>& dateFormats) {
   JSONReaderOptions& options = json.options;
   JSONTransformOptions& transform = json.transform_options;
-  fields(options.type, options.format, options.record_type, options.compression, options.ignore_errors, options.maximum_object_size,
-         options.auto_detect, json.key_names, transform.strict_cast, transform.error_duplicate_key, transform.error_missing_key,
-         transform.error_unknown_key, transform.delay_error, dateFormats);
+  fields(options.type, options.format, options.record_type, options.compression, options.ignore_errors,
+         options.maximum_object_size, options.auto_detect, json.key_names, transform.strict_cast,
+         transform.error_duplicate_key, transform.error_missing_key, transform.error_unknown_key, transform.delay_error,
+         dateFormats);
 }
 
 struct FragmentInterface : JSONMultiFileInfo {
-  shared_ptr<BaseFileReader> CreateReader(ClientContext& context, GlobalTableFunctionState&, const OpenFileInfo& file, idx_t,
-                                          const MultiFileBindData& scan) override {
+  shared_ptr<BaseFileReader> CreateReader(ClientContext& context, GlobalTableFunctionState&, const OpenFileInfo& file,
+                                          idx_t, const MultiFileBindData& scan) override {
     const Fragment& fragment = TaskScan::fragmentOf(scan, file);
     JSONReaderOptions options = scan.bind_data->Cast<JSONScanData>().options;
     if (!fragment.isWhole()) options.format = JSONFormat::NEWLINE_DELIMITED;
@@ -54,7 +55,8 @@ string describeJson(LogicalGet& get) {
   auto& json = get.bind_data->Cast<MultiFileBindData>().bind_data->Cast<JSONScanData>();
   vector<string> dateFormats;
   for (const LogicalTypeId type : kFormattedTypes) {
-    dateFormats.push_back(json.date_format_map->HasFormats(type) ? json.date_format_map->GetFormat(type).format_specifier : "");
+    dateFormats.push_back(
+        json.date_format_map->HasFormats(type) ? json.date_format_map->GetFormat(type).format_specifier : "");
   }
   return packWith([&](Serializer& out) { transfer(FieldWriter(out), json, dateFormats); });
 }

@@ -1,5 +1,6 @@
-#include "engine/errors.h"
 #include "engine/scan/parquet_scan.h"
+
+#include "engine/errors.h"
 #include "parquet_multi_file_info.hpp"
 
 namespace bobbin {
@@ -13,7 +14,9 @@ struct ReaderState : LocalTableFunctionState {
 class RowGroupReader : public ParquetReader {
  public:
   RowGroupReader(ClientContext& context, const Fragment& fragment, const ParquetOptions& options)
-      : ParquetReader(context, fragment.path, options), next_(fragment.begin), end_(std::min(fragment.end, NumRowGroups())) {}
+      : ParquetReader(context, fragment.path, options),
+        next_(fragment.begin),
+        end_(std::min(fragment.end, NumRowGroups())) {}
 
   bool TryInitializeScan(ClientContext& context, GlobalTableFunctionState&, LocalTableFunctionState& local) override {
     if (next_ >= end_) return false;
@@ -21,7 +24,8 @@ class RowGroupReader : public ParquetReader {
     return true;
   }
 
-  void Scan(ClientContext& context, GlobalTableFunctionState&, LocalTableFunctionState& local, DataChunk& chunk) override {
+  void Scan(ClientContext& context, GlobalTableFunctionState&, LocalTableFunctionState& local,
+            DataChunk& chunk) override {
     try {
       ParquetReader::Scan(context, local.Cast<ReaderState>().scan, chunk);
     } catch (const std::exception& error) {
@@ -39,8 +43,8 @@ class RowGroupReader : public ParquetReader {
 struct FragmentInterface : ParquetMultiFileInfo {
   explicit FragmentInterface(ParquetOptions options) : options(std::move(options)) {}
 
-  shared_ptr<BaseFileReader> CreateReader(ClientContext& context, GlobalTableFunctionState&, const OpenFileInfo& file, idx_t,
-                                          const MultiFileBindData& scan) override {
+  shared_ptr<BaseFileReader> CreateReader(ClientContext& context, GlobalTableFunctionState&, const OpenFileInfo& file,
+                                          idx_t, const MultiFileBindData& scan) override {
     try {
       return make_shared_ptr<RowGroupReader>(context, TaskScan::fragmentOf(scan, file), options);
     } catch (const std::exception& error) {
@@ -53,7 +57,9 @@ struct FragmentInterface : ParquetMultiFileInfo {
     return make_uniq<ReaderState>();
   }
 
-  optional_idx MaxThreads(const MultiFileBindData&, const MultiFileGlobalState&, FileExpandResult) override { return {}; }
+  optional_idx MaxThreads(const MultiFileBindData&, const MultiFileGlobalState&, FileExpandResult) override {
+    return {};
+  }
 
   const ParquetOptions options;
 };
@@ -63,7 +69,8 @@ struct FragmentInterface : ParquetMultiFileInfo {
 ParquetOptions parquetOptionsOf(const LogicalGet& get) {
   // The bind data's type is private to DuckDB, but its serialisation ends with the options.
   ParquetOptions options;
-  const string bytes = packWith([&](Serializer& out) { get.function.serialize(out, get.bind_data.get(), get.function); });
+  const string bytes =
+      packWith([&](Serializer& out) { get.function.serialize(out, get.bind_data.get(), get.function); });
   unpackWith(nullptr, bytes, [&](Deserializer& in) {
     in.ReadProperty<vector<string>>(100, "files");
     in.ReadProperty<vector<LogicalType>>(101, "types");

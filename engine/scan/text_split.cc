@@ -71,7 +71,8 @@ class CsvSplitter {
   }
 
   void pass(char c, uint64_t offset) {
-    if (previous_ == '\n' && offset >= wanted_ && lastLineWasFilled_ && filledLines_ > syntax_.leadingLines && canStartFile(c)) {
+    if (previous_ == '\n' && offset >= wanted_ && lastLineWasFilled_ && filledLines_ > syntax_.leadingLines &&
+        canStartFile(c)) {
       starts.push_back({offset, lines_});
       wanted_ = offset + spacing_;
     }
@@ -130,7 +131,9 @@ uint64_t lineOfValue(ObjectReader& file, uint64_t begin, uint64_t number) {
   bool isCounted = false;
   forEachBlock(file, 0, file.info().size, blockBytesFor(file), [&](std::string_view block, uint64_t offset) {
     for (const char c : block) {
-      if (offset++ >= begin && std::isspace(static_cast<unsigned char>(c)) == 0 && !std::exchange(isCounted, true) && --number == 0) return false;
+      if (offset++ >= begin && std::isspace(static_cast<unsigned char>(c)) == 0 && !std::exchange(isCounted, true) &&
+          --number == 0)
+        return false;
       if (c != '\n') continue;
       ++line;
       isCounted = false;

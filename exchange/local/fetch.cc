@@ -31,7 +31,10 @@ void ConnectionPool::clear() {
 }
 
 Fetch::Fetch(ConnectionPool& pool, std::string address, FetchUri uri, std::function<bool()> cancelled)
-    : pool_(pool), address_(std::move(address)), uri_(std::move(uri)), client_(pool.take(address_, std::move(cancelled))) {}
+    : pool_(pool),
+      address_(std::move(address)),
+      uri_(std::move(uri)),
+      client_(pool.take(address_, std::move(cancelled))) {}
 
 Fetch::~Fetch() {
   if (offset_ == total_) pool_.giveBack(address_, std::move(client_));
@@ -50,7 +53,8 @@ size_t Fetch::readSome(std::span<char> buffer) {
   if (phase_ == Phase::Sent) {
     http::Response head = client_->receiveHead();
     if (head.status == 416) throw Changed();
-    if (head.status != (offset_ > 0 ? 206 : 200)) throw NetworkError(fmt::format("it answered with status {}", head.status));
+    if (head.status != (offset_ > 0 ? 206 : 200))
+      throw NetworkError(fmt::format("it answered with status {}", head.status));
     const uint64_t total = offset_ + toInteger<uint64_t>(head.headers["content-length"]).value_or(0);
     if (total_ && total_ != total) throw Changed();
     total_ = total;

@@ -40,8 +40,10 @@ std::optional<FetchUri> FetchUri::parse(std::string_view path) {
 }
 
 std::string FetchUri::toString() const {
-  std::string path = fmt::format("{}{}/{}/{}-{}", kPrefix, exchange.job, exchange.block, partitions.begin, partitions.end);
-  for (const Sink& sink : sinks) path += fmt::format("{}{}-{}", &sink == sinks.data() ? '/' : ',', sink.task, sink.attempt);
+  std::string path =
+      fmt::format("{}{}/{}/{}-{}", kPrefix, exchange.job, exchange.block, partitions.begin, partitions.end);
+  for (const Sink& sink : sinks)
+    path += fmt::format("{}{}-{}", &sink == sinks.data() ? '/' : ',', sink.task, sink.attempt);
   return path;
 }
 

@@ -24,10 +24,13 @@ Part locate(Storage& disk, const std::vector<fs::path>& roots, const AttemptId& 
   for (const fs::path& root : roots) {
     try {
       if (const auto slice = ShuffleSlice::find(disk, root, id, partitions)) {
-        return {{SinkHeader::Status::Present, id.task, slice->size()}, slice->data ? slice->data->info().path : "", slice->extents};
+        return {{SinkHeader::Status::Present, id.task, slice->size()},
+                slice->data ? slice->data->info().path : "",
+                slice->extents};
       }
     } catch (const CorruptData& error) {
-      log::warn("shuffle output is damaged", {{"job", id.job}, {"block", id.block}, {"task", id.task}, {"error", error.what()}});
+      log::warn("shuffle output is damaged",
+                {{"job", id.job}, {"block", id.block}, {"task", id.task}, {"error", error.what()}});
       status = SinkHeader::Status::Damaged;
     }
   }
@@ -73,7 +76,8 @@ void PullService::handle(const http::Request& request, http::Responder& responde
   std::vector<Part> parts;
   uint64_t total = 0;
   for (const FetchUri::Sink& sink : uri->sinks) {
-    parts.push_back(locate(disk_, roots_, {uri->exchange.job, uri->exchange.block, sink.task, sink.attempt}, uri->partitions));
+    parts.push_back(
+        locate(disk_, roots_, {uri->exchange.job, uri->exchange.block, sink.task, sink.attempt}, uri->partitions));
     total += sizeof(SinkHeader) + parts.back().header.size;
   }
   const auto offset = resumeOffset(request.header("range"));

@@ -1,5 +1,7 @@
 #include "exchange/spool/spool_exchange_manager.h"
 
+#include <future>
+
 #include "common/log.h"
 #include "common/units.h"
 #include "exchange/queued_source.h"
@@ -81,8 +83,9 @@ std::unique_ptr<Exchange> SpoolExchangeManager::createExchange(const ExchangeCon
     // The first sink fails too, and takes the reason to the user.
     log::warn("cannot prepare the spool", {{"job", context.job}, {"error", error.what()}});
   }
-  return std::make_unique<SinkLedger>(context, outputPartitionCount, preserveOrderWithinPartition,
-                                      [this, directory] { remover_.post([this, directory] { storage().removeDirectory(directory); }); });
+  return std::make_unique<SinkLedger>(context, outputPartitionCount, preserveOrderWithinPartition, [this, directory] {
+    remover_.post([this, directory] { storage().removeDirectory(directory); });
+  });
 }
 
 std::unique_ptr<ExchangeSink> SpoolExchangeManager::createSink(const SinkInstanceHandle& instance) {
@@ -95,6 +98,13 @@ std::unique_ptr<ExchangeSource> SpoolExchangeManager::createSource() {
   return std::make_unique<SpoolSource>(storage(), root_);
 }
 
-void SpoolExchangeManager::removeJob(const JobId& job) { storage().removeDirectory(root_ + "/" + job); }
+void SpoolExchangeManager::removeJob(const JobId& job) {
+  // It waits its turn, since two removals of one tree trip each other up.
+  const auto removal =
+      std::make_shared<std::packaged_task<void()>>([&] { storage().removeDirectory(root_ + "/" + job); });
+  std::future<void> removed = removal->get_future();
+  remover_.post([removal] { (*removal)(); });
+  removed.get();
+}
 
 }  // namespace bobbin

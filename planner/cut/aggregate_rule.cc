@@ -15,7 +15,8 @@ const BoundAggregateExpression& callOf(const Expr& expression) { return expressi
 /// One pass of one aggregate.
 class AggregateRule {
  public:
-  AggregateRule(Cutter& cutter, Plan& slot) : cutter_(cutter), slot_(slot), aggregate_(slot->Cast<LogicalAggregate>()), child_(slot->children[0]) {}
+  AggregateRule(Cutter& cutter, Plan& slot)
+      : cutter_(cutter), slot_(slot), aggregate_(slot->Cast<LogicalAggregate>()), child_(slot->children[0]) {}
 
   Spread apply() {
     const Spread flow = cutter_.visit(child_);
@@ -24,7 +25,8 @@ class AggregateRule {
     if (materialiseVolatileGroups()) return cutter_.visit(slot_);
 
     const idx_t partialIndex = cutter_.newTableIndex();
-    std::optional<AggregateSplit> split = canMergeSets() ? splitAggregates(cutter_.context().client(), aggregate_, partialIndex) : std::nullopt;
+    std::optional<AggregateSplit> split =
+        canMergeSets() ? splitAggregates(cutter_.context().client(), aggregate_, partialIndex) : std::nullopt;
     const std::vector<std::vector<idx_t>> distinctCalls = callsByDistinctArguments();
     if (split && distinctCalls.empty()) return inTwoPhases(*flow, std::move(*split), partialIndex);
     if (const Exprs keys = commonGroups(); !keys.empty()) return shuffleRows(*flow, keys);
@@ -38,9 +40,11 @@ class AggregateRule {
     } else if (split && aggregate_.groups.empty() && aggregate_.grouping_sets.size() <= 1) {
       return Input::from(*child_, Input::Kind::Exchange) ? separately(distinctCalls) : cutter_.cut(child_, *flow);
     } else if (aggregate_.grouping_sets.size() > 1 && !aggregate_.groups.empty()) {
-      return cutter_.fallBack(aggregate_, "GROUPING_SETS", "these grouping sets share no key, and their aggregates have no partial form");
+      return cutter_.fallBack(aggregate_, "GROUPING_SETS",
+                              "these grouping sets share no key, and their aggregates have no partial form");
     }
-    return cutter_.fallBack(aggregate_, "HOLISTIC_AGGREGATE", "an aggregate with no partial form and no GROUP BY needs all rows in one place");
+    return cutter_.fallBack(aggregate_, "HOLISTIC_AGGREGATE",
+                            "an aggregate with no partial form and no GROUP BY needs all rows in one place");
   }
 
  private:
@@ -58,7 +62,8 @@ class AggregateRule {
   /// Two equal sets give each row twice, and merging would make them one.
   bool canMergeSets() const {
     const auto& sets = aggregate_.grouping_sets;
-    return sets.size() <= 1 || (aggregate_.groups.size() < 64 && std::set(sets.begin(), sets.end()).size() == sets.size());
+    return sets.size() <= 1 ||
+           (aggregate_.groups.size() < 64 && std::set(sets.begin(), sets.end()).size() == sets.size());
   }
 
   std::vector<std::vector<idx_t>> callsByDistinctArguments() const {
@@ -75,7 +80,8 @@ class AggregateRule {
   }
 
   Flow inPlace(Flow flow) {
-    if (flow.is(Branch::Kind::KeyRanges)) cutter_.graph().remarks(aggregate_).decision = "grouped with no exchange, as the files are clustered on a key";
+    if (flow.is(Branch::Kind::KeyRanges))
+      cutter_.graph().remarks(aggregate_).decision = "grouped with no exchange, as the files are clustered on a key";
     flow.projectKeys(aggregate_.groups, aggregate_.group_index);
     // Only a key that every set has says where a row lies.
     if (aggregate_.grouping_sets.size() > 1) flow.keys.clear();
@@ -98,7 +104,9 @@ class AggregateRule {
   }
 
   Spread shuffleRows(const Flow& flow, const Exprs& keys) {
-    const auto ignoresRepeats = [](const Expr& call) { return callOf(call).IsDistinct() && !callOf(call).order_bys && !call->IsVolatile(); };
+    const auto ignoresRepeats = [](const Expr& call) {
+      return callOf(call).IsDistinct() && !callOf(call).order_bys && !call->IsVolatile();
+    };
     if (std::ranges::all_of(aggregate_.expressions, ignoresRepeats)) {
       insertAbove(child_, make_uniq<LogicalDistinct>(columnsOf(*child_), DistinctType::DISTINCT));
       cutter_.graph().remarks(*child_).label = "partial distinct";
@@ -117,7 +125,8 @@ class AggregateRule {
       aggregate_.groups.push_back(columnRef(group->return_type, {partial.group_index, aggregate_.groups.size()}));
       aggregate_.groups.back()->alias = group->alias;
     }
-    for (const auto& statistics : aggregate_.group_stats) partial.group_stats.push_back(statistics ? statistics->ToUnique() : nullptr);
+    for (const auto& statistics : aggregate_.group_stats)
+      partial.group_stats.push_back(statistics ? statistics->ToUnique() : nullptr);
     aggregate_.expressions = std::move(split.finals);
     insertAbove(child_, std::move(owned));
     if (partial.groups.empty()) return cutter_.gather(child_, flow);
@@ -136,7 +145,8 @@ class AggregateRule {
     // Which set a row is of, since a key that a set leaves out looks like a NULL key.
     partial.grouping_functions.emplace_back();
     for (idx_t group = 0; group < groupCount; ++group) partial.grouping_functions.back().push_back(group);
-    for (idx_t index = 0; index <= wantedGroupings; ++index) aggregate_.groups.push_back(columnRef(LogicalType::BIGINT, {partial.groupings_index, index}));
+    for (idx_t index = 0; index <= wantedGroupings; ++index)
+      aggregate_.groups.push_back(columnRef(LogicalType::BIGINT, {partial.groupings_index, index}));
     aggregate_.group_stats.clear();
 
     const idx_t projectionIndex = cutter_.newTableIndex();
@@ -159,7 +169,8 @@ class AggregateRule {
     for (const std::vector<idx_t>& calls : classes) {
       auto part = make_uniq<LogicalAggregate>(cutter_.newTableIndex(), cutter_.newTableIndex(), Exprs());
       for (const idx_t call : calls) {
-        columns[call] = columnRef(aggregate_.expressions[call]->return_type, {part->aggregate_index, part->expressions.size()});
+        columns[call] =
+            columnRef(aggregate_.expressions[call]->return_type, {part->aggregate_index, part->expressions.size()});
         part->expressions.push_back(std::move(aggregate_.expressions[call]));
       }
       part->children.push_back(readOnlyColumnsOf(*part, rows));

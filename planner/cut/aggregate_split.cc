@@ -16,11 +16,14 @@
 namespace bobbin {
 namespace {
 
-bool isOneOf(const string& name, std::initializer_list<std::string_view> names) { return std::ranges::count(names, name) > 0; }
+bool isOneOf(const string& name, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, name) > 0;
+}
 
 class Splitter {
  public:
-  Splitter(ClientContext& context, idx_t partialIndex, Exprs& partials) : context_(context), partialIndex_(partialIndex), partials_(partials) {}
+  Splitter(ClientContext& context, idx_t partialIndex, Exprs& partials)
+      : context_(context), partialIndex_(partialIndex), partials_(partials) {}
 
   /// Adds the partials, and returns the final; null if there is no such form.
   Expr split(const BoundAggregateExpression& aggregate) {
@@ -37,13 +40,16 @@ class Splitter {
     if (!isOneOf(name, {"first", "last", "arbitrary"})) return nullptr;
     // These keep a NULL, so the NULL of a task that saw no row must be told from a real one.
     Expr value = add(aggregate.Copy());
-    Expr sawRows = make_uniq<BoundComparisonExpression>(ExpressionType::COMPARE_GREATERTHAN, add(bindAggregate(context_, "count_star", {}, filterOf(aggregate))),
-                                                        make_uniq<BoundConstantExpression>(Value::BIGINT(0)));
+    Expr sawRows = make_uniq<BoundComparisonExpression>(
+        ExpressionType::COMPARE_GREATERTHAN, add(bindAggregate(context_, "count_star", {}, filterOf(aggregate))),
+        make_uniq<BoundConstantExpression>(Value::BIGINT(0)));
     return bindAggregate(context_, name, listOf(std::move(value)), std::move(sawRows));
   }
 
  private:
-  static Expr filterOf(const BoundAggregateExpression& aggregate) { return aggregate.filter ? aggregate.filter->Copy() : nullptr; }
+  static Expr filterOf(const BoundAggregateExpression& aggregate) {
+    return aggregate.filter ? aggregate.filter->Copy() : nullptr;
+  }
 
   Expr add(Expr partial) {
     partials_.push_back(std::move(partial));
@@ -56,17 +62,22 @@ class Splitter {
     const bool wantsLeast = isOneOf(name, {"arg_min", "argmin", "min_by", "arg_min_null"});
     const Expression& key = *aggregate.children[1];
     const bool mayCollate = key.return_type.id() == LogicalTypeId::VARCHAR &&
-                            (!StringType::GetCollation(key.return_type).empty() || !DBConfig::GetSetting<DefaultCollationSetting>(context_).empty());
-    if ((!wantsLeast && !isOneOf(name, {"arg_max", "argmax", "max_by", "arg_max_null"})) || mayCollate || aggregate.IsVolatile()) return nullptr;
+                            (!StringType::GetCollation(key.return_type).empty() ||
+                             !DBConfig::GetSetting<DefaultCollationSetting>(context_).empty());
+    if ((!wantsLeast && !isOneOf(name, {"arg_max", "argmax", "max_by", "arg_max_null"})) || mayCollate ||
+        aggregate.IsVolatile())
+      return nullptr;
     Expr filter = filterOf(aggregate);
     if (!name.ends_with("_null")) {
       auto hasValue = make_uniq<BoundOperatorExpression>(ExpressionType::OPERATOR_IS_NOT_NULL, LogicalType::BOOLEAN);
       hasValue->children.push_back(aggregate.children[0]->Copy());
-      filter = filter ? make_uniq_base<Expression, BoundConjunctionExpression>(ExpressionType::CONJUNCTION_AND, std::move(filter), std::move(hasValue))
+      filter = filter ? make_uniq_base<Expression, BoundConjunctionExpression>(ExpressionType::CONJUNCTION_AND,
+                                                                               std::move(filter), std::move(hasValue))
                       : std::move(hasValue);
     }
     Exprs arguments = listOf(add(aggregate.Copy()));
-    arguments.push_back(add(bindAggregate(context_, wantsLeast ? "min" : "max", listOf(key.Copy()), std::move(filter))));
+    arguments.push_back(
+        add(bindAggregate(context_, wantsLeast ? "min" : "max", listOf(key.Copy()), std::move(filter))));
     return bindAggregate(context_, name, std::move(arguments));
   }
 
@@ -78,15 +89,18 @@ class Splitter {
 }  // namespace
 
 Expr bindAggregate(ClientContext& context, const string& name, Exprs arguments, Expr filter) {
-  auto& entry = Catalog::GetSystemCatalog(context).GetEntry<AggregateFunctionCatalogEntry>(context, DEFAULT_SCHEMA, name);
+  auto& entry =
+      Catalog::GetSystemCatalog(context).GetEntry<AggregateFunctionCatalogEntry>(context, DEFAULT_SCHEMA, name);
   FunctionBinder binder(context);
   ErrorData error;
   const optional_idx best = binder.BindFunction(name, entry.functions, arguments, error);
   if (!best.IsValid()) return nullptr;
-  return binder.BindAggregateFunction(entry.functions.GetFunctionByOffset(best.GetIndex()), std::move(arguments), std::move(filter));
+  return binder.BindAggregateFunction(entry.functions.GetFunctionByOffset(best.GetIndex()), std::move(arguments),
+                                      std::move(filter));
 }
 
-std::optional<AggregateSplit> splitAggregates(ClientContext& context, const LogicalAggregate& aggregate, idx_t partialIndex) {
+std::optional<AggregateSplit> splitAggregates(ClientContext& context, const LogicalAggregate& aggregate,
+                                              idx_t partialIndex) {
   AggregateSplit split;
   Splitter splitter(context, partialIndex, split.partials);
   for (const Expr& expression : aggregate.expressions) {

@@ -14,7 +14,8 @@ struct AggregateSplit {
 
 /// Nothing unless every function has a partial form. DISTINCT is kept in the partials, which is right only if equal
 /// arguments meet in one task.
-std::optional<AggregateSplit> splitAggregates(ClientContext& context, const LogicalAggregate& aggregate, idx_t partialIndex);
+std::optional<AggregateSplit> splitAggregates(ClientContext& context, const LogicalAggregate& aggregate,
+                                              idx_t partialIndex);
 
 /// Binds a built-in aggregate function; null if it does not take these arguments.
 Expr bindAggregate(ClientContext& context, const string& name, Exprs arguments, Expr filter = nullptr);

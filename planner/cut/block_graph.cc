@@ -22,27 +22,47 @@ string describeOutput(const Destination& destination) {
     keys.push_back(name.size() > kLongestKey || name.starts_with("#[") ? fmt::format("key {}", keys.size() + 1) : name);
   }
   switch (destination.kind) {
-    case Kind::Hash: return fmt::format("hash exchange on {}; {} partitions", join(keys, ", "), destination.partitions);
-    case Kind::Range: return fmt::format("range exchange on {}; {} partitions", join(keys, ", "), destination.partitions);
-    case Kind::Sample: return "sample of the sort keys";
-    case Kind::Result: return "result";
-    case Kind::Discard: return "discarded";
-    case Kind::Files: return "files in " + destination.write.target;
-    case Kind::Plain: break;
+    case Kind::Hash:
+      return fmt::format("hash exchange on {}; {} partitions", join(keys, ", "), destination.partitions);
+    case Kind::Range:
+      return fmt::format("range exchange on {}; {} partitions", join(keys, ", "), destination.partitions);
+    case Kind::Sample:
+      return "sample of the sort keys";
+    case Kind::Result:
+      return "result";
+    case Kind::Discard:
+      return "discarded";
+    case Kind::Files:
+      return "files in " + destination.write.target;
+    case Kind::Part:
+      return "parts of " + destination.write.target;
+    case Kind::Plain:
+      break;
   }
   return destination.collect == Collect::No ? "unpartitioned exchange" : "values for the script";
+}
+
+/// Order costs a container with several cores its parallelism.
+bool needsOrder(Kind output, Order order) {
+  if (output == Kind::Hash) return order == Order::Sorted;
+  return order != Order::None && output != Kind::Range && output != Kind::Sample && output != Kind::Discard;
 }
 
 string defaultLabel(LogicalOperator& op) {
   if (const Input* input = Input::from(op)) return input->label();
   switch (op.type) {
     case Op::LOGICAL_PROJECTION:
-    case Op::LOGICAL_DUMMY_SCAN: return "";
-    case Op::LOGICAL_AGGREGATE_AND_GROUP_BY: return "aggregate";
-    case Op::LOGICAL_ORDER_BY: return "sort";
+    case Op::LOGICAL_DUMMY_SCAN:
+      return "";
+    case Op::LOGICAL_AGGREGATE_AND_GROUP_BY:
+      return "aggregate";
+    case Op::LOGICAL_ORDER_BY:
+      return "sort";
     case Op::LOGICAL_CHUNK_GET:
-    case Op::LOGICAL_EXPRESSION_GET: return "values";
-    default: return StringUtil::Replace(toLower(op.GetName()), "_", " ");
+    case Op::LOGICAL_EXPRESSION_GET:
+      return "values";
+    default:
+      return StringUtil::Replace(toLower(op.GetName()), "_", " ");
   }
 }
 
@@ -50,23 +70,25 @@ BlockOutput estimateOutput(const BlockSpec& block, uint64_t rows, const vector<L
   constexpr uint64_t kMostRows = uint64_t{1} << 40;
   uint64_t bytes = 0;
   for (const LogicalType& type : types) bytes += std::min(rows, kMostRows) * GetTypeIdSize(type.InternalType());
-  return {block.id, rows, std::vector(block.partitionCount, bytes / block.partitionCount), std::vector(block.tasks.size(), bytes / block.tasks.size())};
+  return {block.id, rows, std::vector(block.partitionCount, bytes / block.partitionCount),
+          std::vector(block.tasks.size(), bytes / block.tasks.size())};
 }
 
 }  // namespace
 
 Destination Destination::hash(const Exprs& keys, uint32_t partitions) {
   Destination destination{.kind = Kind::Hash, .partitions = partitions};
-  for (const Expr& key : keys) destination.keys.emplace_back(OrderType::ASCENDING, OrderByNullType::NULLS_LAST, key->Copy());
+  for (const Expr& key : keys)
+    destination.keys.emplace_back(OrderType::ASCENDING, OrderByNullType::NULLS_LAST, key->Copy());
   return destination;
 }
 
 shared_ptr<StoredBlock> BlockGraph::add(Plan plan, const Flow& flow, Destination destination) {
   plan->ResolveOperatorTypes();
   const bool isPartitioned = destination.kind == Kind::Hash || destination.kind == Kind::Range;
-  const bool keepsOrder = destination.kind == Kind::Hash ? flow.order == Order::Sorted
-                                                         : flow.order != Order::None && (destination.kind == Kind::Plain || destination.kind == Kind::Result);
-  const auto stored = make_shared_ptr<StoredBlock>(StoredBlock{nextBlock_++, plan->types, isPartitioned ? Order::None : flow.order});
+  const bool keepsOrder = needsOrder(destination.kind, flow.order);
+  const auto stored =
+      make_shared_ptr<StoredBlock>(StoredBlock{nextBlock_++, plan->types, isPartitioned ? Order::None : flow.order});
 
   BlockSpec block{stored->id, context_.statement.index, "", destination.partitions, keepsOrder};
   block.collect = destination.collect;
@@ -77,7 +99,8 @@ shared_ptr<StoredBlock> BlockGraph::add(Plan plan, const Flow& flow, Destination
   const BlockOutput estimate = estimateOutput(block, plan->EstimateCardinality(context_.client()), stored->types);
   OutputSpec output = addKeys(plan, destination);
   vector<InputSpec> inputs = takeInputs(plan);
-  block.plan = pack(BlockPlan{context_.session, std::move(inputs), std::move(output), packOperators(context_.client(), plan)});
+  block.plan =
+      pack(BlockPlan{context_.session, std::move(inputs), std::move(output), packOperators(context_.client(), plan)});
   retire(std::move(plan));
 
   context_.cluster.submit(std::move(block), estimate);
@@ -89,11 +112,14 @@ OutputSpec BlockGraph::addKeys(Plan& plan, Destination& destination) {
   Exprs columns = columnsOf(*plan);
   OutputSpec output{destination.kind, columns.size(), {}, destination.bounds, destination.notNull, destination.write};
   for (BoundOrderByNode& key : destination.keys) {
-    const idx_t column = std::ranges::find_if(columns, [&](const Expr& each) { return each->Equals(*key.expression); }) - columns.begin();
+    const idx_t column =
+        std::ranges::find_if(columns, [&](const Expr& each) { return each->Equals(*key.expression); }) -
+        columns.begin();
     if (column == columns.size()) columns.push_back(std::move(key.expression));
     output.keys.push_back({column, key.type, key.null_order});
   }
-  if (columns.size() > output.storedColumns) insertAbove(plan, make_uniq<LogicalProjection>(context_.binder.GenerateTableIndex(), std::move(columns)));
+  if (columns.size() > output.storedColumns)
+    insertAbove(plan, make_uniq<LogicalProjection>(context_.binder.GenerateTableIndex(), std::move(columns)));
   return output;
 }
 
@@ -146,7 +172,8 @@ bool BlockGraph::awaitOne() {
 }
 
 void BlockGraph::awaitAll() {
-  while (awaitOne()) {}
+  while (awaitOne()) {
+  }
 }
 
 }  // namespace bobbin

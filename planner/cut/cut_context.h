@@ -37,7 +37,9 @@ struct CutContext {
 
   ClientContext& client() const { return engine.context(); }
   /// Whether the job's settings ask for exchanges even where they could be avoided.
-  bool wantsExchanges() const { return settings.partitions || settings.broadcastThreshold.value_or(kSmallBytes) < kSmallBytes; }
+  bool wantsExchanges() const {
+    return settings.partitions || settings.broadcastThreshold.value_or(kSmallBytes) < kSmallBytes;
+  }
 };
 
 }  // namespace bobbin

@@ -29,13 +29,16 @@ bool worksRowByRow(LogicalOperator& op) {
     case Op::LOGICAL_PROJECTION:
     case Op::LOGICAL_UNNEST:
     case Op::LOGICAL_PIVOT:
-    case Op::LOGICAL_EXPRESSION_GET: return true;
-    case Op::LOGICAL_GET: return !op.children.empty() && op.Cast<LogicalGet>().function.name != "summary";
+    case Op::LOGICAL_EXPRESSION_GET:
+      return true;
+    case Op::LOGICAL_GET:
+      return !op.children.empty() && op.Cast<LogicalGet>().function.name != "summary";
     case Op::LOGICAL_SAMPLE: {
       const SampleOptions& sample = *op.Cast<LogicalSample>().sample_options;
       return sample.method != SampleMethod::RESERVOIR_SAMPLE && !sample.repeatable;
     }
-    default: return false;
+    default:
+      return false;
   }
 }
 
@@ -43,7 +46,8 @@ Spread spreadRowByRow(Cutter& cutter, LogicalOperator& op) {
   Spread flow = cutter.visit(op.children[0]);
   if (!flow) return flow;
   if (op.type == Op::LOGICAL_PROJECTION) flow->projectKeys(op.expressions, op.Cast<LogicalProjection>().table_index);
-  const bool staysSmall = op.type == Op::LOGICAL_FILTER || op.type == Op::LOGICAL_PROJECTION || op.type == Op::LOGICAL_EXPRESSION_GET;
+  const bool staysSmall =
+      op.type == Op::LOGICAL_FILTER || op.type == Op::LOGICAL_PROJECTION || op.type == Op::LOGICAL_EXPRESSION_GET;
   flow->isRepeatable = flow->isRepeatable && staysSmall;
   return flow;
 }
@@ -81,27 +85,42 @@ Spread Cutter::applyRule(Plan& slot) {
     case Op::LOGICAL_COMPARISON_JOIN:
     case Op::LOGICAL_ASOF_JOIN:
     case Op::LOGICAL_ANY_JOIN:
-    case Op::LOGICAL_CROSS_PRODUCT: return spreadJoin(*this, op);
-    case Op::LOGICAL_AGGREGATE_AND_GROUP_BY: return spreadAggregate(*this, slot);
-    case Op::LOGICAL_ORDER_BY: return spreadSort(*this, op);
-    case Op::LOGICAL_TOP_N: return spreadTopN(*this, op);
-    case Op::LOGICAL_LIMIT: return spreadLimit(*this, op);
-    case Op::LOGICAL_DISTINCT: return spreadDistinct(*this, op);
-    case Op::LOGICAL_WINDOW: return spreadWindow(*this, slot);
+    case Op::LOGICAL_CROSS_PRODUCT:
+      return spreadJoin(*this, op);
+    case Op::LOGICAL_AGGREGATE_AND_GROUP_BY:
+      return spreadAggregate(*this, slot);
+    case Op::LOGICAL_ORDER_BY:
+      return spreadSort(*this, op);
+    case Op::LOGICAL_TOP_N:
+      return spreadTopN(*this, op);
+    case Op::LOGICAL_LIMIT:
+      return spreadLimit(*this, op);
+    case Op::LOGICAL_DISTINCT:
+      return spreadDistinct(*this, op);
+    case Op::LOGICAL_WINDOW:
+      return spreadWindow(*this, slot);
     case Op::LOGICAL_UNION:
     case Op::LOGICAL_EXCEPT:
-    case Op::LOGICAL_INTERSECT: return spreadSetOperation(*this, op);
-    case Op::LOGICAL_COPY_TO_FILE: return spreadCopy(*this, op);
-    case Op::LOGICAL_MATERIALIZED_CTE: return spreadCte(*this, slot);
-    case Op::LOGICAL_DELIM_JOIN: return spreadDelimJoin(*this, slot);
-    case Op::LOGICAL_RECURSIVE_CTE: return spreadRecursion(*this, slot);
+    case Op::LOGICAL_INTERSECT:
+      return spreadSetOperation(*this, op);
+    case Op::LOGICAL_COPY_TO_FILE:
+      return spreadCopy(*this, slot);
+    case Op::LOGICAL_MATERIALIZED_CTE:
+      return spreadCte(*this, slot);
+    case Op::LOGICAL_DELIM_JOIN:
+      return spreadDelimJoin(*this, slot);
+    case Op::LOGICAL_RECURSIVE_CTE:
+      return spreadRecursion(*this, slot);
     // The rule of what these refer to will replace them.
     case Op::LOGICAL_CTE_REF:
-    case Op::LOGICAL_DELIM_GET: return std::nullopt;
-    default: break;
+    case Op::LOGICAL_DELIM_GET:
+      return std::nullopt;
+    default:
+      break;
   }
   if (op.children.empty()) return Flow::whole({}, Order::AsRead, op.type != Op::LOGICAL_GET);
-  return fallBack(op, op.GetName(), "a " + StringUtil::Replace(toLower(op.GetName()), "_", " ") + " needs all of its input in one place");
+  return fallBack(op, op.GetName(),
+                  "a " + StringUtil::Replace(toLower(op.GetName()), "_", " ") + " needs all of its input in one place");
 }
 
 Spread Cutter::spreadInput(Input& input) const {
@@ -109,8 +128,11 @@ Spread Cutter::spreadInput(Input& input) const {
   const bool isExchange = input.spec.kind == Input::Kind::Exchange;
   const uint64_t leafBytes = input.files ? input.files->fileBytes() : input.weight();
   const bool isSmall = !context_.wantsExchanges() && input.weight() <= CutContext::kSmallBytes &&
-                       (isExchange || (input.rows() <= kSmallScanRows && leafBytes <= context_.settings.fragmentSize.value_or(UINT64_MAX)));
-  const bool canSpread = input.files ? input.files->canSpread() : isExchange ? !input.blocks.empty() && !input.isGathered : input.spec.kind == Input::Kind::Series;
+                       (isExchange || (input.rows() <= kSmallScanRows &&
+                                       leafBytes <= context_.settings.fragmentSize.value_or(UINT64_MAX)));
+  const bool canSpread = input.files  ? input.files->canSpread()
+                         : isExchange ? !input.blocks.empty() && !input.isGathered
+                                      : input.spec.kind == Input::Kind::Series;
   if (canSpread && !isSmall) return Flow::spread(input);
   return Flow::whole({&input}, input.blocks.empty() ? Order::AsRead : input.blocks[0]->order, isSmall);
 }
@@ -127,7 +149,9 @@ Spread Cutter::cut(Plan& slot, const Flow& flow, Destination destination) {
   return std::nullopt;
 }
 
-Spread Cutter::cutByHash(Plan& slot, const Flow& flow, const Exprs& keys) { return cut(slot, flow, Destination::hash(keys, partitionsFor(*slot))); }
+Spread Cutter::cutByHash(Plan& slot, const Flow& flow, const Exprs& keys) {
+  return cut(slot, flow, Destination::hash(keys, partitionsFor(*slot)));
+}
 
 Spread Cutter::gather(Plan& slot, const Flow& flow) {
   if (flow.isSingle()) return flow;
@@ -167,7 +191,8 @@ Spread Cutter::replace(Plan& slot, Plan successor) {
 
 void Cutter::rebind(const vector<ColumnBinding>& from, const vector<ColumnBinding>& to) {
   ColumnBindingReplacer replacer;
-  for (idx_t index = 0; index < from.size(); ++index) replacer.replacement_bindings.emplace_back(from[index], to[index]);
+  for (idx_t index = 0; index < from.size(); ++index)
+    replacer.replacement_bindings.emplace_back(from[index], to[index]);
   replacer.VisitOperator(*root_);
 }
 

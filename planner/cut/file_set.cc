@@ -36,7 +36,8 @@ void inParallel(size_t count, size_t threads, const std::function<void(size_t)>&
 
 }  // namespace
 
-FileSet::FileSet(const CutContext& context, unique_ptr<LogicalGet> get) : context_(context), get_(std::move(get)), format_(formatOf(*get_).value()) {
+FileSet::FileSet(const CutContext& context, unique_ptr<LogicalGet> get)
+    : context_(context), get_(std::move(get)), format_(formatOf(*get_).value()) {
   const vector<OpenFileInfo> files = scanOf(*get_).file_list->GetAllFiles();
   isParquet() ? addParquetFiles(files) : addTextFiles(files);
 }
@@ -88,7 +89,8 @@ void FileSet::addRowGroups(const Piece& file, shared_ptr<ParquetReader> footer) 
     for (const duckdb_parquet::ColumnChunk& chunk : group.columns) {
       const auto& about = chunk.meta_data;
       piece.fileBytes += about.total_compressed_size;
-      if (!about.path_in_schema.empty() && wanted.contains(about.path_in_schema[0])) piece.weight += about.total_uncompressed_size;
+      if (!about.path_in_schema.empty() && wanted.contains(about.path_in_schema[0]))
+        piece.weight += about.total_uncompressed_size;
     }
     // The task makes the real decision. This only keeps row groups that it will skip from counting as work.
     const bool isSkipped = std::ranges::any_of(get_->table_filters.filters, [&](const auto& entry) {
@@ -104,12 +106,16 @@ unique_ptr<BaseStatistics> FileSet::statisticsOf(size_t piece, idx_t column) con
   const MultiFileBindData& scan = scanOf(*get_);
   const shared_ptr<ParquetReader>& footer = footers_[piece];
   const auto& hive = scan.reader_bind.hive_partitioning_indexes;
-  if (!footer || IsVirtualColumn(column) || !scan.reader_bind.schema.empty() || std::ranges::count(hive, column, &HivePartitioningIndex::index) > 0) {
+  if (!footer || IsVirtualColumn(column) || !scan.reader_bind.schema.empty() ||
+      std::ranges::count(hive, column, &HivePartitioningIndex::index) > 0) {
     return nullptr;
   }
-  const auto isIt = [&](const ParquetColumnSchema& stored) { return StringUtil::CIEquals(stored.name, scan.names[column]); };
+  const auto isIt = [&](const ParquetColumnSchema& stored) {
+    return StringUtil::CIEquals(stored.name, scan.names[column]);
+  };
   const auto stored = std::ranges::find_if(footer->root_schema->children, isIt);
-  if (stored == footer->root_schema->children.end() || stored->type != scan.types[column] || stored->type.IsNested()) return nullptr;
+  if (stored == footer->root_schema->children.end() || stored->type != scan.types[column] || stored->type.IsNested())
+    return nullptr;
   const duckdb_parquet::FileMetaData& file = *footer->GetFileMetadata();
   const idx_t group = pieces_[piece].fragment.begin;
   return stored->Stats(file, footer->parquet_options, group, file.row_groups[group].columns);
@@ -120,7 +126,9 @@ void FileSet::addTextFiles(const vector<OpenFileInfo>& files) {
     Piece piece = wholeFile(file.path);
     if (isCompressed(file.path, FileCompressionType::AUTO_DETECT)) piece.weight += piece.fileBytes * kCompressionRatio;
     if (format_ == FileFormat::Csv) {
-      piece.fragment.dialect = csvDialectOf(context_.client(), scanOf(*get_), pieces_.size(), file.path, false).value_or(CsvDialect{}).packed;
+      piece.fragment.dialect = csvDialectOf(context_.client(), scanOf(*get_), pieces_.size(), file.path, false)
+                                   .value_or(CsvDialect{})
+                                   .packed;
     }
     rows_ += (piece.weight - kFileWeight) / kGuessedRowBytes;
     pieces_.push_back(piece);
@@ -135,12 +143,14 @@ std::vector<Piece> FileSet::splitPieces(uint64_t spacing) const {
     const string& path = rest.fragment.path;
     std::vector<RecordStart> starts;
     if (rest.fileBytes > spacing + spacing / 2 && format_ == FileFormat::Json) {
-      if (isJsonLines(context_.client(), scanOf(*get_), path)) starts = splitLines(*context_.engine.files().openObject(path), spacing);
+      if (isJsonLines(context_.client(), scanOf(*get_), path))
+        starts = splitLines(*context_.engine.files().openObject(path), spacing);
     } else if (rest.fileBytes > spacing + spacing / 2) {
       const CsvDialect dialect = csvDialectOf(context_.client(), scanOf(*get_), index, path, true).value();
       rest.fragment.dialect = dialect.packed;
       if (dialect.splittable) {
-        starts = splitCsv(*context_.engine.files().openObject(path), spacing, {dialect.delimiter, dialect.quote, dialect.leadingLines});
+        starts = splitCsv(*context_.engine.files().openObject(path), spacing,
+                          {dialect.delimiter, dialect.quote, dialect.leadingLines});
       }
     }
     for (const RecordStart& start : starts) {
@@ -157,7 +167,8 @@ std::vector<Piece> FileSet::splitPieces(uint64_t spacing) const {
 }
 
 const std::vector<KeyRange>* FileSet::clustering(idx_t column) {
-  if (!clusterings_.contains(column)) clusterings_[column] = findClustering(get_->GetColumnIds()[column].GetPrimaryIndex());
+  if (!clusterings_.contains(column))
+    clusterings_[column] = findClustering(get_->GetColumnIds()[column].GetPrimaryIndex());
   return clusterings_[column].empty() ? nullptr : &clusterings_[column];
 }
 
@@ -171,23 +182,30 @@ std::vector<KeyRange> FileSet::findClustering(idx_t column) const {
     if (footers_[piece] && footers_[piece]->NumRowGroups() == 0) return {};
     const unique_ptr<BaseStatistics> statistics = statisticsOf(piece, column);
     if (!statistics || statistics->CanHaveNull() || !NumericStats::HasMinMax(*statistics)) return {};
-    ranges.push_back({NumericStats::Min(*statistics).GetValue<int64_t>(), NumericStats::Max(*statistics).GetValue<int64_t>()});
+    ranges.push_back(
+        {NumericStats::Min(*statistics).GetValue<int64_t>(), NumericStats::Max(*statistics).GetValue<int64_t>()});
   }
   std::vector<KeyRange> sorted = ranges;
   std::ranges::sort(sorted, {}, &KeyRange::first);
   // Two ranges that begin alike hold a key too common to give to one task.
-  const auto overlap = [](const KeyRange& lower, const KeyRange& upper) { return lower.last > upper.first || lower.first == upper.first; };
+  const auto overlap = [](const KeyRange& lower, const KeyRange& upper) {
+    return lower.last > upper.first || lower.first == upper.first;
+  };
   return std::ranges::adjacent_find(sorted, overlap) == sorted.end() ? ranges : std::vector<KeyRange>();
 }
 
-uint64_t FileSet::weight() const { return std::transform_reduce(pieces_.begin(), pieces_.end(), uint64_t{0}, std::plus(), std::mem_fn(&Piece::weight)); }
+uint64_t FileSet::weight() const {
+  return std::transform_reduce(pieces_.begin(), pieces_.end(), uint64_t{0}, std::plus(), std::mem_fn(&Piece::weight));
+}
 
 uint64_t FileSet::fileBytes() const {
-  return std::transform_reduce(pieces_.begin(), pieces_.end(), uint64_t{0}, std::plus(), std::mem_fn(&Piece::fileBytes));
+  return std::transform_reduce(pieces_.begin(), pieces_.end(), uint64_t{0}, std::plus(),
+                               std::mem_fn(&Piece::fileBytes));
 }
 
 bool FileSet::canSpread() const {
-  return std::ranges::count(get_->GetColumnIds(), MultiFileReader::COLUMN_IDENTIFIER_FILE_INDEX, &ColumnIndex::GetPrimaryIndex) == 0;
+  return std::ranges::count(get_->GetColumnIds(), MultiFileReader::COLUMN_IDENTIFIER_FILE_INDEX,
+                            &ColumnIndex::GetPrimaryIndex) == 0;
 }
 
 string FileSet::label() const {

@@ -52,7 +52,8 @@ void Flow::projectKeys(const Exprs& expressions, idx_t tableIndex) {
   for (KeyClass& key : keys) {
     KeyClass projected;
     for (idx_t index = 0; index < expressions.size(); ++index) {
-      if (holds(key, *expressions[index])) projected.emplace_back(columnRef(expressions[index]->return_type, {tableIndex, index}));
+      if (holds(key, *expressions[index]))
+        projected.emplace_back(columnRef(expressions[index]->return_type, {tableIndex, index}));
     }
     key = std::move(projected);
   }

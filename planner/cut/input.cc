@@ -6,12 +6,16 @@
 
 namespace bobbin {
 
-uint64_t StoredBlock::bytes() const { return output ? std::reduce(output->taskBytes.begin(), output->taskBytes.end()) : 0; }
+uint64_t StoredBlock::bytes() const {
+  return output ? std::reduce(output->taskBytes.begin(), output->taskBytes.end()) : 0;
+}
 
 Input::Input(uint32_t id, Kind kind, vector<ColumnBinding> bindings, vector<LogicalType> types)
     : spec{.id = id, .kind = kind, .bindings = std::move(bindings), .types = std::move(types)} {}
 
-Input* Input::from(LogicalOperator& op) { return op.type == Op::LOGICAL_EXTENSION_OPERATOR ? static_cast<Input*>(&op) : nullptr; }
+Input* Input::from(LogicalOperator& op) {
+  return op.type == Op::LOGICAL_EXTENSION_OPERATOR ? static_cast<Input*>(&op) : nullptr;
+}
 
 Input* Input::from(LogicalOperator& op, Kind kind) {
   Input* input = from(op);
@@ -47,9 +51,12 @@ std::optional<idx_t> Input::indexOf(const Expression& expression) const {
 string Input::label() const {
   if (files) return "scan " + files->label();
   if (spec.kind != Kind::Exchange) return spec.kind == Kind::Series ? "series" : "rows";
-  return blocks.size() == 1 ? fmt::format("read block {}", blocks[0]->id) : fmt::format("read a table of {} blocks", blocks.size());
+  return blocks.size() == 1 ? fmt::format("read block {}", blocks[0]->id)
+                            : fmt::format("read a table of {} blocks", blocks.size());
 }
 
-PhysicalOperator& Input::CreatePlan(ClientContext&, PhysicalPlanGenerator&) { throw InternalException("only a runner can read an input"); }
+PhysicalOperator& Input::CreatePlan(ClientContext&, PhysicalPlanGenerator&) {
+  throw InternalException("only a runner can read an input");
+}
 
 }  // namespace bobbin

@@ -16,7 +16,9 @@ JoinKeys keysOf(LogicalOperator& op) {
   JoinKeys keys;
   if (op.type != Op::LOGICAL_COMPARISON_JOIN && op.type != Op::LOGICAL_ASOF_JOIN) return keys;
   const auto& join = op.Cast<LogicalComparisonJoin>();
-  const auto matchesNulls = [](const JoinCondition& condition) { return condition.comparison == ExpressionType::COMPARE_NOT_DISTINCT_FROM; };
+  const auto matchesNulls = [](const JoinCondition& condition) {
+    return condition.comparison == ExpressionType::COMPARE_NOT_DISTINCT_FROM;
+  };
   idx_t usable = join.conditions.size();
   if (join.join_type == JoinType::MARK && !std::ranges::all_of(join.conditions, matchesNulls)) {
     // A mark depends on whether the whole build side has a NULL, or any row; if correlated, only its own group of it.
@@ -43,7 +45,12 @@ Input* exchangeIn(Plan& slot) { return Input::from(*slot, Input::Kind::Exchange)
 class JoinRule {
  public:
   JoinRule(Cutter& cutter, LogicalOperator& join)
-      : cutter_(cutter), join_(join), left_(join.children[0]), right_(join.children[1]), type_(joinTypeOf(join)), keys_(keysOf(join)) {}
+      : cutter_(cutter),
+        join_(join),
+        left_(join.children[0]),
+        right_(join.children[1]),
+        type_(joinTypeOf(join)),
+        keys_(keysOf(join)) {}
 
   Spread apply() {
     const auto [held, isFirstPass] = cutter_.heldScans.try_emplace(&join_);
@@ -66,19 +73,26 @@ class JoinRule {
  private:
   /// Whether a task may see all of the right side and only some of the left: no right row is output on its own.
   bool canBroadcastRight() const { return type_ != JoinType::OUTER && !keepsRightOnly(); }
-  bool canBroadcastLeft() const { return join_.type != Op::LOGICAL_ASOF_JOIN && (type_ == JoinType::INNER || keepsRightOnly()); }
-  bool keepsRightOnly() const { return type_ == JoinType::RIGHT || type_ == JoinType::RIGHT_SEMI || type_ == JoinType::RIGHT_ANTI; }
+  bool canBroadcastLeft() const {
+    return join_.type != Op::LOGICAL_ASOF_JOIN && (type_ == JoinType::INNER || keepsRightOnly());
+  }
+  bool keepsRightOnly() const {
+    return type_ == JoinType::RIGHT || type_ == JoinType::RIGHT_SEMI || type_ == JoinType::RIGHT_ANTI;
+  }
   bool needsMeasuring(const Flow& build) const { return !build.isRepeatable && !exchangeIn(right_); }
 
   bool expectsClusteredProbe(const Flow& build, const std::vector<Cutter::FilterTarget>& scans) const {
     return std::ranges::any_of(scans, [&](const Cutter::FilterTarget& target) {
-      return target.drivesProbe && build.byRangesOf(*keys_.right[target.key]) && target.scan->files->clustering(target.column);
+      return target.drivesProbe && build.byRangesOf(*keys_.right[target.key]) &&
+             target.scan->files->clustering(target.column);
     });
   }
 
   /// Hashed, since that costs little and serves a broadcast as well as a shuffle.
   Spread cutBuild(const Flow& build) {
-    return keys_.right.empty() ? cutter_.cut(right_, build) : cutter_.cut(right_, build, Destination::hash(keys_.right, cutter_.partitionsFor(join_)));
+    return keys_.right.empty()
+               ? cutter_.cut(right_, build)
+               : cutter_.cut(right_, build, Destination::hash(keys_.right, cutter_.partitionsFor(join_)));
   }
 
   Spread choose(const Flow& probe, const Flow& build) {
@@ -91,27 +105,36 @@ class JoinRule {
     if (!measured && (canBroadcastRight() || !keys_.right.empty())) return cutBuild(build);
     if (canBroadcastRight() && (keys_.right.empty() || isWorthBroadcasting(probe, *measured))) {
       return broadcastRight(probe, Flow::whole({measured}, Order::None, false),
-                            fmt::format("broadcast the join's build side of {} rows, {}", measured->rows(), formatBytes(measured->weight())));
+                            fmt::format("broadcast the join's build side of {} rows, {}", measured->rows(),
+                                        formatBytes(measured->weight())));
     }
     if (!keys_.right.empty()) return shuffle(spreadView(*left_, probe), spreadView(*right_, build));
-    if (!canBroadcastLeft()) return cutter_.fallBack(join_, "JOIN_WITHOUT_EQUALITY", "a join of this type needs an equality to be spread");
-    return exchangeIn(left_) ? broadcastLeft(Flow::whole({exchangeIn(left_)}, Order::None, false), build) : cutter_.cut(left_, probe);
+    if (!canBroadcastLeft())
+      return cutter_.fallBack(join_, "JOIN_WITHOUT_EQUALITY", "a join of this type needs an equality to be spread");
+    return exchangeIn(left_) ? broadcastLeft(Flow::whole({exchangeIn(left_)}, Order::None, false), build)
+                             : cutter_.cut(left_, probe);
   }
 
   bool isWorthBroadcasting(const Flow& probe, const Input& build) const {
     const CutContext& context = cutter_.context();
-    if (const auto& threshold = context.settings.broadcastThreshold) return *threshold > 0 && build.weight() <= *threshold;
+    if (const auto& threshold = context.settings.broadcastThreshold)
+      return *threshold > 0 && build.weight() <= *threshold;
     if (build.weight() <= CutContext::kSmallBytes) return true;
     // Broadcasting builds the table once more for each further slot, and shuffling moves each probe row once.
     const uint64_t read = probe.rowsRead();
-    const uint64_t probeRows = exchangeIn(left_) ? read : std::clamp<uint64_t>(left_->EstimateCardinality(context.client()), read / 8, read);
-    return build.weight() <= context.statement.containerMemory / 16 && build.rows() * (context.statement.slots - 1) <= probeRows;
+    const uint64_t probeRows =
+        exchangeIn(left_) ? read : std::clamp<uint64_t>(left_->EstimateCardinality(context.client()), read / 8, read);
+    return build.weight() <= context.statement.containerMemory / 16 &&
+           build.rows() * (context.statement.slots - 1) <= probeRows;
   }
 
   Flow finish(Flow flow, const string& how, const string& decision) const {
-    const string type = join_.type == Op::LOGICAL_CROSS_PRODUCT ? "cross" : StringUtil::Replace(toLower(EnumUtil::ToString(type_)), "_", " ");
+    const string type = join_.type == Op::LOGICAL_CROSS_PRODUCT
+                            ? "cross"
+                            : StringUtil::Replace(toLower(EnumUtil::ToString(type_)), "_", " ");
     BlockGraph::Remarks& remarks = cutter_.graph().remarks(join_);
-    remarks.label = fmt::format("{}{}{} join", flow.isSingle() ? "" : how + " ", type, join_.type == Op::LOGICAL_ASOF_JOIN ? " asof" : "");
+    remarks.label = fmt::format("{}{}{} join", flow.isSingle() ? "" : how + " ", type,
+                                join_.type == Op::LOGICAL_ASOF_JOIN ? " asof" : "");
     remarks.decision = decision;
     flow.isRepeatable = flow.isRepeatable && !keys_.left.empty();
     for (Branch& branch : flow.branches) branch.isCostly |= keys_.left.empty() && type_ != JoinType::MARK;
@@ -151,14 +174,18 @@ class JoinRule {
     for (idx_t index = 0; index < keys_.left.size(); ++index) {
       const Spread right = build.byRangesOf(*keys_.right[index]);
       const Spread left = right ? probe.byRangesOf(*keys_.left[index]) : std::nullopt;
-      if (left) return finish(zip(*left, *right), "in-place", "joined with no exchange, as both sides' files are clustered on the key");
+      if (left)
+        return finish(zip(*left, *right), "in-place",
+                      "joined with no exchange, as both sides' files are clustered on the key");
     }
     return std::nullopt;
   }
 
   Spread joinPartitions(const Flow& probe, const Flow& build) const {
     const auto indexes = probe.hashKeysAmong(keys_.left);
-    if (!indexes || !build.isHashed() || build.keys.size() != probe.keys.size() || build.partitionCount() != probe.partitionCount()) return std::nullopt;
+    if (!indexes || !build.isHashed() || build.keys.size() != probe.keys.size() ||
+        build.partitionCount() != probe.partitionCount())
+      return std::nullopt;
     for (idx_t position = 0; position < probe.keys.size(); ++position) {
       bool isPaired = false;
       for (idx_t index = 0; index < keys_.left.size(); ++index) {
@@ -171,7 +198,9 @@ class JoinRule {
       flow.branches[0].splitsSkew = true;
       flow.keys.clear();
     }
-    return finish(flow, "shuffled", exchangeIn(left_) ? "" : "no exchange for the join's probe side, which is already partitioned on the key");
+    return finish(
+        flow, "shuffled",
+        exchangeIn(left_) ? "" : "no exchange for the join's probe side, which is already partitioned on the key");
   }
 
   bool isSkewed() const {

@@ -30,30 +30,39 @@ class Tracer {
     const idx_t position = std::ranges::find(outputs, binding) - outputs.begin();
     if (position == outputs.size()) return;
     switch (op.type) {
-      case Op::LOGICAL_EXTENSION_OPERATOR: return reach(op, binding, via);
+      case Op::LOGICAL_EXTENSION_OPERATOR:
+        return reach(op, binding, via);
       case Op::LOGICAL_FILTER:
       case Op::LOGICAL_UNNEST:
-      case Op::LOGICAL_ORDER_BY: return follow(*op.children[0], column, via);
-      case Op::LOGICAL_MATERIALIZED_CTE: return follow(*op.children[1], column, via);
-      case Op::LOGICAL_PROJECTION: return follow(*op.children[0], *op.expressions[position], via);
+      case Op::LOGICAL_ORDER_BY:
+        return follow(*op.children[0], column, via);
+      case Op::LOGICAL_MATERIALIZED_CTE:
+        return follow(*op.children[1], column, via);
+      case Op::LOGICAL_PROJECTION:
+        return follow(*op.children[0], *op.expressions[position], via);
       case Op::LOGICAL_DISTINCT:
-        if (std::ranges::any_of(op.Cast<LogicalDistinct>().distinct_targets, [&](const Expr& target) { return target->Equals(column); })) {
+        if (std::ranges::any_of(op.Cast<LogicalDistinct>().distinct_targets,
+                                [&](const Expr& target) { return target->Equals(column); })) {
           follow(*op.children[0], column, via);
         }
         return;
       case Op::LOGICAL_AGGREGATE_AND_GROUP_BY: {
         const auto& aggregate = op.Cast<LogicalAggregate>();
-        if (position < aggregate.groups.size() && aggregate.grouping_sets.size() <= 1) follow(*op.children[0], *aggregate.groups[position], via);
+        if (position < aggregate.groups.size() && aggregate.grouping_sets.size() <= 1)
+          follow(*op.children[0], *aggregate.groups[position], via);
         return;
       }
       case Op::LOGICAL_UNION:
         via.drivesProbe = false;
-        for (Plan& child : op.children) follow(*child, *columnRef(column.return_type, child->GetColumnBindings()[position]), via);
+        for (Plan& child : op.children)
+          follow(*child, *columnRef(column.return_type, child->GetColumnBindings()[position]), via);
         return;
       case Op::LOGICAL_CROSS_PRODUCT:
       case Op::LOGICAL_DELIM_JOIN:
-      case Op::LOGICAL_COMPARISON_JOIN: return followJoin(op, column, via);
-      default: return;
+      case Op::LOGICAL_COMPARISON_JOIN:
+        return followJoin(op, column, via);
+      default:
+        return;
     }
   }
 
@@ -78,8 +87,10 @@ class Tracer {
       if (join.type != Op::LOGICAL_COMPARISON_JOIN || type == JoinType::MARK) continue;
       // Rows of the other side that hold an unwanted value could only have matched rows that are dropped.
       for (const JoinCondition& condition : join.Cast<LogicalComparisonJoin>().conditions) {
-        const bool isEquality = condition.comparison == ExpressionType::COMPARE_EQUAL || condition.comparison == ExpressionType::COMPARE_NOT_DISTINCT_FROM;
-        if (isEquality && (side == 0 ? condition.left : condition.right)->Equals(column)) into(1 - side, side == 0 ? *condition.right : *condition.left);
+        const bool isEquality = condition.comparison == ExpressionType::COMPARE_EQUAL ||
+                                condition.comparison == ExpressionType::COMPARE_NOT_DISTINCT_FROM;
+        if (isEquality && (side == 0 ? condition.left : condition.right)->Equals(column))
+          into(1 - side, side == 0 ? *condition.right : *condition.left);
       }
     }
   }
@@ -90,8 +101,10 @@ class Tracer {
 /// A build side that is a whole table has every key, as a rule.
 bool dropsRows(LogicalOperator& build) {
   return anyOperator(build, [](LogicalOperator& op) {
-    if (const Input* scan = Input::from(op, Input::Kind::Files)) return scan->holds > 0 || !scan->files->get().table_filters.filters.empty();
-    return op.type != Op::LOGICAL_PROJECTION && op.type != Op::LOGICAL_AGGREGATE_AND_GROUP_BY && op.type != Op::LOGICAL_COMPARISON_JOIN;
+    if (const Input* scan = Input::from(op, Input::Kind::Files))
+      return scan->holds > 0 || !scan->files->get().table_filters.filters.empty();
+    return op.type != Op::LOGICAL_PROJECTION && op.type != Op::LOGICAL_AGGREGATE_AND_GROUP_BY &&
+           op.type != Op::LOGICAL_COMPARISON_JOIN;
   });
 }
 
@@ -107,7 +120,8 @@ std::vector<Target> holdScans(LogicalOperator& join, const JoinKeys& keys) {
   if ((type != JoinType::SEMI && !passesRowsOf(type, 1)) || !dropsRows(*join.children[1])) return targets;
   Tracer tracer(targets);
   for (idx_t key = 0; key < keys.left.size(); ++key) {
-    if (!keys.left[key]->return_type.IsNested()) tracer.follow(*join.children[0], *keys.left[key], {.key = key, .drivesProbe = true});
+    if (!keys.left[key]->return_type.IsNested())
+      tracer.follow(*join.children[0], *keys.left[key], {.key = key, .drivesProbe = true});
   }
   std::erase_if(targets, [](const Target& target) { return target.scan->weight() <= CutContext::kSmallBytes / 4; });
   for (const Target& target : targets) ++target.scan->holds;
@@ -122,14 +136,17 @@ void releaseScans(Cutter& cutter, std::vector<Target>& held, const JoinKeys& key
     const std::optional<idx_t> column = build ? build->indexOf(*keys.right[target.key]) : std::nullopt;
     if (!column) continue;
     // Every container reads the whole build side to make the filter.
-    const bool paysOff = build->rows() <= scan.rows() / (cluster.slots + 1) && build->weight() <= scan.weight() / cluster.slots;
+    const bool paysOff =
+        build->rows() <= scan.rows() / (cluster.slots + 1) && build->weight() <= scan.weight() / cluster.slots;
     if (!paysOff || build->rows() > cluster.containerMemory / 256) continue;
-    scan.spec.keyFilters.push_back({cutter.graph().newInputId(), build->spec.storedTypes, build->spec.columns[*column], target.column});
+    scan.spec.keyFilters.push_back(
+        {cutter.graph().newInputId(), build->spec.storedTypes, build->spec.columns[*column], target.column});
     scan.keyFilterBlocks.push_back(build->blocks);
     string& decision = cutter.graph().remarks(scan).decision;
     const LogicalGet& get = scan.files->get();
-    decision += fmt::format("{}{} filtered by the {} keys of {}", decision.empty() ? "" : "; ", get.GetColumnName(get.GetColumnIds()[target.column]),
-                            build->rows(), build->blocks.size() == 1 ? fmt::format("block {}", build->blocks[0]->id) : "a table");
+    decision += fmt::format("{}{} filtered by the {} keys of {}", decision.empty() ? "" : "; ",
+                            get.GetColumnName(get.GetColumnIds()[target.column]), build->rows(),
+                            build->blocks.size() == 1 ? fmt::format("block {}", build->blocks[0]->id) : "a table");
   }
 }
 

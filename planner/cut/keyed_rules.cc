@@ -1,7 +1,6 @@
 // Operators that need rows with equal keys in one task.
 
 #include "duckdb/planner/expression/bound_window_expression.hpp"
-#include "duckdb/planner/operator/logical_copy_to_file.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/planner/operator/logical_set_operation.hpp"
 #include "duckdb/planner/operator/logical_window.hpp"
@@ -25,7 +24,9 @@ std::pair<idx_t, Exprs> leadingWindows(const Exprs& functions) {
   for (idx_t count = 1; count < functions.size(); ++count) {
     const Exprs own = partitionKeysOf(functions[count]);
     Exprs narrowed = copyOf(shared);
-    std::erase_if(narrowed, [&](const Expr& key) { return std::ranges::none_of(own, [&](const Expr& other) { return other->Equals(*key); }); });
+    std::erase_if(narrowed, [&](const Expr& key) {
+      return std::ranges::none_of(own, [&](const Expr& other) { return other->Equals(*key); });
+    });
     if (narrowed.empty() && !(shared.empty() && own.empty())) return {count, std::move(shared)};
     shared = std::move(narrowed);
   }
@@ -40,7 +41,8 @@ void splitWindow(Cutter& cutter, LogicalWindow& window, idx_t count) {
   window.expressions.erase(window.expressions.begin(), boundary);
   const idx_t formerIndex = std::exchange(window.window_index, cutter.newTableIndex());
   vector<ColumnBinding> moved = LogicalOperator::GenerateColumnBindings(lower->window_index, count);
-  std::ranges::copy(LogicalOperator::GenerateColumnBindings(window.window_index, total - count), std::back_inserter(moved));
+  std::ranges::copy(LogicalOperator::GenerateColumnBindings(window.window_index, total - count),
+                    std::back_inserter(moved));
   insertAbove(window.children[0], std::move(lower));
   cutter.rebind(LogicalOperator::GenerateColumnBindings(formerIndex, total), moved);
 }
@@ -90,7 +92,8 @@ Spread spreadWindow(Cutter& cutter, Plan& slot) {
   if (const Input* rows = Input::from(*child); rows && rows->isGathered) {
     const string what = "a window with no PARTITION BY gathered " + formatBytes(rows->weight()) + " in one task";
     cutter.graph().remarks(window).decision = what;
-    if (rows->weight() > kModestWindowBytes) cutter.graph().remarks(window).fallback = Fallback{"UNPARTITIONED_WINDOW", what};
+    if (rows->weight() > kModestWindowBytes)
+      cutter.graph().remarks(window).fallback = Fallback{"UNPARTITIONED_WINDOW", what};
   }
   flow->isRepeatable = false;
   return flow;
@@ -114,7 +117,8 @@ Spread spreadSetOperation(Cutter& cutter, LogicalOperator& op) {
   left = spreadView(*op.children[0], *left);
   right = spreadView(*op.children[1], *right);
   const auto leftKeys = left->hashKeysAmong(leftColumns);
-  if (!leftKeys || leftKeys != right->hashKeysAmong(rightColumns) || left->partitionCount() != right->partitionCount()) {
+  if (!leftKeys || leftKeys != right->hashKeysAmong(rightColumns) ||
+      left->partitionCount() != right->partitionCount()) {
     const uint32_t partitions = cutter.partitionsFor(op);
     cutter.cut(op.children[0], *left, Destination::hash(leftColumns, partitions));
     return cutter.cut(op.children[1], *right, Destination::hash(rightColumns, partitions));
@@ -123,27 +127,6 @@ Spread spreadSetOperation(Cutter& cutter, LogicalOperator& op) {
   left->share(*right);
   left->projectKeys(leftColumns, operation.table_index);
   return unordered(*left);
-}
-
-Spread spreadCopy(Cutter& cutter, LogicalOperator& op) {
-  const auto& copy = op.Cast<LogicalCopyToFile>();
-  Plan& child = op.children[0];
-  WriteSpec& write = *cutter.write;
-  Spread flow = cutter.visit(child);
-  if (flow && !write.toDirectory) flow = cutter.gather(child, *flow);
-  if (!flow) return flow;
-  write.numberTasks = !flow->isSingle();
-  if (flow->isSingle() || !copy.partition_output) return flow;
-
-  // Otherwise every task would write a small file into every directory.
-  const Exprs columns = columnsOf(*child);
-  Exprs keys;
-  for (const idx_t column : copy.partition_columns) keys.push_back(columns[column]->Copy());
-  if (!flow->hashKeysAmong(keys)) return cutter.cutByHash(child, *flow, keys);
-  // Such a write replaces files by name, so they must be named as the last run's were: one task to a directory.
-  write.numberTasks = copy.overwrite_mode != CopyOverwriteMode::COPY_OVERWRITE_OR_IGNORE || !copy.hive_file_pattern;
-  flow->branches[0].splitsSkew = write.numberTasks && Input::from(*child) && !cutter.context().settings.partitions;
-  return flow;
 }
 
 }  // namespace bobbin

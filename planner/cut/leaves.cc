@@ -17,7 +17,8 @@ struct TableData : TableFunctionData {
 };
 
 Plan readTable(BlockGraph& graph, LogicalGet& get) {
-  unique_ptr<Input> input = graph.read(get.bind_data->Cast<TableData>().blocks, get.GetColumnBindings(), get.returned_types);
+  unique_ptr<Input> input =
+      graph.read(get.bind_data->Cast<TableData>().blocks, get.GetColumnBindings(), get.returned_types);
   input->spec.types.clear();
   input->spec.columns.clear();
   for (const ColumnBinding& binding : input->spec.bindings) {
@@ -34,14 +35,15 @@ Plan readTable(BlockGraph& graph, LogicalGet& get) {
 unique_ptr<Input> readSeries(BlockGraph& graph, LogicalGet& get) {
   const vector<Value>& arguments = get.parameters;
   const auto isInteger = [](const Value& value) { return !value.IsNull() && value.type().IsIntegral(); };
-  if (get.returned_types != vector<LogicalType>{LogicalType::BIGINT} || get.types != get.returned_types || arguments.empty() ||
-      !std::ranges::all_of(arguments, isInteger)) {
+  if (get.returned_types != vector<LogicalType>{LogicalType::BIGINT} || get.types != get.returned_types ||
+      arguments.empty() || !std::ranges::all_of(arguments, isInteger)) {
     return nullptr;
   }
   const int64_t first = arguments.size() == 1 ? 0 : arguments[0].GetValue<int64_t>();
   const auto end = arguments[arguments.size() == 1 ? 0 : 1].GetValue<int64_t>();
   const int64_t step = arguments.size() == 3 ? arguments[2].GetValue<int64_t>() : 1;
-  const __int128 distance = (static_cast<__int128>(end) - first) * (step < 0 ? -1 : 1) + (get.function.name == "generate_series" ? 1 : 0);
+  const __int128 distance =
+      (static_cast<__int128>(end) - first) * (step < 0 ? -1 : 1) + (get.function.name == "generate_series" ? 1 : 0);
   if (step == 0 || distance <= 0 || distance > INT64_MAX) return nullptr;
   auto input = make_uniq<Input>(graph.newInputId(), Input::Kind::Series, get.GetColumnBindings(), get.types);
   input->first = first;
@@ -68,7 +70,8 @@ Plan computeHere(const CutContext& context, BlockGraph& graph, unique_ptr<Logica
   for (DataChunk& chunk : result->Collection().Chunks()) {
     page.append(chunk);
     if (page.size() > kMostPlannerRowBytes) {
-      throw Error(ErrorKind::User, fmt::format("{} runs in the planner, and may give at most {}", name, formatBytes(kMostPlannerRowBytes)));
+      throw Error(ErrorKind::User, fmt::format("{} runs in the planner, and may give at most {}", name,
+                                               formatBytes(kMostPlannerRowBytes)));
     }
   }
   input->count = result->RowCount();
@@ -77,7 +80,8 @@ Plan computeHere(const CutContext& context, BlockGraph& graph, unique_ptr<Logica
 }
 
 bool dependsOnlyOnArguments(const string& function) {
-  static const std::set<string> kPure = {"generate_series", "json_each", "json_tree", "range", "repeat", "repeat_row", "unnest"};
+  static const std::set<string> kPure = {"generate_series", "json_each",  "json_tree", "range",
+                                         "repeat",          "repeat_row", "unnest"};
   return kPure.contains(function);
 }
 

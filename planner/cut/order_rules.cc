@@ -25,7 +25,8 @@ Flow sorted(Flow flow) {
 }
 
 void forEachColumn(Expr& expression, const std::function<void(Expr&, ColumnBinding)>& visit) {
-  if (expression->type == ExpressionType::BOUND_COLUMN_REF) return visit(expression, expression->Cast<BoundColumnRefExpression>().binding);
+  if (expression->type == ExpressionType::BOUND_COLUMN_REF)
+    return visit(expression, expression->Cast<BoundColumnRefExpression>().binding);
   ExpressionIterator::EnumerateChildren(*expression, [&](Expr& child) { forEachColumn(child, visit); });
 }
 
@@ -35,11 +36,14 @@ Plan scanOfKeys(Cutter& cutter, LogicalOperator& sortInput, vector<BoundOrderByN
   LogicalOperator* below = &sortInput;
   for (; below->type == Op::LOGICAL_PROJECTION; below = below->children[0].get()) {
     for (BoundOrderByNode& key : keys) {
-      forEachColumn(key.expression, [&](Expr& column, ColumnBinding binding) { column = below->expressions[binding.column_index]->Copy(); });
+      forEachColumn(key.expression, [&](Expr& column, ColumnBinding binding) {
+        column = below->expressions[binding.column_index]->Copy();
+      });
     }
   }
   const Input* rows = Input::from(*below, Input::Kind::Files);
-  if (!rows || !rows->files->isParquet() || (rows->weight() <= kSortedInOneTask && !cutter.context().wantsExchanges())) return nullptr;
+  if (!rows || !rows->files->isParquet() || (rows->weight() <= kSortedInOneTask && !cutter.context().wantsExchanges()))
+    return nullptr;
 
   LogicalGet& get = rows->files->get();
   vector<ColumnIndex> columns;
@@ -68,7 +72,8 @@ Plan scanOfKeys(Cutter& cutter, LogicalOperator& sortInput, vector<BoundOrderByN
 
 shared_ptr<StoredBlock> sample(Cutter& cutter, Plan rows, vector<BoundOrderByNode> keys) {
   const Flow flow = Flow::spread(*Input::from(*rows));
-  return cutter.graph().add(std::move(rows), flow, {.kind = OutputSpec::Kind::Sample, .keys = std::move(keys), .collect = Collect::AsAdvice});
+  return cutter.graph().add(std::move(rows), flow,
+                            {.kind = OutputSpec::Kind::Sample, .keys = std::move(keys), .collect = Collect::AsAdvice});
 }
 
 /// Any ascending bounds give the right order. Good ones give even partitions.
@@ -102,7 +107,9 @@ Spread spreadSort(Cutter& cutter, LogicalOperator& sort) {
   shared_ptr<StoredBlock>& keySample = cutter.samples[&sort];
   if (keySample && keySample->output) {
     const uint32_t partitions = cutter.partitionsFor(*child);
-    return cutter.cut(child, *flow, {OutputSpec::Kind::Range, copyOfOrders(orders), partitions, chooseBounds(*keySample->output, partitions)});
+    return cutter.cut(
+        child, *flow,
+        {OutputSpec::Kind::Range, copyOfOrders(orders), partitions, chooseBounds(*keySample->output, partitions)});
   }
   if (keySample) return std::nullopt;
   vector<BoundOrderByNode> scanKeys = copyOfOrders(orders);
@@ -137,10 +144,13 @@ Spread spreadLimit(Cutter& cutter, LogicalOperator& op) {
   const LimitNodeType offsetType = limit.offset_val.Type();
   const bool hasOffset = offsetType == LimitNodeType::CONSTANT_VALUE;
   if (limit.limit_val.Type() != LimitNodeType::CONSTANT_VALUE || (!hasOffset && offsetType != LimitNodeType::UNSET)) {
-    return cutter.fallBack(op, "LIMIT", "a limit that is not a constant number of rows has to count all rows in one place");
+    return cutter.fallBack(op, "LIMIT",
+                           "a limit that is not a constant number of rows has to count all rows in one place");
   }
-  const idx_t wanted = std::min<idx_t>(limit.limit_val.GetConstantValue() + (hasOffset ? limit.offset_val.GetConstantValue() : 0), INT64_MAX);
-  insertAbove(op.children[0], make_uniq<LogicalLimit>(BoundLimitNode::ConstantValue(static_cast<int64_t>(wanted)), BoundLimitNode()));
+  const idx_t wanted = std::min<idx_t>(
+      limit.limit_val.GetConstantValue() + (hasOffset ? limit.offset_val.GetConstantValue() : 0), INT64_MAX);
+  insertAbove(op.children[0],
+              make_uniq<LogicalLimit>(BoundLimitNode::ConstantValue(static_cast<int64_t>(wanted)), BoundLimitNode()));
   cutter.graph().remarks(*op.children[0]).label = "partial limit";
   return cutter.gather(op.children[0], *flow);
 }

@@ -16,7 +16,7 @@ Spread spreadLimit(Cutter& cutter, LogicalOperator& limit);
 Spread spreadDistinct(Cutter& cutter, LogicalOperator& distinct);
 Spread spreadWindow(Cutter& cutter, Plan& slot);
 Spread spreadSetOperation(Cutter& cutter, LogicalOperator& operation);
-Spread spreadCopy(Cutter& cutter, LogicalOperator& copy);
+Spread spreadCopy(Cutter& cutter, Plan& slot);
 
 Spread spreadCte(Cutter& cutter, Plan& slot);
 Spread spreadDelimJoin(Cutter& cutter, Plan& slot);

@@ -14,7 +14,8 @@ namespace {
 void forEachOwnDelimGet(Plan& slot, const std::function<void(Plan&)>& visit) {
   if (slot->type == Op::LOGICAL_DELIM_GET) return visit(slot);
   // An inner delim join owns those on its other side.
-  if (slot->type == Op::LOGICAL_DELIM_JOIN) return forEachOwnDelimGet(slot->children[slot->Cast<LogicalComparisonJoin>().delim_flipped ? 1 : 0], visit);
+  if (slot->type == Op::LOGICAL_DELIM_JOIN)
+    return forEachOwnDelimGet(slot->children[slot->Cast<LogicalComparisonJoin>().delim_flipped ? 1 : 0], visit);
   for (Plan& child : slot->children) forEachOwnDelimGet(child, visit);
 }
 
@@ -44,10 +45,12 @@ Spread spreadDelimJoin(Cutter& cutter, Plan& slot) {
   if (!flow) return flow;
   // Hashed on the correlated columns, it is ready both for finding their distinct values and for the join itself.
   const Exprs columns = std::exchange(join.duplicate_eliminated_columns, {});
-  columns.empty() ? cutter.cut(source, *flow) : cutter.cut(source, *flow, Destination::hash(columns, cutter.partitionsFor(join)));
+  columns.empty() ? cutter.cut(source, *flow)
+                  : cutter.cut(source, *flow, Destination::hash(columns, cutter.partitionsFor(join)));
   const Input& rows = *Input::from(*source);
   forEachOwnDelimGet(join.children[join.delim_flipped ? 0 : 1], [&](Plan& get) {
-    auto distinct = make_uniq<LogicalAggregate>(get->Cast<LogicalDelimGet>().table_index, cutter.newTableIndex(), Exprs());
+    auto distinct =
+        make_uniq<LogicalAggregate>(get->Cast<LogicalDelimGet>().table_index, cutter.newTableIndex(), Exprs());
     distinct->groups = copyOf(columns);
     distinct->children.push_back(cutter.readAgain(rows, rows.spec.bindings));
     cutter.graph().retire(std::exchange(get, std::move(distinct)));
@@ -62,13 +65,15 @@ Spread spreadRecursion(Cutter& cutter, Plan& slot) {
   std::vector<Input*> inputs;
   bool isReady = true;
   forEachOperator(slot, [&](Plan& op) {
-    if (op->type == Op::LOGICAL_RECURSIVE_CTE || op->type == Op::LOGICAL_MATERIALIZED_CTE) ownCtes.insert(op->Cast<LogicalCTE>().table_index);
+    if (op->type == Op::LOGICAL_RECURSIVE_CTE || op->type == Op::LOGICAL_MATERIALIZED_CTE)
+      ownCtes.insert(op->Cast<LogicalCTE>().table_index);
     if (op->type == Op::LOGICAL_CTE_REF) isReady = isReady && ownCtes.contains(op->Cast<LogicalCTERef>().cte_index);
     if (Input* input = Input::from(*op)) inputs.push_back(input);
   });
   if (!isReady || !std::ranges::all_of(inputs, &Input::isMeasured)) return std::nullopt;
   cutter.graph().remarks(*slot).label = "recursive cte";
-  cutter.graph().remarks(*slot).fallback = Fallback{"RECURSIVE_CTE", "a recursive CTE runs whole, with all that it reads"};
+  cutter.graph().remarks(*slot).fallback =
+      Fallback{"RECURSIVE_CTE", "a recursive CTE runs whole, with all that it reads"};
   return Flow::whole(inputs, Order::AsRead, false);
 }
 

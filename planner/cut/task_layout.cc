@@ -22,7 +22,8 @@ std::vector<IndexRange> evenRuns(const Weights& weights, uint64_t count) {
   uint64_t passed = 0;
   uint64_t current = UINT64_MAX;
   for (uint32_t index = 0; index < weights.size(); passed += weights[index++] + 1) {
-    const auto run = static_cast<uint64_t>((static_cast<double>(passed) + static_cast<double>(weights[index] + 1) / 2) / share);
+    const auto run =
+        static_cast<uint64_t>((static_cast<double>(passed) + static_cast<double>(weights[index] + 1) / 2) / share);
     if (std::exchange(current, run) != run || count >= weights.size()) runs.push_back({index, index});
     ++runs.back().end;
   }
@@ -31,7 +32,8 @@ std::vector<IndexRange> evenRuns(const Weights& weights, uint64_t count) {
 
 uint64_t weightOf(const Branch& branch) {
   uint64_t weight = 0;
-  for (const auto& [input, which] : branch.drivers) weight += branch.kind == Branch::Kind::Producers ? input->blocks[which]->bytes() : input->weight();
+  for (const auto& [input, which] : branch.drivers)
+    weight += branch.kind == Branch::Kind::Producers ? input->blocks[which]->bytes() : input->weight();
   return weight;
 }
 
@@ -54,11 +56,13 @@ struct TaskDraft {
   void scan(const Input& input, InputSlice slice) {
     slice.input = input.spec.id;
     slices.push_back(std::move(slice));
-    for (idx_t index = 0; index < input.keyFilterBlocks.size(); ++index) readAll(input.spec.keyFilters[index].input, input.keyFilterBlocks[index]);
+    for (idx_t index = 0; index < input.keyFilterBlocks.size(); ++index)
+      readAll(input.spec.keyFilters[index].input, input.keyFilterBlocks[index]);
   }
 
   void readWhole(const Input& input) {
-    if (input.spec.kind == Input::Kind::Series) slices.push_back({.input = input.spec.id, .first = input.first, .count = input.count});
+    if (input.spec.kind == Input::Kind::Series)
+      slices.push_back({.input = input.spec.id, .first = input.first, .count = input.count});
     readAll(input.spec.id, input.blocks);
     if (!input.files) return;
     InputSlice slice;
@@ -68,18 +72,24 @@ struct TaskDraft {
 
   string label() const {
     if (slices.empty() || slices[0].fragments.empty()) {
-      return reads.empty() ? "" : fmt::format("block {}, partitions {} to {}", reads[0].block, reads[0].partitions.begin, reads[0].partitions.end - 1);
+      return reads.empty() ? ""
+                           : fmt::format("block {}, partitions {} to {}", reads[0].block, reads[0].partitions.begin,
+                                         reads[0].partitions.end - 1);
     }
     const vector<Fragment>& fragments = slices[0].fragments;
     const Fragment& first = fragments[0];
-    const string range = first.isWhole() ? "" : fmt::format(" [{}, {})", first.begin, first.end == Fragment::kToTheEnd ? "end" : std::to_string(first.end));
+    const string range = first.isWhole()
+                             ? ""
+                             : fmt::format(" [{}, {})", first.begin,
+                                           first.end == Fragment::kToTheEnd ? "end" : std::to_string(first.end));
     return first.path + range + (fragments.size() > 1 ? fmt::format(" and {} more", fragments.size() - 1) : "");
   }
 };
 
 class Layout {
  public:
-  Layout(const CutContext& context, const Flow& flow, std::vector<string>& decisions) : context_(context), decisions_(decisions) {
+  Layout(const CutContext& context, const Flow& flow, std::vector<string>& decisions)
+      : context_(context), decisions_(decisions) {
     uint64_t sharedBytes = 0;
     bool isCostly = false;
     for (const Branch& branch : flow.branches) {
@@ -94,12 +104,18 @@ class Layout {
     const double share = static_cast<double>(weightOf(branch)) / static_cast<double>(totalWeight_);
     const uint64_t count = std::max<int64_t>(1, std::llround(share * static_cast<double>(totalTasks_)));
     switch (branch.kind) {
-      case Branch::Kind::Files: return dealFiles(*branch.drivers[0].input, count);
-      case Branch::Kind::KeyRanges: return dealKeyRanges(branch, count);
-      case Branch::Kind::Partitions: return dealPartitions(branch, count);
-      case Branch::Kind::Producers: return dealProducers(branch.drivers[0], count);
-      case Branch::Kind::Series: return dealSeries(*branch.drivers[0].input, count);
-      case Branch::Kind::Whole: break;
+      case Branch::Kind::Files:
+        return dealFiles(*branch.drivers[0].input, count);
+      case Branch::Kind::KeyRanges:
+        return dealKeyRanges(branch, count);
+      case Branch::Kind::Partitions:
+        return dealPartitions(branch, count);
+      case Branch::Kind::Producers:
+        return dealProducers(branch.drivers[0], count);
+      case Branch::Kind::Series:
+        return dealSeries(*branch.drivers[0].input, count);
+      case Branch::Kind::Whole:
+        break;
     }
     return {TaskDraft{}};
   }
@@ -112,7 +128,8 @@ class Layout {
     const uint64_t slots = context_.statement.slots;
     const uint64_t worthAWave = slots * std::max(16 * kMiB, 100 * sharedBytes);
     const uint64_t largest = std::max(kLargestTask, 50 * sharedBytes);
-    const uint64_t waves = std::max(std::min(totalWeight_ / worthAWave, kEvenWaves), divideRoundingUp(totalWeight_, slots * largest));
+    const uint64_t waves =
+        std::max(std::min(totalWeight_ / worthAWave, kEvenWaves), divideRoundingUp(totalWeight_, slots * largest));
     const uint64_t smallest = isCostly ? 4 * kKiB : 128 * kKiB;
     return std::clamp<uint64_t>(totalWeight_ / smallest, 1, slots * std::min(waves, kMostWaves));
   }
@@ -130,8 +147,11 @@ class Layout {
     count = leafTaskCount(files.fileBytes(), count);
     // Splitting text costs a pass over it, so a file is split only if it would unbalance the tasks.
     const uint64_t taskBytes = divideRoundingUp(files.fileBytes(), count);
-    const bool fitsWhole = std::ranges::all_of(files.pieces(), [&](const Piece& piece) { return piece.fileBytes <= taskBytes; });
-    const std::vector<Piece> pieces = fitsWhole ? files.pieces() : files.splitPieces(std::max<uint64_t>(1, bySize ? taskBytes : taskBytes / kPiecesPerTask));
+    const bool fitsWhole =
+        std::ranges::all_of(files.pieces(), [&](const Piece& piece) { return piece.fileBytes <= taskBytes; });
+    const std::vector<Piece> pieces =
+        fitsWhole ? files.pieces()
+                  : files.splitPieces(std::max<uint64_t>(1, bySize ? taskBytes : taskBytes / kPiecesPerTask));
     Weights weights;
     for (const Piece& piece : pieces) weights.push_back(bySize ? piece.fileBytes : piece.weight);
     std::vector<TaskDraft> tasks;
@@ -155,7 +175,8 @@ class Layout {
       if (!coarsest || files.pieces().size() < coarsest->input->files->pieces().size()) coarsest = &driver;
     }
     const std::vector<KeyRange>& ranges = *coarsest->input->files->clustering(coarsest->which);
-    if (branch.drivers.size() > 1) count = std::min(count, slots * std::max<uint64_t>(1, ranges.size() / kFewestGroupsPerTask / slots));
+    if (branch.drivers.size() > 1)
+      count = std::min(count, slots * std::max<uint64_t>(1, ranges.size() / kFewestGroupsPerTask / slots));
 
     // Boundaries fall where the coarsest scan's row groups begin.
     std::vector<int64_t> starts;
@@ -166,7 +187,8 @@ class Layout {
     for (const auto& [input, column] : branch.drivers) {
       const std::vector<KeyRange>& own = *input->files->clustering(column);
       for (size_t piece = 0; piece < own.size(); ++piece) {
-        weights[std::ranges::upper_bound(starts, std::midpoint(own[piece].first, own[piece].last)) - starts.begin() - 1] += input->files->pieces()[piece].weight;
+        weights[std::ranges::upper_bound(starts, std::midpoint(own[piece].first, own[piece].last)) - starts.begin() -
+                1] += input->files->pieces()[piece].weight;
       }
     }
     std::vector<TaskDraft> tasks;
@@ -196,7 +218,8 @@ class Layout {
     const StoredBlock& probe = *branch.drivers[0].input->blocks[0];
     Weights weights(probe.partitions());
     for (const Branch::Driver& driver : branch.drivers) {
-      std::ranges::transform(weights, driver.input->blocks[0]->output.value().partitionBytes, weights.begin(), std::plus());
+      std::ranges::transform(weights, driver.input->blocks[0]->output.value().partitionBytes, weights.begin(),
+                             std::plus());
     }
     // A task may have to hold its partitions in memory.
     const uint64_t slots = context_.statement.slots;
@@ -209,18 +232,23 @@ class Layout {
       TaskDraft& task = tasks.emplace_back();
       for (const Branch::Driver& driver : branch.drivers) {
         const StoredBlock& block = *driver.input->blocks[0];
-        task.reads.push_back({driver.input->spec.id, block.id, partitions, task.reads.empty() ? probeProducers : IndexRange{0, block.tasks()}});
+        task.reads.push_back({driver.input->spec.id, block.id, partitions,
+                              task.reads.empty() ? probeProducers : IndexRange{0, block.tasks()}});
       }
     };
     for (const IndexRange run : evenRuns(weights, context_.settings.partitions ? weights.size() : count)) {
       const auto probeBytes = probe.output.value().partitionBytes.begin();
-      const uint64_t parts = branch.splitsSkew ? (std::reduce(probeBytes + run.begin, probeBytes + run.end) + target / 2) / target : 1;
+      const uint64_t parts =
+          branch.splitsSkew ? (std::reduce(probeBytes + run.begin, probeBytes + run.end) + target / 2) / target : 1;
       const std::vector<IndexRange> producers = evenRuns(probe.output->taskBytes, std::max<uint64_t>(parts, 1));
       for (const IndexRange some : producers) add(run, some);
-      if (producers.size() > 1) decisions_.push_back(fmt::format("skewed partitions {} to {} split over {} tasks", run.begin, run.end - 1, producers.size()));
+      if (producers.size() > 1)
+        decisions_.push_back(
+            fmt::format("skewed partitions {} to {} split over {} tasks", run.begin, run.end - 1, producers.size()));
     }
     if (tasks.size() < weights.size()) {
-      decisions_.push_back(fmt::format("{} partitions of {} in all read by {} task(s)", weights.size(), formatBytes(sum(weights)), tasks.size()));
+      decisions_.push_back(fmt::format("{} partitions of {} in all read by {} task(s)", weights.size(),
+                                       formatBytes(sum(weights)), tasks.size()));
     }
     return tasks;
   }

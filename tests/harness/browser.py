@@ -47,7 +47,9 @@ class Browser:
     def call(self, method: str, **parameters: object) -> Any:
         self.calls += 1
         session = {"sessionId": self.session} if self.session else {}
-        self.pipe.sendall(json.dumps({"id": self.calls, "method": method, "params": parameters, **session}).encode() + b"\0")
+        self.pipe.sendall(
+            json.dumps({"id": self.calls, "method": method, "params": parameters, **session}).encode() + b"\0"
+        )
         while True:
             while b"\0" not in self.unread:
                 piece = self.pipe.recv(1 << 20)
@@ -61,7 +63,9 @@ class Browser:
             self.events.append(message)
 
     def run(self, script: str) -> Any:
-        return self.call("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True)["result"].get("value")
+        return self.call("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True)["result"].get(
+            "value"
+        )
 
     def await_text(self, text: str) -> None:
         shown = "[...document.querySelectorAll('header, main')].map(each => each.textContent).join()"

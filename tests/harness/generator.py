@@ -37,9 +37,16 @@ def make_tables(seed: int, directory: Path) -> str:
         form = chance.choice(["parquet", "parquet", "parquet", "csv", "json"])
         options = "(ROW_GROUP_SIZE 2048)" if form == "parquet" else ""
         for part in range(parts):
-            oracle.run(f"COPY ({select} FROM range({cuts[part]}, {cuts[part + 1]})) TO '{table}/{part}.{form}' {options}", directory)
+            oracle.run(
+                f"COPY ({select} FROM range({cuts[part]}, {cuts[part + 1]})) TO '{table}/{part}.{form}' {options}",
+                directory,
+            )
         types = "{id: BIGINT, k: BIGINT, w: INT, s: TEXT, f: DOUBLE, d: 'DECIMAL(12, 4)', l: 'STRUCT(x INT)[]'}"
-        reader = {"parquet": "", "csv": f", columns={types}, header=true, auto_detect=false, escape='\"'", "json": f", columns={types}"}
+        reader = {
+            "parquet": "",
+            "csv": f", columns={types}, header=true, auto_detect=false, escape='\"'",
+            "json": f", columns={types}",
+        }
         views += f"CREATE VIEW {table} AS FROM read_{form}('{table}/*.{form}'{reader[form]});\n"
     return views
 
@@ -71,8 +78,26 @@ class _Generator:
 
     def equality(self) -> str:
         """Selective enough to keep joins small."""
-        main = self.pick(["a.k = b.k", "a.id = b.id", "a.id = b.k", "a.k = b.id", "a.id + 1 = b.id", "a.id::TEXT = b.k::TEXT", "a.id IS NOT DISTINCT FROM b.k"])
-        more = ["", "", " AND a.w = b.w", " AND a.w < b.w", " AND a.f IS NOT DISTINCT FROM b.f", " AND a.s COLLATE nocase = b.s", " AND a.l = b.l"]
+        main = self.pick(
+            [
+                "a.k = b.k",
+                "a.id = b.id",
+                "a.id = b.k",
+                "a.k = b.id",
+                "a.id + 1 = b.id",
+                "a.id::TEXT = b.k::TEXT",
+                "a.id IS NOT DISTINCT FROM b.k",
+            ]
+        )
+        more = [
+            "",
+            "",
+            " AND a.w = b.w",
+            " AND a.w < b.w",
+            " AND a.f IS NOT DISTINCT FROM b.f",
+            " AND a.s COLLATE nocase = b.s",
+            " AND a.l = b.l",
+        ]
         return main + self.pick(more)
 
     def mixed_columns(self) -> str:
@@ -105,7 +130,9 @@ class _Generator:
         outer = self.pick(["", "LEFT", "RIGHT", "FULL"])
         function = self.pick(["rank()", "count(*)", "sum(w)", "dense_rank()", "max(k)"])
         partition = self.pick(["", f"PARTITION BY {self.key()}", f"PARTITION BY {self.key()}, w"])
-        grouped, by = self.pick([("k, max(w) AS w", "k"), ("k, w", "k, w"), ("k, w", "ROLLUP (k, w)"), ("min(k) AS k, w", "w")])
+        grouped, by = self.pick(
+            [("k, max(w) AS w", "k"), ("k, w", "k, w"), ("k, w", "ROLLUP (k, w)"), ("min(k) AS k, w", "w")]
+        )
         forms = [
             f"SELECT {self.mixed_columns()} FROM {a} a {outer} JOIN {b} b ON {self.equality()}",
             f"SELECT {self.mixed_columns()} FROM {a} a {outer} JOIN {b} b ON {self.equality()}",
@@ -130,7 +157,9 @@ class _Generator:
             "var_pop(w)", "max(l)", "median(w)", "md5(string_agg(s, '' ORDER BY s))", "arg_min(id, id)", "first(w ORDER BY w DESC)",
             "bit_xor(id)", "bool_and(w > 0)", "count(s) FILTER (w > 4)", "avg(d) FILTER (k % 2 = 0)", "lower(min(s COLLATE nocase))",
         ]  # fmt: skip
-        return ", ".join(f"{each} AS a{number}" for number, each in enumerate(self.chance.sample(choices, self.chance.randint(1, 4))))
+        return ", ".join(
+            f"{each} AS a{number}" for number, each in enumerate(self.chance.sample(choices, self.chance.randint(1, 4)))
+        )
 
     def query(self) -> tuple[str, bool]:
         if self.chance.random() < 0.1:
@@ -138,14 +167,19 @@ class _Generator:
             limit = self.pick(["", "LIMIT 9", "LIMIT 700 OFFSET 2100", f"UNION ALL FROM {self.pick(TABLES)}"])
             return f"FROM {table} WHERE {self.condition()} {limit}", True
         rows = self.relation(self.chance.randint(0, 3))
-        sets = self.pick(["ROLLUP (w, s)", "CUBE (w, s)", "GROUPING SETS ((w, s), (w))", "GROUPING SETS ((w), (s), (w))"])
+        sets = self.pick(
+            ["ROLLUP (w, s)", "CUBE (w, s)", "GROUPING SETS ((w, s), (w))", "GROUPING SETS ((w), (s), (w))"]
+        )
         return self.pick(
             [
                 (f"FROM {rows}", False),
                 (f"FROM {rows} ORDER BY {self.key()} {self.pick(['', 'DESC', 'NULLS FIRST'])}, {COLUMNS}", True),
                 (f"SELECT {self.aggregates()} FROM {rows}", True),
                 (f"SELECT {self.key()} AS g, {self.aggregates()} FROM {rows} GROUP BY 1 ORDER BY 1", True),
-                (f"SELECT lower(s) AS g, {self.aggregates()} FROM (SELECT * REPLACE (s COLLATE nocase AS s) FROM {rows}) GROUP BY s", False),
+                (
+                    f"SELECT lower(s) AS g, {self.aggregates()} FROM (SELECT * REPLACE (s COLLATE nocase AS s) FROM {rows}) GROUP BY s",
+                    False,
+                ),
                 (f"SELECT w, s, grouping(s, w) AS g, {self.aggregates()} FROM {rows} GROUP BY {sets}", False),
             ]
         )
@@ -153,7 +187,9 @@ class _Generator:
     def case(self) -> Case:
         prefix = ""
         if self.chance.random() < 0.3:
-            prefix = self.pick(["CREATE TABLE c AS FROM {};\n", "WITH c AS MATERIALIZED (FROM {}) "]).format(self.relation(1))
+            prefix = self.pick(["CREATE TABLE c AS FROM {};\n", "WITH c AS MATERIALIZED (FROM {}) "]).format(
+                self.relation(1)
+            )
             self.sources += ["c", "c"]
         query, ordered = self.query()
         options: dict[str, list[object]] = {
@@ -162,7 +198,11 @@ class _Generator:
             "broadcast_threshold": [0, "2KiB", "1GiB"],
             "exchange": ["spool"],
         }
-        return Case(prefix + query, {key: self.pick(values) for key, values in options.items() if self.chance.random() < 0.45}, ordered)
+        return Case(
+            prefix + query,
+            {key: self.pick(values) for key, values in options.items() if self.chance.random() < 0.45},
+            ordered,
+        )
 
 
 def make_case(seed: int) -> Case:

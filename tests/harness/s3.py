@@ -62,7 +62,9 @@ class S3Server:
         for part in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{stamp}\n{scope}\n{digest}"]:
             key = hmac.digest(key, part.encode(), "sha256")
         credential = f"{CREDENTIALS['AWS_ACCESS_KEY_ID']}/{scope}"
-        headers["authorization"] = f"AWS4-HMAC-SHA256 Credential={credential}, SignedHeaders={names}, Signature={key.hex()}"
+        headers["authorization"] = (
+            f"AWS4-HMAC-SHA256 Credential={credential}, SignedHeaders={names}, Signature={key.hex()}"
+        )
         with contextlib.closing(http.client.HTTPConnection(self.address, timeout=PATIENCE)) as connection:
             connection.request(method, f"{target}?{parameters}", body, headers)
             response = connection.getresponse()
@@ -71,7 +73,7 @@ class S3Server:
         return answer
 
     def keys(self, bucket: str, prefix: str = "", **query: str) -> list[str]:
-        return re.findall(r"<Key>(.*?)</Key>", self.call("GET", f"/{bucket}", prefix=prefix, **query).decode())
+        return re.findall(r"<Key>(.*?)</Key>", self.call("GET", f"/{bucket}", b"", prefix=prefix, **query).decode())
 
     def upload(self, directory: Path, place: str) -> None:
         for path in directory.glob("**/*.*"):

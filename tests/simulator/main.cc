@@ -15,8 +15,10 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   app.add_option("--seeds", seeds, "How many seeds to run; default 10000");
   app.add_option("--first", first, "The first seed");
   app.add_option("--replay", replay, "Run this one seed, with the coordinator's log");
-  const std::map<std::string, Mutation> mutations{{"fingerprints", Mutation::NoFingerprints}, {"deduplication", Mutation::NoDeduplication}};
-  app.add_option("--without", mutation, "Remove a safeguard, to see the checks fail")->transform(CLI::CheckedTransformer(mutations));
+  const std::map<std::string, Mutation> mutations{{"fingerprints", Mutation::NoFingerprints},
+                                                  {"deduplication", Mutation::NoDeduplication}};
+  app.add_option("--without", mutation, "Remove a safeguard, to see the checks fail")
+      ->transform(CLI::CheckedTransformer(mutations));
   CLI11_PARSE(app, argc, argv);
   if (replay) std::tie(first, seeds) = std::pair(*replay, 1);
   bobbin::log::mute(!replay);

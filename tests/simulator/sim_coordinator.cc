@@ -17,14 +17,19 @@ SimCoordinator::SimCoordinator(World& world)
     : world_(world),
       time_(world.time),
       awake_(world.time),
-      localExchange_(world, ExchangeKind::Local, [this](const ExchangeContext& exchange) { release(exchange.job, exchange.block); }),
+      localExchange_(world, ExchangeKind::Local,
+                     [this](const ExchangeContext& exchange) { release(exchange.job, exchange.block); }),
       spoolExchange_(world, ExchangeKind::Spool, [&world](const ExchangeContext& exchange) {
-        std::erase_if(world.spool, [&](const auto& file) { return file.first.job == exchange.job && file.first.block == exchange.block; });
+        std::erase_if(world.spool, [&](const auto& file) {
+          return file.first.job == exchange.job && file.first.block == exchange.block;
+        });
       }) {}
 
 void SimCoordinator::start(World& world) {
   SimCoordinator& self = *(world.coordinator = std::make_shared<SimCoordinator>(world));
-  self.core_.emplace(world.config, Ports{world.time, self, self, self, self, self, self.localExchange_, &self.spoolExchange_}, ++world.epoch, world.journal);
+  self.core_.emplace(world.config,
+                     Ports{world.time, self, self, self, self, self, self.localExchange_, &self.spoolExchange_},
+                     ++world.epoch, world.journal);
   self.tick();
 }
 
@@ -73,7 +78,8 @@ void SimCoordinator::disconnect(const NodeName& node, uint64_t session) {
   });
 }
 
-void SimCoordinator::heartbeat(const NodeName& node, uint64_t session, const NodeReport& report, const std::function<void(const NodeOrders&)>& reply) {
+void SimCoordinator::heartbeat(const NodeName& node, uint64_t session, const NodeReport& report,
+                               const std::function<void(const NodeOrders&)>& reply) {
   later({}, [=, this] {
     if (!isCurrent(node, session)) return world_.nodes.at(node)->endSession(session);
     handle(NodeHeartbeat{node, report});
@@ -88,10 +94,14 @@ void SimCoordinator::fromAgent(const NodeName& node, uint64_t session, const Eve
 }
 
 void SimCoordinator::fromRunner(SimNode& node, const ContainerId& container, const Event& event) {
-  later({}, [=, this, &node] { core().resources().containers().contains(container) ? handle(event) : node.dismiss(container); });
+  later({}, [=, this, &node] {
+    core().resources().containers().contains(container) ? handle(event) : node.dismiss(container);
+  });
 }
 
-bool SimCoordinator::mayWriteSpool(const JobId& job) { return core().findJob(job) && core().findJob(job)->state() < Job::State::Cleaning; }
+bool SimCoordinator::mayWriteSpool(const JobId& job) {
+  return core().findJob(job) && core().findJob(job)->state() < Job::State::Cleaning;
+}
 
 void SimCoordinator::launch(const NodeName& node, const ContainerLaunch& launch) {
   require(sessions_.contains(node), "a container was launched on a node that is not registered");
@@ -125,7 +135,8 @@ void SimCoordinator::send(const JobId& job, const ToPlanner& message) {
 void SimCoordinator::collect(Collection collection) {
   later(time_.upTo(100ms), [this, collection] {
     CollectionFinished finished{collection.block, collection.ticket, std::to_string(world_.collected.size())};
-    std::visit(Overloaded{[&](const Data& data) { world_.collected.push_back(data); }, [&](const Failure& failure) { finished.failure = failure; }},
+    std::visit(Overloaded{[&](const Data& data) { world_.collected.push_back(data); },
+                          [&](const Failure& failure) { finished.failure = failure; }},
                world_.fetch(collection.exchange, collection.handles));
     later(time_.upTo(100ms), [=, this] { handle(finished); });
   });

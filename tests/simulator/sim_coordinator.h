@@ -6,7 +6,12 @@
 namespace bobbin::sim {
 
 /// One start of the coordinator: the real core, with every port simulated. Whatever it has scheduled dies with it.
-class SimCoordinator : public std::enable_shared_from_this<SimCoordinator>, Agents, Runners, Planners, JobStore, Journal {
+class SimCoordinator : public std::enable_shared_from_this<SimCoordinator>,
+                       Agents,
+                       Runners,
+                       Planners,
+                       JobStore,
+                       Journal {
  public:
   static void start(World& world);
   /// Loses some of the journal's last records, as a power cut would.
@@ -23,7 +28,8 @@ class SimCoordinator : public std::enable_shared_from_this<SimCoordinator>, Agen
   /// Returns the node's session.
   uint64_t admit(const NodeInfo& node);
   void disconnect(const NodeName& node, uint64_t session);
-  void heartbeat(const NodeName& node, uint64_t session, const NodeReport& report, const std::function<void(const NodeOrders&)>& reply);
+  void heartbeat(const NodeName& node, uint64_t session, const NodeReport& report,
+                 const std::function<void(const NodeOrders&)>& reply);
   void fromAgent(const NodeName& node, uint64_t session, const Event& event);
   void fromRunner(SimNode& node, const ContainerId& container, const Event& event);
 
@@ -46,7 +52,9 @@ class SimCoordinator : public std::enable_shared_from_this<SimCoordinator>, Agen
   void handle(const Event& event);
   void tick();
   void release(const JobId& job, std::optional<BlockId> block);
-  bool isCurrent(const NodeName& node, uint64_t session) const { return sessions_.contains(node) && sessions_.at(node) == session; }
+  bool isCurrent(const NodeName& node, uint64_t session) const {
+    return sessions_.contains(node) && sessions_.at(node) == session;
+  }
 
   World& world_;
   Timeline& time_;

@@ -9,7 +9,9 @@ namespace {
 class LedgerWithoutFingerprints : public SinkLedger {
  public:
   using SinkLedger::SinkLedger;
-  SinkVerdict sinkFinished(const SinkLocation& location, const SinkOutput&) override { return SinkLedger::sinkFinished(location, {}); }
+  SinkVerdict sinkFinished(const SinkLocation& location, const SinkOutput&) override {
+    return SinkLedger::sinkFinished(location, {});
+  }
 };
 
 /// Delivers every instance that was finished, and not only the chosen one.
@@ -22,7 +24,9 @@ class LedgerWithoutDeduplication : public SinkLedger {
     auto all = std::make_shared<std::vector<SinkLocation>>(*handle.sinks);
     for (const auto& [name, node] : world->nodes) {
       for (const auto& [id, data] : node->disk) {
-        if (id.job != handle.exchange.job || id.block != handle.exchange.block || !sinks.contains(id.task) || !node->servesFetches()) continue;
+        if (id.job != handle.exchange.job || id.block != handle.exchange.block || !sinks.contains(id.task) ||
+            !node->servesFetches())
+          continue;
         if (id.number != handle.sinks->at(id.task - sinks.begin).attempt) all->push_back({id.task, id.number, name});
       }
     }
@@ -35,9 +39,11 @@ class LedgerWithoutDeduplication : public SinkLedger {
 
 }  // namespace
 
-std::unique_ptr<Exchange> SimExchanges::createExchange(const ExchangeContext& context, uint32_t outputPartitionCount, bool preserveOrderWithinPartition) {
+std::unique_ptr<Exchange> SimExchanges::createExchange(const ExchangeContext& context, uint32_t outputPartitionCount,
+                                                       bool preserveOrderWithinPartition) {
   const auto make = [&]<typename Ledger>() {
-    return std::make_unique<Ledger>(context, outputPartitionCount, preserveOrderWithinPartition, [this, context] { release_(context); });
+    return std::make_unique<Ledger>(context, outputPartitionCount, preserveOrderWithinPartition,
+                                    [this, context] { release_(context); });
   };
   if (world_.mutation == Mutation::None) return make.operator()<SinkLedger>();
   if (world_.mutation == Mutation::NoFingerprints) return make.operator()<LedgerWithoutFingerprints>();

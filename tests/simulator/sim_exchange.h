@@ -11,8 +11,11 @@ class SimExchanges : public FinishedSinkManager {
   SimExchanges(World& world, ExchangeKind kind, std::function<void(const ExchangeContext&)> release)
       : world_(world), kind_(kind), release_(std::move(release)) {}
 
-  std::unique_ptr<Exchange> createExchange(const ExchangeContext& context, uint32_t outputPartitionCount, bool preserveOrderWithinPartition) override;
-  std::unique_ptr<ExchangeSink> createSink(const SinkInstanceHandle&) override { throw Violation("the core wrote to an exchange"); }
+  std::unique_ptr<Exchange> createExchange(const ExchangeContext& context, uint32_t outputPartitionCount,
+                                           bool preserveOrderWithinPartition) override;
+  std::unique_ptr<ExchangeSink> createSink(const SinkInstanceHandle&) override {
+    throw Violation("the core wrote to an exchange");
+  }
   std::unique_ptr<ExchangeSource> createSource() override { throw Violation("the core read an exchange"); }
   bool outlivesNodes() const override { return kind_ == ExchangeKind::Spool; }
 

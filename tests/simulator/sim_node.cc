@@ -29,7 +29,8 @@ void SimNode::wipeDisk() {
 }
 
 void SimNode::killSomeRunner() {
-  if (!runners_.empty()) exit(ContainerId(std::next(runners_.begin(), time_.between(0, runners_.size() - 1))->first), ExitCause::Signalled);
+  if (!runners_.empty())
+    exit(ContainerId(std::next(runners_.begin(), time_.between(0, runners_.size() - 1))->first), ExitCause::Signalled);
 }
 
 void SimNode::freezeSomeRunner() {
@@ -50,7 +51,8 @@ void SimNode::beat() {
   }
   time_.transmit([this, state, session = session_] {
     if (!world_.coordinator) return endSession(session);
-    world_.coordinator->heartbeat(info_.name, session, state, [=, this](const NodeOrders& orders) { obey(session, orders); });
+    world_.coordinator->heartbeat(info_.name, session, state,
+                                  [=, this](const NodeOrders& orders) { obey(session, orders); });
   });
 }
 
@@ -105,7 +107,11 @@ void SimNode::exit(const ContainerId& container, ExitCause cause) {
 }
 
 void SimNode::release(uint64_t session, const JobId& job, std::optional<BlockId> block) {
-  inSession(session, [=, this] { std::erase_if(disk, [&](const auto& file) { return file.first.job == job && block.value_or(file.first.block) == file.first.block; }); });
+  inSession(session, [=, this] {
+    std::erase_if(disk, [&](const auto& file) {
+      return file.first.job == job && block.value_or(file.first.block) == file.first.block;
+    });
+  });
 }
 
 SimNode::Runner* SimNode::awakeRunner(const ContainerId& container) {
@@ -114,7 +120,8 @@ SimNode::Runner* SimNode::awakeRunner(const ContainerId& container) {
 }
 
 void SimNode::call(const ContainerId& container, const Event& event) {
-  time_.transmit([=, this] { world_.coordinator ? world_.coordinator->fromRunner(*this, container, event) : dismiss(container); });
+  time_.transmit(
+      [=, this] { world_.coordinator ? world_.coordinator->fromRunner(*this, container, event) : dismiss(container); });
 }
 
 void SimNode::reportProgress(const ContainerId& container) {
@@ -126,14 +133,17 @@ void SimNode::reportProgress(const ContainerId& container) {
   if (!runner->attempt) return call(container, TaskRequestEvent{container, runner->tasksEnded});
   time_.transmit([=, this] {
     Runner* still = awakeRunner(container);
-    if (still && still->attempt == attempt && world_.coordinator && !world_.coordinator->core().wantsAttempt(container, attempt)) endTask(*still);
+    if (still && still->attempt == attempt && world_.coordinator &&
+        !world_.coordinator->core().wantsAttempt(container, attempt))
+      endTask(*still);
   });
 }
 
 void SimNode::assign(const ContainerId& container, uint64_t tasksEnded, const Assignment& assignment) {
   std::vector<SourceHandle> handles;
   for (const Assignment::Input& input : assignment.inputs) handles.push_back(input.handle);
-  const Action begin = [this, container, tasksEnded, handles, sink = assignment.sink, exchange = assignment.exchange, plan = std::string(assignment.plan)] {
+  const Action begin = [this, container, tasksEnded, handles, sink = assignment.sink, exchange = assignment.exchange,
+                        plan = std::string(assignment.plan)] {
     Runner* runner = awakeRunner(container);
     if (!runner || runner->attempt || runner->tasksEnded != tasksEnded) return;
     runner->attempt = sink.id;
@@ -142,27 +152,33 @@ void SimNode::assign(const ContainerId& container, uint64_t tasksEnded, const As
     std::variant<Data, Failure> outcome = world_.fetch(exchange, handles);
     if (Data* data = std::get_if<Data>(&outcome)) {
       const uint64_t ownPart = behaviour.rerunsDiffer ? time_.draw() : sink.id.task;
-      data->value = data->lineage[{sink.id.block, sink.id.task}] = checksum(plan + std::string(asBytes(ownPart)), data->value);
+      data->value = data->lineage[{sink.id.block, sink.id.task}] =
+          checksum(plan + std::string(asBytes(ownPart)), data->value);
       if (behaviour.hasUserError) outcome = Failure{ErrorKind::User, "bad data"};
-      if (time_.chance(world_.taskFaultRate)) outcome = Failure{time_.chance(0.5) ? ErrorKind::Internal : ErrorKind::Disk, "injected"};
+      if (time_.chance(world_.taskFaultRate))
+        outcome = Failure{time_.chance(0.5) ? ErrorKind::Internal : ErrorKind::Disk, "injected"};
     }
-    const Duration runTime = behaviour.runTime / 2 + time_.upTo(behaviour.runTime + 1ms) + (time_.chance(world_.taskFaultRate) ? 8s : 0s);
+    const Duration runTime =
+        behaviour.runTime / 2 + time_.upTo(behaviour.runTime + 1ms) + (time_.chance(world_.taskFaultRate) ? 8s : 0s);
     time_.after(runTime, [=, this] { awake_.whenAwake([=, this] { finish(container, sink, exchange, outcome); }); });
   };
   time_.transmit([this, begin] { awake_.whenAwake(begin); });
 }
 
-void SimNode::finish(const ContainerId& container, const SinkInstanceHandle& sink, ExchangeKind exchange, std::variant<Data, Failure> outcome) {
+void SimNode::finish(const ContainerId& container, const SinkInstanceHandle& sink, ExchangeKind exchange,
+                     std::variant<Data, Failure> outcome) {
   Runner* runner = awakeRunner(container);
   if (!runner || runner->attempt != sink.id) return;
   if (const Data* data = std::get_if<Data>(&outcome)) {
     // A job's spool directory goes with it, and a late writer cannot bring it back.
     const bool isSpooled = exchange == ExchangeKind::Spool;
-    const bool isGone = world_.history.contains(sink.id.job) || (world_.coordinator && !world_.coordinator->mayWriteSpool(sink.id.job));
+    const bool isGone =
+        world_.history.contains(sink.id.job) || (world_.coordinator && !world_.coordinator->mayWriteSpool(sink.id.job));
     if (world_.tracksData && !(isSpooled && isGone)) {
       (isSpooled ? world_.spool : disk)[sink.id] = std::make_shared<Data>(*data);
     }
-    call(container, TaskCompletionEvent{container, sink.id, {}, {std::vector<uint64_t>(sink.partitionCount, 1), data->value}});
+    call(container,
+         TaskCompletionEvent{container, sink.id, {}, {std::vector<uint64_t>(sink.partitionCount, 1), data->value}});
   } else {
     call(container, TaskFatalErrorEvent{container, sink.id, {}, std::get<Failure>(outcome)});
   }

@@ -47,7 +47,8 @@ class SimNode {
   void report(const Event& event);
   void call(const ContainerId& container, const Event& event);
   void reportProgress(const ContainerId& container);
-  void finish(const ContainerId& container, const SinkInstanceHandle& sink, ExchangeKind exchange, std::variant<Data, Failure> outcome);
+  void finish(const ContainerId& container, const SinkInstanceHandle& sink, ExchangeKind exchange,
+              std::variant<Data, Failure> outcome);
   void endTask(Runner& runner);
   void exit(const ContainerId& container, ExitCause cause);
   Runner* awakeRunner(const ContainerId& container);

@@ -10,7 +10,8 @@ std::vector<FromPlanner> SimPlanner::react(const std::optional<ToPlanner>& messa
     beginStatement();
   } else if (const auto* context = std::get_if<StatementContext>(&*message)) {
     const Statement& statement = script_.statements.at(context->index);
-    require(context->index == effects_.size() && context->firstBlock == statement.blocks[0].id, "a statement began out of turn");
+    require(context->index == effects_.size() && context->firstBlock == statement.blocks[0].id,
+            "a statement began out of turn");
     if (statement.kind == Statement::Kind::Write) {
       said_.emplace_back(StagingDirectory{job_});
     } else {
@@ -37,14 +38,18 @@ void SimPlanner::beginStatement() {
 
 void SimPlanner::advance() {
   const std::vector<BlockSpec>& blocks = script_.statements.at(effects_.size()).blocks;
-  const auto isMeasured = [&](const ExchangeRead& read) { return read.block < blocks[0].id || outputs_.contains(read.block); };
+  const auto isMeasured = [&](const ExchangeRead& read) {
+    return read.block < blocks[0].id || outputs_.contains(read.block);
+  };
   for (; blocksSent_ < blocks.size(); ++blocksSent_) {
     BlockSpec next = blocks[blocksSent_];
     if (blocksSent_ > 0 && blocks[blocksSent_ - 1].collect == Collect::AsAdvice) {
       if (!outputs_.contains(next.id - 1)) return;
       advice_ = std::to_string(world_.collected.at(std::stoul(outputs_.at(next.id - 1).collectedPath)).value);
     }
-    if (!std::ranges::all_of(next.tasks, [&](const TaskSpec& task) { return std::ranges::all_of(task.reads, isMeasured); })) return;
+    if (!std::ranges::all_of(next.tasks,
+                             [&](const TaskSpec& task) { return std::ranges::all_of(task.reads, isMeasured); }))
+      return;
     next.plan = advice_;
     said_.emplace_back(std::move(next));
   }
@@ -57,11 +62,13 @@ void SimPlanner::finishStatement() {
   StatementOutcome outcome{last.collectedPath};
   effects_.push_back(outcome.effect);
   for (size_t index = 0; index < effects_.size(); ++index) {
-    if (script_.statements[index].kind == Statement::Kind::Table) outcome.tableBlocks.push_back(script_.statements[index].blocks.back().id);
+    if (script_.statements[index].kind == Statement::Kind::Table)
+      outcome.tableBlocks.push_back(script_.statements[index].blocks.back().id);
   }
   if (statement.kind == Statement::Kind::Query) outcome.result = last.block;
   if (statement.kind == Statement::Kind::Write) {
-    outcome.commit = {CommitMode::Merge, job_, job_ + "/" + std::to_string(effects_.size() - 1), {{last.collectedPath}}};
+    outcome.commit = {
+        CommitMode::Merge, job_, job_ + "/" + std::to_string(effects_.size() - 1), {{last.collectedPath}}};
   }
   said_.emplace_back(outcome);
   if (!outcome.commit) beginStatement();

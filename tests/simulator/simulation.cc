@@ -26,8 +26,11 @@ class Simulation {
     world_.taskFaultRate = time_.chance(0.6) ? 0.01 * time_.between(1, 8) : 0;
     SimCoordinator::start(world_);
     const uint32_t jobs = time_.between(1, 6);
-    for (uint32_t job = 0; job < jobs; ++job) time_.after(time_.upTo(kFaultyTime / 2), [=, this] { world_.submit(fmt::format("job-{}", job), randomScript(time_)); });
-    for (uint32_t faults = time_.between(0, 25); faults-- > 0;) time_.after(time_.upTo(kFaultyTime), [this] { injectFault(); });
+    for (uint32_t job = 0; job < jobs; ++job)
+      time_.after(time_.upTo(kFaultyTime / 2),
+                  [=, this] { world_.submit(fmt::format("job-{}", job), randomScript(time_)); });
+    for (uint32_t faults = time_.between(0, 25); faults-- > 0;)
+      time_.after(time_.upTo(kFaultyTime), [this] { injectFault(); });
 
     runUntil(time_.now() + kFaultyTime, [] { return false; });
     time_.messageFaultRate = world_.taskFaultRate = 0;
@@ -61,9 +64,12 @@ class Simulation {
         node.crash();
         if (time_.chance(0.6)) node.wipeDisk();
         return time_.after(lasting, [&node] { node.restart(); });
-      case 2: return node.pauseFor(lasting);
-      case 3: return node.killSomeRunner();
-      case 4: return node.freezeSomeRunner();
+      case 2:
+        return node.pauseFor(lasting);
+      case 3:
+        return node.killSomeRunner();
+      case 4:
+        return node.freezeSomeRunner();
       case 5:
         for (Disk* disk : {&node.disk, &world_.spool}) {
           if (!disk->empty()) disk->erase(pick(*disk));
@@ -80,7 +86,8 @@ class Simulation {
   void disturbCoordinator(SimCoordinator& coordinator, const NodeName& node, Duration lasting) {
     const auto& containers = coordinator.core().resources().containers();
     switch (time_.between(0, 7)) {
-      case 0: return coordinator.pauseFor(lasting);
+      case 0:
+        return coordinator.pauseFor(lasting);
       case 1:
         coordinator.receive(NodeDrainRequested{node, true});
         return time_.after(lasting, [=, this] {
@@ -88,7 +95,8 @@ class Simulation {
         });
       case 2:
         if (containers.empty()) return;
-        return coordinator.receive(ContainerKillRequested{pick(containers)->first, time_.chance(0.5) ? coordinator.core().newContainerId() : ""});
+        return coordinator.receive(ContainerKillRequested{
+            pick(containers)->first, time_.chance(0.5) ? coordinator.core().newContainerId() : ""});
       case 3:
         if (world_.scripts.empty()) return;
         return coordinator.receive(JobKillRequested{*killed_.insert(pick(world_.scripts)->first).first});
@@ -102,7 +110,8 @@ class Simulation {
     const Coordinator& core = world_.coordinator->core();
     std::string text;
     for (const Job& job : core.jobs()) {
-      text += fmt::format("\n  {} in {}, {} task(s) queued: {}", job.id(), job.queue().name, job.scheduler().queuedCount(), job.status(false).waitingFor);
+      text += fmt::format("\n  {} in {}, {} task(s) queued: {}", job.id(), job.queue().name,
+                          job.scheduler().queuedCount(), job.status(false).waitingFor);
       for (const auto& [id, container] : job.scheduler().containers()) {
         text += fmt::format("\n    {} of {} on {}: {}{}", id, formatBytes(container->resources.memory), container->node,
                             container->attempt ? "busy" : "idle", container->endsAs ? ", stopping" : "");
@@ -122,8 +131,10 @@ class Simulation {
     }
     if (job.failure) {
       const ErrorKind kind = job.failure->kind;
-      const bool isExcused = (kind == ErrorKind::Killed && killed_.contains(job.id)) || (kind == ErrorKind::User && script.any(&Behaviour::hasUserError)) ||
-                             (kind == ErrorKind::NotReproducible && script.any(&Behaviour::rerunsDiffer) && script.statements.size() > 1);
+      const bool isExcused =
+          (kind == ErrorKind::Killed && killed_.contains(job.id)) ||
+          (kind == ErrorKind::User && script.any(&Behaviour::hasUserError)) ||
+          (kind == ErrorKind::NotReproducible && script.any(&Behaviour::rerunsDiffer) && script.statements.size() > 1);
       require(isExcused, job.id + " failed: " + job.failure->message);
     } else {
       require(!script.any(&Behaviour::hasUserError), job.id + " hid an error");
@@ -144,9 +155,12 @@ class Simulation {
 
   void checkForLeaks() {
     const Coordinator& core = world_.coordinator->core();
-    require(core.jobs().empty() && core.resources().containers().empty(), "the coordinator still has a job or a container");
-    for (const auto& [name, node] : core.resources().nodes()) require(node.used.cores == 0 && node.used.memory == 0, name + " still has resources in use");
-    for (const auto& [name, node] : world_.nodes) require(node->runnerCount() == 0 && node->disk.empty(), name + " still has a runner or a file");
+    require(core.jobs().empty() && core.resources().containers().empty(),
+            "the coordinator still has a job or a container");
+    for (const auto& [name, node] : core.resources().nodes())
+      require(node.used.cores == 0 && node.used.memory == 0, name + " still has resources in use");
+    for (const auto& [name, node] : world_.nodes)
+      require(node->runnerCount() == 0 && node->disk.empty(), name + " still has a runner or a file");
     require(world_.spool.empty() && world_.staging.empty(), "the spool or a staging directory is left");
   }
 
@@ -165,7 +179,8 @@ Outcome simulate(uint64_t seed, Mutation mutation) {
   } catch (const std::exception& error) {
     outcome.violation = error.what();
   }
-  for (const auto& [id, job] : simulation.world().history) ++outcome.endings[job.failure ? errorCode(job.failure->kind) : job.state];
+  for (const auto& [id, job] : simulation.world().history)
+    ++outcome.endings[job.failure ? errorCode(job.failure->kind) : job.state];
   outcome.trace = simulation.world().time.draw();
   return outcome;
 }

@@ -50,7 +50,9 @@ class Timeline : public Clock {
   uint64_t draw() { return random_(); }
   uint32_t between(uint32_t least, uint32_t most) { return least + draw() % (most - least + 1); }
   Duration upTo(Duration limit) { return Duration(draw() % limit.count()); }
-  bool chance(double probability) { return probability > 0 && static_cast<double>(draw() >> 11) * 0x1p-53 < probability; }
+  bool chance(double probability) {
+    return probability > 0 && static_cast<double>(draw() >> 11) * 0x1p-53 < probability;
+  }
 
   double messageFaultRate = 0;
 

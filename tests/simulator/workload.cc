@@ -27,7 +27,8 @@ void Data::absorb(const Data& input) {
   value = checksum(asBytes(input.value), value);
   if (flaw.empty()) flaw = input.flaw;
   for (const auto& [task, theirs] : input.lineage) {
-    if (lineage.try_emplace(task, theirs).first->second != theirs) flaw = fmt::format("two outputs of block {}, task {} are mixed", task.first, task.second);
+    if (lineage.try_emplace(task, theirs).first->second != theirs)
+      flaw = fmt::format("two outputs of block {}, task {} are mixed", task.first, task.second);
   }
 }
 
@@ -35,14 +36,17 @@ bool Script::any(bool Behaviour::* trait) const { return std::ranges::any_of(beh
 
 Script randomScript(Timeline& time) {
   Script script{{.sql = "simulated",
-                 .settings = {{"task_retries", "100"}, {"exchange", time.chance(0.2) ? "spool" : "local"}, {"queue", time.chance(0.3) ? "capped" : "main"}}}};
+                 .settings = {{"task_retries", "100"},
+                              {"exchange", time.chance(0.2) ? "spool" : "local"},
+                              {"queue", time.chance(0.3) ? "capped" : "main"}}}};
   const bool mayDiffer = time.chance(0.6);
   std::vector<BlockSpec> tables;
   for (uint32_t statements = time.between(1, 3); script.statements.size() < statements;) {
     Statement& statement = script.statements.emplace_back(static_cast<Statement::Kind>(time.between(0, 2)));
     std::vector<BlockSpec> readable = tables;
     for (uint32_t left = time.between(1, 4); left-- > 0;) {
-      BlockSpec block{static_cast<BlockId>(script.behaviours.size()), static_cast<uint32_t>(script.statements.size() - 1), "", time.between(1, 4)};
+      BlockSpec block{static_cast<BlockId>(script.behaviours.size()),
+                      static_cast<uint32_t>(script.statements.size() - 1), "", time.between(1, 4)};
       block.tasks.resize(time.between(1, 6));
       for (uint32_t input = 0; input < readable.size(); ++input) {
         if (input + 1 == readable.size() || time.chance(0.4)) addReads(time, block, readable[input], input);
@@ -51,7 +55,8 @@ Script randomScript(Timeline& time) {
       if (left > 0 && time.chance(0.15)) block.collect = Collect::AsAdvice;
       if (block.collect == Collect::No) readable.push_back(block);
       statement.blocks.push_back(block);
-      script.behaviours.push_back({time.upTo(800ms), mayDiffer && time.chance(0.5), time.chance(0.01), time.chance(0.03) ? 2 * kGiB : 0});
+      script.behaviours.push_back(
+          {time.upTo(800ms), mayDiffer && time.chance(0.5), time.chance(0.01), time.chance(0.03) ? 2 * kGiB : 0});
     }
     if (statement.kind == Statement::Kind::Table) tables.push_back(statement.blocks.back());
   }
@@ -61,7 +66,8 @@ Script randomScript(Timeline& time) {
 Script shuffleScript(uint32_t producers, uint32_t partitions) {
   BlockSpec map{.id = 0, .partitionCount = partitions, .tasks = std::vector<TaskSpec>(producers)};
   BlockSpec reduce{.id = 1};
-  for (uint32_t partition = 0; partition < partitions; ++partition) reduce.tasks.push_back({"", {{0, 0, {partition, partition + 1}, {0, producers}}}});
+  for (uint32_t partition = 0; partition < partitions; ++partition)
+    reduce.tasks.push_back({"", {{0, 0, {partition, partition + 1}, {0, producers}}}});
   return {{.sql = "simulated"}, {{Statement::Kind::Table, {map, reduce}}}, {{100ms}, {100ms}}};
 }
 

@@ -1,0 +1,1 @@
+"""Bobbin's speed targets. Run them with bench/run."""

@@ -1,0 +1,54 @@
+import argparse
+from pathlib import Path
+
+from bench import limits, overheads, queries, recovery
+from bench.measure import Options, report
+
+SUITES = {
+    suite.__name__: suite
+    for suite in (
+        queries.tpch1,
+        queries.tpch10,
+        queries.tpcds1,
+        queries.scaling,
+        queries.shuffled,
+        overheads.sort,
+        overheads.tiny,
+        overheads.fetch,
+        overheads.skew,
+        overheads.scheduling,
+        overheads.simulated,
+        overheads.idle,
+        limits.larger_than_memory,
+        limits.small_files,
+        limits.large_result,
+        recovery.recovery,
+    )
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/run", description="Measures Bobbin on two one-core agents.")
+    parser.add_argument(
+        "suites", nargs="*", metavar="SUITE", help=f"default tpch1; all, or some of: {', '.join(SUITES)}"
+    )
+    parser.add_argument("--runs", type=int, default=3, help="each time is the median of this many; default 3")
+    parser.add_argument(
+        "--peer",
+        action="append",
+        default=[],
+        choices=["spark", "trino", "trino-fte"],
+        help="also time the TPC queries on this",
+    )
+    parser.add_argument("--chart", type=Path, help="where tpch10 writes an SVG chart")
+    arguments = parser.parse_args()
+    names = list(SUITES) if arguments.suites == ["all"] else arguments.suites or ["tpch1"]
+    if unknown := set(names) - set(SUITES):
+        parser.error(f"there is no suite {unknown.pop()}")
+    report("Measure", "Figure", "Target")
+    report("---", "---", "---")
+    for name in names:
+        SUITES[name](Options(arguments.runs, arguments.peer, arguments.chart))
+
+
+main()

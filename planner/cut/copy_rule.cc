@@ -1,0 +1,51 @@
+#include "duckdb/planner/operator/logical_copy_to_file.hpp"
+#include "planner/cut/rules.h"
+
+namespace bobbin {
+namespace {
+
+bool isWorthParts(const LogicalCopyToFile& copy, const Flow& flow) {
+  // Each part ends in a short row group, which a small file is better without.
+  constexpr uint64_t kFewestRows = 2'000'000;
+  return copy.function.name == "parquet" && copy.write_empty_file &&
+         !copy.copy_info->options.contains("encryption_config") && !flow.isSingle() && flow.rowsRead() >= kFewestRows;
+}
+
+/// The COPY goes to a block of many tasks, and what is left of the plan reads their parts in order.
+Spread writeInParts(Cutter& cutter, Plan& slot, const Flow& flow) {
+  const shared_ptr<StoredBlock> parts =
+      cutter.graph().add(std::move(slot), flow, {.kind = OutputSpec::Kind::Part, .write = *cutter.write});
+  parts->order = Order::AsRead;
+  const vector<LogicalType> types = OutputSpec::partTypes();
+  unique_ptr<Input> reader = cutter.graph().read(
+      {parts}, LogicalOperator::GenerateColumnBindings(cutter.newTableIndex(), types.size()), types);
+  reader->isGathered = true;
+  slot = std::move(reader);
+  return std::nullopt;
+}
+
+}  // namespace
+
+Spread spreadCopy(Cutter& cutter, Plan& slot) {
+  const auto& copy = slot->Cast<LogicalCopyToFile>();
+  Plan& child = slot->children[0];
+  WriteSpec& write = *cutter.write;
+  Spread flow = cutter.visit(child);
+  if (flow && !write.toDirectory && isWorthParts(copy, *flow)) return writeInParts(cutter, slot, *flow);
+  if (flow && !write.toDirectory) flow = cutter.gather(child, *flow);
+  if (!flow) return flow;
+  write.numberTasks = !flow->isSingle();
+  if (flow->isSingle() || !copy.partition_output) return flow;
+
+  // Otherwise every task would write a small file into every directory.
+  const Exprs columns = columnsOf(*child);
+  Exprs keys;
+  for (const idx_t column : copy.partition_columns) keys.push_back(columns[column]->Copy());
+  if (!flow->hashKeysAmong(keys)) return cutter.cutByHash(child, *flow, keys);
+  // Such a write replaces files by name, so they must be named as the last run's were: one task to a directory.
+  write.numberTasks = copy.overwrite_mode != CopyOverwriteMode::COPY_OVERWRITE_OR_IGNORE || !copy.hive_file_pattern;
+  flow->branches[0].splitsSkew = write.numberTasks && Input::from(*child) && !cutter.context().settings.partitions;
+  return flow;
+}
+
+}  // namespace bobbin

@@ -1,0 +1,138 @@
+#include "task_runner/parquet_parts.h"
+
+#include "common/units.h"
+#include "engine/errors.h"
+#include "engine/page_codec.h"
+#include "parquet_types.h"
+#include "task_runner/staged_files.h"
+#include "thrift/protocol/TCompactProtocol.h"
+#include "thrift/transport/TBufferTransports.h"
+
+namespace bobbin {
+namespace {
+
+using duckdb_apache::thrift::transport::TMemoryBuffer;
+using Protocol = duckdb_apache::thrift::protocol::TCompactProtocolT<TMemoryBuffer>;
+
+constexpr std::string_view kMagic = "PAR1";
+
+class PartWriter : public ObjectWriter {
+ public:
+  explicit PartWriter(Output output) : output_(output), page_(OutputSpec::partTypes()) {}
+
+  void write(std::string_view head, std::string_view body) override {
+    held_.append(head).append(body);
+    if (held_.size() >= 3 * kLargestFooter) sendBody(held_.size() - kLargestFooter);
+  }
+
+  void finish() override {
+    const size_t trailer = held_.size() - sizeof(uint32_t) - kMagic.size();
+    const auto footerBytes = ByteReader(std::string_view(held_).substr(trailer)).read<uint32_t>();
+    if (footerBytes > trailer)
+      throw Error(ErrorKind::User, "one task's Parquet footer is over 8 MiB; write to a directory instead");
+    sendBody(trailer - footerBytes);
+    send(true, std::string_view(held_).substr(0, footerBytes));
+  }
+
+ private:
+  /// Only the last bytes tell where the footer began, so this many are held back.
+  static constexpr size_t kLargestFooter = 8 * kMiB;
+
+  void sendBody(size_t size) {
+    const std::string_view body = std::string_view(held_).substr(0, size);
+    for (size_t offset = std::exchange(toSkip_, 0); offset < size; offset += kMiB)
+      send(false, body.substr(offset, kMiB));
+    held_.erase(0, size);
+  }
+
+  void send(bool isFooter, std::string_view bytes) {
+    DataChunk row;
+    row.data.emplace_back(Value::BOOLEAN(isFooter));
+    row.data.emplace_back(LogicalType::BLOB, 1);
+    FlatVector::GetData<string_t>(row.data[1])[0] = string_t(bytes.data(), bytes.size());
+    row.SetCardinality(1);
+    page_.append(row);
+    output_.addPage(0, page_.finish());
+    page_.clear();
+  }
+
+  const Output output_;
+  PageBuilder page_;
+  string held_;
+  size_t toSkip_ = kMagic.size();
+};
+
+void shift(duckdb_parquet::RowGroup& group, int64_t distance) {
+  // Nothing lies at 0, which stands for an offset that is not set.
+  const auto move = [&](int64_t& offset) { offset += offset > 0 ? distance : 0; };
+  move(group.file_offset);
+  group.__isset.ordinal = false;
+  for (duckdb_parquet::ColumnChunk& column : group.columns) {
+    duckdb_parquet::ColumnMetaData& about = column.meta_data;
+    for (int64_t* offset :
+         {&column.file_offset, &column.offset_index_offset, &column.column_index_offset, &about.data_page_offset,
+          &about.index_page_offset, &about.dictionary_page_offset, &about.bloom_filter_offset}) {
+      move(*offset);
+    }
+  }
+}
+
+class PartJoiner : public RowWriter {
+ public:
+  explicit PartJoiner(Output output) : stage_(output), file_(asDuckDbError([&] { return stage_.create(""); })) {
+    asDuckDbError([&] { file_->write(kMagic); });
+  }
+
+  void add(DataChunk& chunk) override {
+    chunk.Flatten();
+    for (idx_t row = 0; row < chunk.size(); ++row) {
+      string_t& bytes = FlatVector::GetData<string_t>(chunk.data[1])[row];
+      if (FlatVector::GetData<bool>(chunk.data[0])[row]) {
+        addFooter(bytes);
+      } else {
+        asDuckDbError([&] { file_->write({bytes.GetData(), bytes.GetSize()}); });
+        bodyBytes_ += static_cast<int64_t>(bytes.GetSize());
+      }
+    }
+  }
+
+  void finish() override {
+    const auto buffer = std::make_shared<TMemoryBuffer>();
+    Protocol protocol(buffer);
+    footer_.value().write(&protocol);
+    const string footer = buffer->getBufferAsString();
+    asDuckDbError([&] {
+      file_->write(footer, string(asBytes(static_cast<uint32_t>(footer.size()))).append(kMagic));
+      stage_.finish(footer_->num_rows);
+    });
+  }
+
+ private:
+  void addFooter(string_t& bytes) {
+    Protocol protocol(std::make_shared<TMemoryBuffer>(data_ptr_cast(bytes.GetDataWriteable()), bytes.GetSize()));
+    duckdb_parquet::FileMetaData part;
+    part.read(&protocol);
+    for (duckdb_parquet::RowGroup& group : part.row_groups) shift(group, bodyBytesBeforePart_);
+    bodyBytesBeforePart_ = bodyBytes_;
+    if (!footer_) {
+      footer_ = part;
+      return;
+    }
+    footer_->num_rows += part.num_rows;
+    std::ranges::copy(part.row_groups, std::back_inserter(footer_->row_groups));
+  }
+
+  Stage stage_;
+  const std::shared_ptr<ObjectWriter> file_;
+  std::optional<duckdb_parquet::FileMetaData> footer_;
+  int64_t bodyBytes_ = 0;
+  int64_t bodyBytesBeforePart_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<ObjectWriter> makePartWriter(Output output) { return std::make_shared<PartWriter>(output); }
+
+std::unique_ptr<RowWriter> makePartJoiner(Output output) { return std::make_unique<PartJoiner>(output); }
+
+}  // namespace bobbin
