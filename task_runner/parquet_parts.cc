@@ -6,13 +6,26 @@
 #include "parquet_types.h"
 #include "task_runner/staged_files.h"
 #include "thrift/protocol/TCompactProtocol.h"
-#include "thrift/transport/TBufferTransports.h"
 
 namespace bobbin {
 namespace {
 
-using duckdb_apache::thrift::transport::TMemoryBuffer;
-using Protocol = duckdb_apache::thrift::protocol::TCompactProtocolT<TMemoryBuffer>;
+using duckdb_apache::thrift::transport::TTransport;
+using Protocol = duckdb_apache::thrift::protocol::TCompactProtocolT<TTransport>;
+
+/// libduckdb leaves out Thrift's own memory buffer.
+struct ThriftBuffer : TTransport {
+  uint32_t read_virt(uint8_t* into, uint32_t size) override {
+    const size_t count = bytes.copy(char_ptr_cast(into), size, position);
+    position += count;
+    return count;
+  }
+
+  void write_virt(const uint8_t* from, uint32_t size) override { bytes.append(const_char_ptr_cast(from), size); }
+
+  string bytes;
+  size_t position = 0;
+};
 
 constexpr std::string_view kMagic = "PAR1";
 
@@ -86,7 +99,7 @@ class PartJoiner : public RowWriter {
   void add(DataChunk& chunk) override {
     chunk.Flatten();
     for (idx_t row = 0; row < chunk.size(); ++row) {
-      string_t& bytes = FlatVector::GetData<string_t>(chunk.data[1])[row];
+      const string_t& bytes = FlatVector::GetData<string_t>(chunk.data[1])[row];
       if (FlatVector::GetData<bool>(chunk.data[0])[row]) {
         addFooter(bytes);
       } else {
@@ -97,10 +110,10 @@ class PartJoiner : public RowWriter {
   }
 
   void finish() override {
-    const auto buffer = std::make_shared<TMemoryBuffer>();
+    const auto buffer = std::make_shared<ThriftBuffer>();
     Protocol protocol(buffer);
     footer_.value().write(&protocol);
-    const string footer = buffer->getBufferAsString();
+    const string& footer = buffer->bytes;
     asDuckDbError([&] {
       file_->write(footer, string(asBytes(static_cast<uint32_t>(footer.size()))).append(kMagic));
       stage_.finish(footer_->num_rows);
@@ -108,8 +121,10 @@ class PartJoiner : public RowWriter {
   }
 
  private:
-  void addFooter(string_t& bytes) {
-    Protocol protocol(std::make_shared<TMemoryBuffer>(data_ptr_cast(bytes.GetDataWriteable()), bytes.GetSize()));
+  void addFooter(const string_t& bytes) {
+    const auto buffer = std::make_shared<ThriftBuffer>();
+    buffer->bytes = bytes.GetString();
+    Protocol protocol(buffer);
     duckdb_parquet::FileMetaData part;
     part.read(&protocol);
     for (duckdb_parquet::RowGroup& group : part.row_groups) shift(group, bodyBytesBeforePart_);
