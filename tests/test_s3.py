@@ -12,7 +12,7 @@ from tests.harness import oracle, tpc
 from tests.harness.cluster import Cluster
 from tests.harness.data import ENDLESS, INTACT, SPREAD, R, check_of, shuffled_r, slowly
 from tests.harness.processes import descendants, wait_for
-from tests.harness.s3 import CREDENTIALS, S3Server, UnreliableProxy
+from tests.harness.s3 import CREDENTIALS, S3Server, UnreliableProxy, WithholdingProxy
 
 pytestmark = pytest.mark.skipif(not shutil.which("minio"), reason="needs minio on PATH")
 os.environ.update(CREDENTIALS)
@@ -134,6 +134,19 @@ def test_errors_name_their_cause(cluster, start, s3, bucket, monkeypatch):
     message = start(1, coordinator=settings_for(s3.address, bucket)).error(f"FROM 's3://{bucket}/*.parquet'")
     assert "signature" in message.lower()
     assert "a-wrong-key" not in message
+
+
+@pytest.mark.parametrize("step", [rb"PUT /\S*bobbin-staging", rb"POST /\S*\?uploads", rb"PUT /\S*partNumber"])
+def test_a_write_killed_at_any_step_leaves_no_upload(start, s3, bucket, step):
+    with WithholdingProxy(s3, step) as proxy:
+        cluster = start(coordinator=settings_for(proxy.address, bucket))
+        job = cluster.submit(f"COPY (SELECT 1) TO 's3://{bucket}/one.csv'", {"speculation": "false"})
+        wait_for(proxy.withheld.is_set, "the step")
+        cluster.cli("job", "kill", job)
+        cluster.wait(job, "KILLED")
+        assert s3.keys(bucket) == []
+        assert_tidy(s3, bucket)
+        proxy.shutdown()
 
 
 def test_throttling_and_cut_connections_are_ridden_out(start, s3, bucket):

@@ -9,7 +9,9 @@
 #include <aws/s3/model/DeleteObjectRequest.h>
 #include <aws/s3/model/GetObjectRequest.h>
 #include <aws/s3/model/HeadObjectRequest.h>
+#include <aws/s3/model/ListMultipartUploadsRequest.h>
 #include <aws/s3/model/ListObjectsV2Request.h>
+#include <aws/s3/model/ListPartsRequest.h>
 #include <aws/s3/model/PutObjectRequest.h>
 #include <aws/s3/model/UploadPartRequest.h>
 #include <fmt/format.h>
@@ -174,7 +176,11 @@ S3Client::Part S3Client::uploadPart(const std::string& path, const std::string& 
   request.SetUploadId(upload);
   request.SetPartNumber(number);
   request.SetBody(bodyOf(content));
-  return {number, resultOf(client_->UploadPart(request), "write", path).GetETag()};
+  auto outcome = client_->UploadPart(request);
+  // Another job's `abortEmptyUploads` can hit this one, and a retry mends that.
+  if (failedWith(outcome, Status::NOT_FOUND))
+    throw std::system_error(std::make_error_code(std::errc::io_error), "S3 lost the upload of " + path);
+  return {number, resultOf(std::move(outcome), "write", path).GetETag()};
 }
 
 bool S3Client::completeUpload(const std::string& path, const std::string& upload, const std::vector<Part>& parts) {
@@ -194,6 +200,17 @@ void S3Client::abortUpload(const std::string& path, const std::string& upload) {
   request.SetUploadId(upload);
   auto outcome = client_->AbortMultipartUpload(request);
   if (!failedWith(outcome, Status::NOT_FOUND)) resultOf(std::move(outcome), "abort the upload of", path);
+}
+
+void S3Client::abortEmptyUploads(const std::string& path) {
+  const auto [bucket, key] = bucketAndKey(path);
+  const auto request = model::ListMultipartUploadsRequest().WithBucket(bucket).WithPrefix(key);
+  const auto listing = resultOf(client_->ListMultipartUploads(request), "list the uploads of", path);
+  for (const model::MultipartUpload& upload : listing.GetUploads()) {
+    if (upload.GetKey() != key) continue;
+    const auto parts = client_->ListParts(requestFor<model::ListPartsRequest>(path).WithUploadId(upload.GetUploadId()));
+    if (parts.IsSuccess() && parts.GetResult().GetParts().empty()) abortUpload(path, upload.GetUploadId());
+  }
 }
 
 }  // namespace bobbin

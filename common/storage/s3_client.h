@@ -36,6 +36,8 @@ class S3Client {
   /// False if the upload is unknown, as it is once completed or aborted.
   bool completeUpload(const std::string& path, const std::string& upload, const std::vector<Part>& parts);
   void abortUpload(const std::string& path, const std::string& upload);
+  /// Aborts the uploads to `path` that have no part yet, whoever began them.
+  void abortEmptyUploads(const std::string& path);
 
  private:
   std::unique_ptr<Aws::S3::S3Client> client_;

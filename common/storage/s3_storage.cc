@@ -13,6 +13,7 @@ namespace {
 
 struct Receipt {
   std::string destination;
+  /// Empty until the server has named it.
   std::string upload;
   /// By the server's clock.
   WallMicros begunAt = 0;
@@ -88,9 +89,10 @@ class S3Writer : public ObjectWriter {
  private:
   void sendPart() {
     if (receipt_.upload.empty()) {
+      // The two receipts let the job's clean-up abort the upload, whenever this process dies.
+      if (!receiptPath_.empty()) client_.put(receiptPath_, receipt_.encode());
       receipt_.upload = client_.beginUpload(receipt_.destination);
       if (!receiptPath_.empty()) {
-        // Lets the job's clean-up abort the upload if this process dies.
         client_.put(receiptPath_, receipt_.encode());
         receipt_.begunAt = client_.head(receiptPath_).value_or(ObjectInfo{}).modifiedAt;
       }
@@ -167,7 +169,8 @@ class S3Storage : public Storage {
       for (const ObjectInfo& object : list(staging, "")) {
         if (object.size == 0) continue;
         const Receipt receipt = readReceipt(object);
-        client_.abortUpload(receipt.destination, receipt.upload);
+        receipt.upload.empty() ? client_.abortEmptyUploads(receipt.destination)
+                               : client_.abortUpload(receipt.destination, receipt.upload);
       }
     } catch (const std::exception& error) {
       log::warn("unfinished uploads stay behind", {{"error", error.what()}});

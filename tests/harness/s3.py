@@ -85,17 +85,51 @@ class S3Server:
             (directory / key).write_bytes(self.call("GET", f"/{bucket}/{key}"))
 
 
-class UnreliableProxy(socketserver.ThreadingTCPServer):
-    """Throttles every seventh request, and cuts off the answer to every eleventh."""
-
+class _Proxy(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
-    def __init__(self, server: S3Server):
-        super().__init__((server.host, 0), _Relay)
+    def __init__(self, server: S3Server, relay: type[socketserver.BaseRequestHandler]):
+        super().__init__((server.host, 0), relay)
         self.upstream = (server.host, 9000)
         self.address = f"{server.host}:{self.server_address[1]}"
-        self.requests = 0
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+
+class WithholdingProxy(_Proxy):
+    """Passes on the requests that match, but never their answers."""
+
+    def __init__(self, server: S3Server, pattern: bytes):
+        self.pattern = pattern
+        self.withheld = threading.Event()
+        super().__init__(server, _Withholder)
+
+
+class _Withholder(socketserver.BaseRequestHandler):
+    server: WithholdingProxy
+    withholds = False
+
+    def handle(self) -> None:
+        with socket.create_connection(self.server.upstream) as upstream, contextlib.suppress(OSError):
+            threading.Thread(target=self.answer, args=(upstream,), daemon=True).start()
+            while piece := self.request.recv(1 << 16):
+                self.withholds |= bool(re.match(self.server.pattern, piece))
+                upstream.sendall(piece)
+
+    def answer(self, upstream: socket.socket) -> None:
+        with contextlib.suppress(OSError):
+            while piece := upstream.recv(1 << 16):
+                if not self.withholds:
+                    self.request.sendall(piece)
+                elif not piece.startswith(b"HTTP/1.1 100"):
+                    self.server.withheld.set()
+
+
+class UnreliableProxy(_Proxy):
+    """Throttles every seventh request, and cuts off the answer to every eleventh."""
+
+    def __init__(self, server: S3Server):
+        self.requests = 0
+        super().__init__(server, _Relay)
 
 
 class _Relay(socketserver.BaseRequestHandler):
