@@ -86,7 +86,8 @@ std::string describeFailure(const Json& job) {
       "statement {}, block {}, task {}: {} attempt(s), the last on {} in container {}, peak memory {}",
       textOf(failure["statement"]), textOf(failure["block"]), textOf(failure["task"]), textOf(failure["attempts"]),
       textOf(failure["node"]), textOf(failure["container"]), bytesOf(failure["peak_memory_bytes"]));
-  return failure["fragment"] == "" ? text : text + "\nfragment: " + textOf(failure["fragment"]);
+  const std::string fragment = textOf(failure["fragment"]);
+  return fragment.empty() ? text : text + "\nfragment: " + fragment;
 }
 
 std::string describeJob(const Json& job) {
@@ -115,6 +116,10 @@ std::string describeJob(const Json& job) {
 }
 
 ProgressDisplay::ProgressDisplay() : isVisible_(isatty(STDERR_FILENO) != 0) {}
+
+ProgressDisplay::~ProgressDisplay() {
+  if (linesShown_ > 0) std::fprintf(stderr, "\x1b[%zuA\r\x1b[J", linesShown_);
+}
 
 void ProgressDisplay::show(const Json& job) {
   constexpr size_t kMostBlocks = 8;

@@ -19,7 +19,7 @@ std::string describeJob(const Json& job);
 class ProgressDisplay {
  public:
   ProgressDisplay();
-  ~ProgressDisplay() { show({}); }
+  ~ProgressDisplay();
 
   bool isVisible() const { return isVisible_; }
   /// Null erases it.

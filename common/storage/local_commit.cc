@@ -67,7 +67,7 @@ class LocalCommit {
     size_t index = 0;
     try {
       for (; index < units_.size(); ++index) {
-        if (inodeOf(below(mirror_, units_[index])) == inodes.at(index)) swap(index);
+        if (inodeOf(below(mirror_, units_[index])) == inodes.at(index)) swapUnit(index);
         changed.insert(below(commit_.target, units_[index]).parent_path());
       }
     } catch (const std::exception&) {
@@ -80,7 +80,7 @@ class LocalCommit {
  private:
   fs::path asidePath(size_t index) const { return staging_ / fmt::format("old-{}", index); }
 
-  void swap(size_t index) const {
+  void swapUnit(size_t index) const {
     const fs::path fresh = below(mirror_, units_[index]);
     const fs::path live = below(commit_.target, units_[index]);
     fs::create_directories(live.parent_path());
