@@ -67,7 +67,10 @@ struct PageOwner : VectorBuffer {
 void readStrings(ByteReader data, idx_t rows, Vector& vector) {
   const auto* lengths = reinterpret_cast<const uint32_t*>(data.take(rows * sizeof(uint32_t)).data());
   auto* strings = FlatVector::GetData<string_t>(vector);
-  for (idx_t row = 0; row < rows; ++row) strings[row] = string_t(data.take(lengths[row]).data(), lengths[row]);
+  for (idx_t row = 0; row < rows; ++row) {
+    const std::string_view text = data.take(lengths[row]);
+    strings[row] = string_t(text.data(), text.size());
+  }
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ class AggregateRule {
       : cutter_(cutter), slot_(slot), aggregate_(slot->Cast<LogicalAggregate>()), child_(slot->children[0]) {}
 
   Spread apply() {
-    const Spread flow = cutter_.visit(child_);
+    Spread flow = cutter_.visit(child_);
     if (!flow) return flow;
     if (Spread grouped = flow->groupedBy(commonGroups())) return inPlace(*grouped);
     if (materialiseVolatileGroups()) return cutter_.visit(slot_);

@@ -64,7 +64,7 @@ Spread concatenate(Cutter& cutter, LogicalOperator& op, const std::vector<Flow>&
 Spread spreadDistinct(Cutter& cutter, LogicalOperator& op) {
   const auto& distinct = op.Cast<LogicalDistinct>();
   Plan& child = op.children[0];
-  const Spread flow = cutter.visit(child);
+  Spread flow = cutter.visit(child);
   if (!flow) return flow;
   if (Spread grouped = flow->groupedBy(distinct.distinct_targets)) return unordered(*grouped);
   auto partial = make_uniq<LogicalDistinct>(copyOf(distinct.distinct_targets), distinct.distinct_type);
@@ -88,7 +88,8 @@ Spread spreadWindow(Cutter& cutter, Plan& slot) {
     const Spread grouped = flow->groupedBy(keys);
     return grouped ? Spread(unordered(*grouped)) : cutter.cutByHash(child, *flow, keys);
   }
-  if (!(flow = cutter.gather(child, *flow))) return flow;
+  flow = cutter.gather(child, *flow);
+  if (!flow) return flow;
   if (const Input* rows = Input::from(*child); rows && rows->isGathered) {
     const string what = "a window with no PARTITION BY gathered " + formatBytes(rows->weight()) + " in one task";
     cutter.graph().remarks(window).decision = what;

@@ -23,7 +23,7 @@ void forEachOwnDelimGet(Plan& slot, const std::function<void(Plan&)>& visit) {
 
 Spread spreadCte(Cutter& cutter, Plan& slot) {
   Plan& definition = slot->children[0];
-  const Spread flow = cutter.visit(definition);
+  Spread flow = cutter.visit(definition);
   if (!flow) {
     cutter.visit(slot->children[1]);
     return flow;
@@ -41,7 +41,7 @@ Spread spreadCte(Cutter& cutter, Plan& slot) {
 Spread spreadDelimJoin(Cutter& cutter, Plan& slot) {
   auto& join = slot->Cast<LogicalComparisonJoin>();
   Plan& source = join.children[join.delim_flipped ? 1 : 0];
-  const Spread flow = cutter.visit(source);
+  Spread flow = cutter.visit(source);
   if (!flow) return flow;
   // Hashed on the correlated columns, it is ready both for finding their distinct values and for the join itself.
   const Exprs columns = std::exchange(join.duplicate_eliminated_columns, {});
