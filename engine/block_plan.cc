@@ -20,7 +20,11 @@ void forEachGroup(Plan& plan, const std::function<void(const LogicalType&, uniqu
 
 string packOperators(ClientContext& context, Plan& plan) {
   vector<idx_t> cardinalities;
-  forEachOperator(plan, [&](Plan& op) { cardinalities.push_back(op->EstimateCardinality(context)); });
+  forEachOperator(plan, [&](Plan& op) {
+    // An input's placeholder, if asked, would say one row, and DuckDB would then choose nested loops.
+    cardinalities.push_back(op->has_estimated_cardinality ? op->estimated_cardinality
+                                                          : op->EstimateCardinality(context));
+  });
   return packWith([&](Serializer& out) {
     FieldWriter write(out);
     write(plan, cardinalities);

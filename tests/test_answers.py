@@ -160,3 +160,21 @@ def test_containers_with_several_cores_keep_file_order(start):
     assert cluster.result(job["id"]) == oracle.answer(f"FROM {R}", cluster.directory)
     assert cluster.csv(check_of(R), SPREAD) == INTACT
     assert {each["cores"] for each in cluster.get("containers?all=true")} == {4}
+
+
+@both_ways
+@pytest.mark.parametrize("equal", ["=", "IS NOT DISTINCT FROM"])
+def test_an_asof_join_matches_no_null(cluster, settings, equal):
+    rows = "SELECT nullif(range % 3, 0) AS j, nullif(range % 5, 0) AS k, if(range % 7 > 0, range, NULL) AS t FROM range(3000)"
+    write_parts(cluster.directory, "a", rows)
+    on = f"a.j {equal} b.j AND a.k = b.k AND a.t > b.t"
+    asof = f"SELECT a.*, b.t AS u FROM 'a/*.parquet' a ASOF LEFT JOIN 'a/*.parquet' b ON {on} ORDER BY ALL"
+    plain = f"SELECT *, (SELECT max(b.t) FROM 'a/*.parquet' b WHERE {on}) AS u FROM 'a/*.parquet' a ORDER BY ALL"
+    assert cluster.csv(asof, settings) == oracle.answer(plain, cluster.directory)
+
+
+@pytest.mark.parametrize(
+    "join", ["ASOF JOIN {0} b ON a.id % 2 = b.id % 2 AND a.id >= b.id", "JOIN {0} b ON a.id <= b.id AND a.id >= b.id"]
+)
+def test_a_large_inequality_join_is_no_nested_loop(same_as_duckdb, join):
+    same_as_duckdb(f"SELECT count(*), sum(b.id) FROM {R} a {join.format(R)}")

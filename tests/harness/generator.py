@@ -145,7 +145,8 @@ class _Generator:
             f"SELECT * REPLACE (({function} OVER ({partition} ORDER BY id) + count(*) OVER (PARTITION BY {self.key()}))::INT % 9 AS w) FROM {a}",
             f"SELECT DISTINCT ON ({self.key()}) * FROM {a} ORDER BY {COLUMNS}",
             f"FROM {a} ORDER BY ALL {self.pick(['', 'DESC'])} LIMIT {self.pick([3, 200, 9000])} OFFSET {self.pick([0, 5])}",
-            f"SELECT a.* REPLACE (b.w AS w) FROM {a} a ASOF {self.pick(['', 'LEFT'])} JOIN {self.pick(TABLES)} b ON a.k = b.k AND a.id >= b.id",
+            # DuckDB lets a NULL id match, so test_answers.py checks that case against a subquery.
+            f"SELECT a.* REPLACE (b.w AS w) FROM (FROM {a} WHERE id NOT NULL) a ASOF {self.pick(['', 'LEFT'])} JOIN {self.pick(TABLES)} b ON a.k = b.k AND a.id >= b.id",
             f"SELECT * REPLACE (unnest([k, w]) AS k) FROM {a}",
             f"FROM {a} UNION ALL SELECT 1, 1, NULL, 'one', 1.5, 1.25, []",
         ]
