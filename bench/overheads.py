@@ -114,11 +114,16 @@ def fetch(options: Options) -> None:
 
 
 def scheduling(options: Options) -> None:
-    tasks = 30000
-    with one_core_agents() as cluster:
-        (time,) = medians(options.runs, lambda: submit(cluster, f"FROM range({tasks}); SELECT 1", {"fragment_size": 8}))
-        assert cluster.job(cluster.get("jobs")[0]["id"])["blocks"][0]["tasks_succeeded"] == tasks
-    report("Scheduling one-row tasks, with real RPC", f"{tasks / time:,.0f} tasks/s", "5,000")
+    tasks = 50000
+    scripts = {
+        "empty tasks": f"FROM range({tasks}); SELECT 1",
+        "tasks that each write a row to a shuffle file": f"CREATE TABLE t AS FROM range({tasks})",
+    }
+    for what, sql in scripts.items():
+        with one_core_agents() as cluster:
+            (time,) = medians(options.runs, partial(submit, cluster, sql, {"fragment_size": 8}))
+            assert cluster.job(cluster.get("jobs")[0]["id"])["blocks"][0]["tasks_succeeded"] == tasks
+        report(f"Scheduling {what}, with real RPC", f"{tasks / time:,.0f} tasks/s", "5,000")
 
 
 def simulated(_: Options) -> None:

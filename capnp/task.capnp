@@ -47,5 +47,5 @@ struct Assignment {
 
 struct SinkOutput {
   partitionBytes @0 :List(UInt64);
-  fingerprint @1 :UInt64;  # Equal for two attempts only if they wrote the same data.
+  fingerprint @1 :UInt64;  # Equal for two attempts only if they wrote the same data. All ones for none.
 }

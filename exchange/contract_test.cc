@@ -82,8 +82,8 @@ class ExchangeContract : public testing::TestWithParam<std::string> {
     return pages;
   }
 
-  void replaceFile(const std::string& suffix, const std::function<void(std::string&)>& damage) {
-    const std::string path = root_ + "/" + shuffleStem({"job", 0, 1, 2}) + suffix;
+  void damageSecondSink(const std::function<void(std::string&)>& damage) {
+    const std::string path = root_ + "/" + shuffleFileName({"job", 0, 1, 2});
     const auto reader = storage().open(path);
     std::string bytes(reader->info().size, '\0');
     reader->readAt(bytes, 0);
@@ -183,6 +183,28 @@ TEST_P(ExchangeContract, KeepsOneWritersOrderAndReadsSinksInTaskOrder) {
   EXPECT_TRUE(read({1, 2}) == expected);
 }
 
+TEST_P(ExchangeContract, StoresNothingForAnEmptySinkAndTellsWhenARerunIsNotEmpty) {
+  open(2, 1);
+  write(0, 1, {});
+  write(1, 2, {""});
+  EXPECT_THAT(storage().list(root_), IsEmpty());
+  EXPECT_THAT(read(), IsEmpty());
+  exchange_->sinkLost({1});
+  EXPECT_EQ(write(1, 3, {"a"}), SinkVerdict::ChosenWithDifferentData);
+  EXPECT_THAT(read(), ElementsAre("a"));
+  exchange_->sinkLost({1});
+  EXPECT_EQ(write(1, 4, {}), SinkVerdict::ChosenWithDifferentData);
+  EXPECT_THAT(read(), IsEmpty());
+}
+
+TEST_P(ExchangeContract, ReadsASinkOfVeryManyPages) {
+  open(1, 1);
+  Pages pages;
+  while (pages.size() < 5000) pages.push_back(std::to_string(pages.size()));
+  write(0, 1, pages);
+  EXPECT_EQ(read(), pages);
+}
+
 TEST_P(ExchangeContract, TakesPagesFromManyThreads) {
   open(1, 1);
   const auto sink = start(0, 1);
@@ -220,13 +242,13 @@ TEST_P(ExchangeContract, NamesTheProducerOfDamagedOutput) {
   write(0, 1, {"sound"});
   const std::vector<std::function<void(std::string&)>> damages{
       [](std::string& bytes) { bytes.back() ^= 1; }, [](std::string& bytes) { bytes[0] ^= 1; },
-      [](std::string& bytes) { bytes.pop_back(); }, [](std::string& bytes) { bytes.clear(); }};
-  for (const char* suffix : {".data", ".index"}) {
-    for (const auto& damage : damages) {
-      write(1, 2, {"to be damaged"});
-      replaceFile(suffix, damage);
-      expectSecondSinkLost();
-    }
+      [](std::string& bytes) { bytes.pop_back(); },  [](std::string& bytes) { bytes.erase(0, 1); },
+      [](std::string& bytes) { bytes[20] ^= 1; },    [](std::string& bytes) { bytes.end()[-30] ^= 1; },
+      [](std::string& bytes) { bytes.clear(); }};
+  for (const auto& damage : damages) {
+    write(1, 2, {"to be damaged"});
+    damageSecondSink(damage);
+    expectSecondSinkLost();
   }
 }
 

@@ -30,6 +30,9 @@ struct SinkInstanceHandle {
 };
 
 struct SinkOutput {
+  /// The fingerprint of an output with no page. Such an output is not stored, and not fetched.
+  static constexpr uint64_t kEmpty = UINT64_MAX;
+
   std::vector<uint64_t> partitionBytes;
   /// Covers every page's content, partition and place. Two instances with equal fingerprints are interchangeable.
   uint64_t fingerprint = 0;
@@ -46,7 +49,7 @@ struct SinkLocation {
 struct SourceHandle {
   ExchangeContext exchange;
   IndexRange partitions;
-  /// In task order. Shared, because every reader of a hash exchange gets the same long list.
+  /// In task order, without the empty ones. Shared, because every reader of a hash exchange gets the same long list.
   std::shared_ptr<const std::vector<SinkLocation>> sinks;
 };
 

@@ -21,17 +21,11 @@ void throwDiskError(const std::system_error& error, const fs::path& path) {
 FileSink::FileSink(Storage& storage, const std::string& root, SinkInstanceHandle instance)
     : storage_(storage),
       instance_(std::move(instance)),
-      stem_(root + "/" + shuffleStem(instance_.id)),
-      index_(instance_.partitionCount) {
-  try {
-    data_ = storage_.create(stem_ + ".data");
-  } catch (const std::system_error& error) {
-    throwDiskError(error, stem_ + ".data");
-  }
-}
+      path_(root + "/" + shuffleFileName(instance_.id)),
+      index_(instance_.partitionCount) {}
 
 void FileSink::requireOpen() const {
-  if (!data_) throw std::logic_error("the sink is finished or aborted");
+  if (!isOpen_) throw std::logic_error("the sink is finished or aborted");
 }
 
 void FileSink::add(uint32_t partitionId, std::string_view page) {
@@ -41,9 +35,10 @@ void FileSink::add(uint32_t partitionId, std::string_view page) {
   requireOpen();
   if (page.empty()) return;
   try {
-    data_->write(asBytes(header), page);
+    if (!file_) file_ = storage_.create(path_);
+    file_->write(asBytes(header), page);
   } catch (const std::system_error& error) {
-    throwDiskError(error, stem_ + ".data");
+    throwDiskError(error, path_);
   }
   index_.append(partitionId, header);
 }
@@ -51,34 +46,30 @@ void FileSink::add(uint32_t partitionId, std::string_view page) {
 SinkOutput FileSink::finish() {
   const std::lock_guard lock(mutex_);
   requireOpen();
+  isOpen_ = false;
   try {
-    std::exchange(data_, nullptr)->finish();
-    const std::unique_ptr<ObjectWriter> index = storage_.create(stem_ + ".index");
-    index->write(index_.encode(instance_.id));
-    index->finish();
+    if (const std::unique_ptr<ObjectWriter> file = std::move(file_)) {
+      file->write(index_.encode(instance_.id));
+      file->finish();
+    }
   } catch (const std::system_error& error) {
-    throwDiskError(error, stem_);
+    throwDiskError(error, path_);
   }
   return index_.summarize();
 }
 
 void FileSink::abort() {
   const std::lock_guard lock(mutex_);
-  data_.reset();
+  isOpen_ = false;
+  file_.reset();
 }
 
 std::optional<ShuffleSlice> ShuffleSlice::find(Storage& storage, const std::string& root, const AttemptId& id,
                                                IndexRange partitions) {
-  const std::string stem = root + "/" + shuffleStem(id);
   try {
-    const std::unique_ptr<ObjectReader> indexFile = storage.open(stem + ".index");
-    if (!indexFile) return std::nullopt;
-    std::string bytes(indexFile->info().size, '\0');
-    indexFile->readAt(bytes, 0);
-    const ShuffleIndex index = ShuffleIndex::decode(bytes, id);
-    ShuffleSlice slice{storage.open(stem + ".data"), index.extents(partitions)};
+    ShuffleSlice slice{storage.open(root + "/" + shuffleFileName(id))};
     if (!slice.data) return std::nullopt;
-    if (slice.data->info().size != index.dataSize()) throw CorruptData("its data file has the wrong size");
+    slice.extents = ShuffleIndex::read(*slice.data, id).extents(partitions);
     return slice;
   } catch (const std::exception& error) {
     throw CorruptData(error.what());

@@ -7,7 +7,7 @@
 
 namespace bobbin {
 
-/// Writes an attempt's two files below `root`, in its exchange's directory, which must exist. Nothing is synced:
+/// Writes an attempt's file below `root`, in its exchange's directory, which must exist. Nothing is synced:
 /// checksums catch what a power cut loses, and the task runs again.
 class FileSink : public ExchangeSink {
  public:
@@ -22,9 +22,11 @@ class FileSink : public ExchangeSink {
 
   Storage& storage_;
   const SinkInstanceHandle instance_;
-  const std::string stem_;
+  const std::string path_;
   std::mutex mutex_;
-  std::unique_ptr<ObjectWriter> data_;
+  bool isOpen_ = true;
+  /// Made for the first page.
+  std::unique_ptr<ObjectWriter> file_;
   ShuffleIndex index_;
 };
 
@@ -33,7 +35,7 @@ struct ShuffleSlice {
   std::unique_ptr<ObjectReader> data;
   std::vector<Extent> extents;
 
-  /// Nothing if there is no such finished attempt. Throws CorruptData if its files are damaged.
+  /// Nothing if there is no such finished attempt. Throws CorruptData if its file is damaged.
   static std::optional<ShuffleSlice> find(Storage& storage, const std::string& root, const AttemptId& id,
                                           IndexRange partitions);
   uint64_t size() const;

@@ -5,12 +5,30 @@
 #include <algorithm>
 
 #include "common/bytes.h"
+#include "common/units.h"
 
 namespace bobbin {
 namespace {
 
 /// The last character is the format's version.
-constexpr std::string_view kMark = "BOBBINI1";
+constexpr std::string_view kMark = "BOBBINS1";
+
+/// Follows the index's entries, and is followed by the mark and a checksum of all three.
+struct Counts {
+  uint32_t partitions = 0;
+  uint32_t entries = 0;
+};
+constexpr size_t kTrailerBytes = sizeof(Counts) + kMark.size() + sizeof(uint64_t);
+
+std::string readEnd(ObjectReader& file, uint64_t count) {
+  std::string bytes(std::min(count, file.info().size), '\0');
+  file.readAt(bytes, file.info().size - bytes.size());
+  return bytes;
+}
+
+void requireSound(bool isSound) {
+  if (!isSound) throw CorruptData("its index is damaged");
+}
 
 }  // namespace
 
@@ -18,37 +36,43 @@ std::string exchangeDirectory(const ExchangeContext& exchange) {
   return fmt::format("{}/{}", exchange.job, exchange.block);
 }
 
-std::string shuffleStem(const AttemptId& id) {
-  return fmt::format("{}/{}-{}", exchangeDirectory({id.job, id.block}), id.task, id.number);
+std::string shuffleFileName(const AttemptId& id) {
+  return fmt::format("{}/{}-{}.data", exchangeDirectory({id.job, id.block}), id.task, id.number);
 }
 
 ShuffleIndex::ShuffleIndex(uint32_t partitionCount) : partitionCount_(partitionCount) {}
 
 void ShuffleIndex::append(uint32_t partition, const FrameHeader& frame) {
   entries_.push_back({partition, frame.size, frame.checksum});
-  dataSize_ += sizeof frame + frame.size;
 }
 
 std::string ShuffleIndex::encode(const AttemptId& id) const {
-  std::string bytes = std::string(kMark).append(asBytes(partitionCount_));
+  std::string bytes;
   for (const Entry& entry : entries_) bytes += asBytes(entry);
-  return bytes.append(asBytes(checksum(bytes, checksum(shuffleStem(id)))));
+  bytes.append(asBytes(Counts{partitionCount_, static_cast<uint32_t>(entries_.size())})).append(kMark);
+  return bytes.append(asBytes(checksum(bytes, checksum(shuffleFileName(id)))));
 }
 
-ShuffleIndex ShuffleIndex::decode(std::string_view bytes, const AttemptId& id) {
-  constexpr size_t kFixedSize = kMark.size() + sizeof(uint32_t) + sizeof(uint64_t);
-  const std::string_view body = bytes.substr(0, bytes.size() - sizeof(uint64_t));
-  if (bytes.size() < kFixedSize || (bytes.size() - kFixedSize) % sizeof(Entry) != 0 || !bytes.starts_with(kMark) ||
-      !bytes.ends_with(asBytes(checksum(body, checksum(shuffleStem(id)))))) {
-    throw CorruptData("its index is damaged");
+ShuffleIndex ShuffleIndex::read(ObjectReader& file, const AttemptId& id) {
+  // On S3 each read is a request, and this much holds the index of most outputs.
+  constexpr uint64_t kFirstRead = 16 * kKiB;
+  std::string end = readEnd(file, kFirstRead);
+  requireSound(end.size() >= kTrailerBytes);
+  ByteReader trailer(std::string_view(end).substr(end.size() - kTrailerBytes));
+  const auto counts = trailer.read<Counts>();
+  const uint64_t size = counts.entries * sizeof(Entry) + kTrailerBytes;
+  requireSound(trailer.take(kMark.size()) == kMark && size <= file.info().size);
+  const auto expected = trailer.read<uint64_t>();
+  if (size > end.size()) end = readEnd(file, size);
+
+  ByteReader entries(std::string_view(end).substr(end.size() - size, size - sizeof expected));
+  requireSound(checksum(entries.rest(), checksum(shuffleFileName(id))) == expected);
+  ShuffleIndex index(counts.partitions);
+  uint64_t fileSize = size;
+  while (index.entries_.size() < counts.entries) {
+    fileSize += sizeof(FrameHeader) + index.entries_.emplace_back(entries.read<Entry>()).pageSize;
   }
-  ByteReader reader(body.substr(kMark.size()));
-  ShuffleIndex index(reader.read<uint32_t>());
-  while (!reader.rest().empty()) {
-    const auto entry = reader.read<Entry>();
-    if (entry.partition >= index.partitionCount_) throw CorruptData("its index is damaged");
-    index.append(entry.partition, {.size = entry.pageSize, .checksum = entry.checksum});
-  }
+  if (fileSize != file.info().size) throw CorruptData("its file has the wrong size");
   return index;
 }
 
@@ -76,13 +100,14 @@ std::vector<Extent> ShuffleIndex::extents(IndexRange partitions) const {
 
 SinkOutput ShuffleIndex::summarize() const {
   SinkOutput output{std::vector<uint64_t>(partitionCount_)};
+  if (entries_.empty()) return {output.partitionBytes, SinkOutput::kEmpty};
   std::vector<uint64_t> fingerprints(partitionCount_);
   for (const Entry& entry : entries_) {
     output.partitionBytes[entry.partition] += entry.pageSize;
     fingerprints[entry.partition] = checksum(asBytes(entry), fingerprints[entry.partition]);
   }
-  output.fingerprint =
-      checksum({reinterpret_cast<const char*>(fingerprints.data()), partitionCount_ * sizeof(uint64_t)});
+  const std::string_view all(reinterpret_cast<const char*>(fingerprints.data()), partitionCount_ * sizeof(uint64_t));
+  output.fingerprint = checksum(all) % SinkOutput::kEmpty;
   return output;
 }
 

@@ -3,14 +3,16 @@
 #include <string>
 #include <vector>
 
+#include "common/storage/storage.h"
 #include "exchange/exchange.h"
 
-// An attempt's output is two files: `<stem>.data`, its frames in the order written, and `<stem>.index`, which
-// says where each partition's frames are. The index appears last and whole, so it also marks the output finished.
+// An attempt's output is its frames in the order written, and then an index that says where each partition's are.
+// Both are in one file, since making and deleting files is most of what a small task costs. The file appears whole,
+// and so marks the output finished.
 namespace bobbin {
 
-/// `<job>/<block>/<task>-<attempt>`, relative to a shuffle or spool root.
-std::string shuffleStem(const AttemptId& id);
+/// `<job>/<block>/<task>-<attempt>.data`, relative to a shuffle or spool root.
+std::string shuffleFileName(const AttemptId& id);
 std::string exchangeDirectory(const ExchangeContext& exchange);
 
 struct Extent {
@@ -21,16 +23,15 @@ struct Extent {
 class ShuffleIndex {
  public:
   explicit ShuffleIndex(uint32_t partitionCount);
-  /// Throws CorruptData, also for the sound index of another attempt.
-  static ShuffleIndex decode(std::string_view bytes, const AttemptId& id);
+  /// Reads it from the end of the file. Throws CorruptData, also for the sound file of another attempt.
+  static ShuffleIndex read(ObjectReader& file, const AttemptId& id);
   std::string encode(const AttemptId& id) const;
 
-  /// Records the next frame of the data file.
+  /// Records the next frame of the file.
   void append(uint32_t partition, const FrameHeader& frame);
 
   /// Partition by partition, each in the order written, with neighbours merged.
   std::vector<Extent> extents(IndexRange partitions) const;
-  uint64_t dataSize() const { return dataSize_; }
   SinkOutput summarize() const;
 
  private:
@@ -42,7 +43,6 @@ class ShuffleIndex {
 
   uint32_t partitionCount_;
   std::vector<Entry> entries_;
-  uint64_t dataSize_ = 0;
 };
 
 }  // namespace bobbin

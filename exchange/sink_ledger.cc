@@ -46,7 +46,7 @@ std::vector<SourceHandle> SinkLedger::getSourceHandles(IndexRange partitions, In
   for (TaskIndex task = sinks.begin; task < sinks.end; ++task) {
     const std::optional<SinkLocation>& chosen = sinks_.at(task).chosen;
     if (!chosen) throw std::logic_error("a sink has no finished instance");
-    locations->push_back(*chosen);
+    if (sinks_[task].fingerprint != SinkOutput::kEmpty) locations->push_back(*chosen);
   }
   if (all) allLocations_ = locations;
   return {{context_, partitions, locations}};

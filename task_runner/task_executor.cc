@@ -4,11 +4,7 @@
 #include "duckdb/optimizer/optimizer.hpp"
 #include "duckdb/optimizer/topn_optimizer.hpp"
 #include "duckdb/planner/binder.hpp"
-#include "duckdb/planner/expression/bound_case_expression.hpp"
-#include "duckdb/planner/expression/bound_constant_expression.hpp"
-#include "duckdb/planner/expression/bound_operator_expression.hpp"
 #include "duckdb/planner/filter/constant_filter.hpp"
-#include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "engine/errors.h"
 #include "engine/scan/error_lines.h"
 #include "engine/scan/file_scan.h"
@@ -17,27 +13,6 @@
 
 namespace bobbin {
 namespace {
-
-/// DuckDB 1.4's ASOF join looks for NULL only in its first left key, and lets a NULL in any other match. This puts
-/// first a key that is NULL when any of them is.
-void guardAsOfNulls(Plan& op) {
-  if (op->type != Op::LOGICAL_ASOF_JOIN) return;
-  vector<JoinCondition>& conditions = op->Cast<LogicalComparisonJoin>().conditions;
-  if (conditions.size() < 2) return;
-  const auto constant = [](const Value& value) { return make_uniq<BoundConstantExpression>(value); };
-  JoinCondition guard;
-  guard.comparison = ExpressionType::COMPARE_EQUAL;
-  guard.left = constant(Value::BOOLEAN(true));
-  guard.right = guard.left->Copy();
-  for (const JoinCondition& condition : conditions) {
-    if (condition.comparison == ExpressionType::COMPARE_NOT_DISTINCT_FROM) continue;
-    auto isNull = make_uniq<BoundOperatorExpression>(ExpressionType::OPERATOR_IS_NULL, LogicalType::BOOLEAN);
-    isNull->children.push_back(condition.left->Copy());
-    guard.left =
-        make_uniq<BoundCaseExpression>(std::move(isNull), constant(Value(LogicalType::BOOLEAN)), std::move(guard.left));
-  }
-  conditions.insert(conditions.begin(), std::move(guard));
-}
 
 /// DuckDB reads less than a row group on one thread, and so in order, which `list` and `first` then show.
 constexpr idx_t kRowsWorthThreads = DEFAULT_ROW_GROUP_SIZE;
@@ -96,7 +71,6 @@ void TaskExecutor::execute(TaskRun& run, const vector<InputSlice>& slices, Excha
     slot = hasFiles ? makeScan(input, *slice, run) : makeInputOperator(input, slice, run, rows > kRowsWorthThreads);
     forEachOperator(slot, [&](Plan& op) { op->SetEstimatedCardinality(rows); });
   }
-  forEachOperator(plan, guardAsOfNulls);
   plan->ResolveOperatorTypes();
   restoreDynamicFilters(plan);
 

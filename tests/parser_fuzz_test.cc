@@ -91,10 +91,18 @@ TEST_F(ParserFuzz, AFetchUriNeverLeavesItsJobsDirectory) {
 TEST_F(ParserFuzz, EveryDamageToAnIndexIsNoticed) {
   const AttemptId id{"job", 1, 2, 3};
   ShuffleIndex index(4);
-  for (uint32_t page = 0; page < 9; ++page) index.append(page % 4, headerOf(std::string(page + 1, 'x')));
+  std::string frames;
+  for (uint32_t page = 0; page < 9; ++page) {
+    index.append(page % 4, headerOf(std::string(page + 1, 'x')));
+    frames.append(sizeof(FrameHeader) + page + 1, 'x');
+  }
+  const auto read = [&](const std::string& encoded) {
+    TextFile file(frames + encoded);
+    return ShuffleIndex::read(file, id);
+  };
   const std::string valid = index.encode(id);
-  ASSERT_EQ(ShuffleIndex::decode(valid, id).dataSize(), index.dataSize());
-  repeat([&] { EXPECT_THROW(ShuffleIndex::decode(mutated(valid), id), CorruptData); });
+  ASSERT_EQ(read(valid).summarize().fingerprint, index.summarize().fingerprint);
+  repeat([&] { EXPECT_THROW(read(mutated(valid)), CorruptData); });
 }
 
 TEST_F(ParserFuzz, ADamagedFrameIsNeverDelivered) {

@@ -14,6 +14,7 @@ from tests.harness.data import R, check_of, shuffled_r, slowly
 from tests.harness.processes import SANITIZED, children, paused, send, wait_for
 
 PER_CLUSTER = 10
+FIRST = int(os.environ.get("BOBBIN_FIRST_SEED", "0"))
 JOBS = int(os.environ.get("BOBBIN_CHAOS_JOBS", "10"))
 SLOW = slowly(rounds=2)
 QUERIES = [
@@ -63,10 +64,7 @@ class Chaos(threading.Thread):
         send(self.runner(), signal.SIGSTOP)
 
     def damage_file(self):
-        home = self.cluster.home
-        path = self.chance.choice(
-            [*home.glob("*/work/shuffle/*/*/*-*.[di]*[ax]"), *home.glob("spool/*/*/*-*.[di]*[ax]")]
-        )
+        path = self.chance.choice([*self.cluster.shuffle_files(), *self.cluster.home.glob("spool/*/*/*.data")])
         if self.chance.random() < 0.5:
             path.unlink()
             return
@@ -84,7 +82,7 @@ class Chaos(threading.Thread):
             self.over.wait(self.chance.uniform(0.1, 2.5))
 
 
-@pytest.mark.parametrize("seed", range(0, JOBS, PER_CLUSTER))
+@pytest.mark.parametrize("seed", range(FIRST, FIRST + JOBS, PER_CLUSTER))
 def test_every_answer_is_duckdbs(start, seed):
     cluster = start(3, coordinator={"node_timeout": "10s" if SANITIZED else "1500ms"})
     expected = [oracle.answer(sql.replace("OUT", "expected"), cluster.directory, 2) for sql in QUERIES]

@@ -77,17 +77,28 @@ def test_a_rerun_that_deals_rows_differently_redoes_what_was_derived(start, key)
 @pytest.mark.parametrize("damage", ["delete", "flip", "truncate", "index"])
 def test_only_the_producer_of_a_lost_file_reruns(cluster, damage):
     with cluster.between_blocks(QUICK, EXACT) as job:
-        path = cluster.shuffle_files("*.index" if damage == "index" else "*.data")[0]
+        path = cluster.shuffle_files()[0]
         data = path.read_bytes()
         path.unlink()
         if damage != "delete":
-            middle = len(data) // 2
-            path.write_bytes(
-                data[:middle] + (b"" if damage == "truncate" else bytes([data[middle] ^ 1]) + data[middle + 1 :])
-            )
+            at = len(data) - 30 if damage == "index" else len(data) // 2
+            path.write_bytes(data[:at] + (b"" if damage == "truncate" else bytes([data[at] ^ 1]) + data[at + 1 :]))
     assert cluster.result(job) == INTACT
     producers = cluster.job(job)["blocks"][0]
     assert producers["attempts"] == producers["tasks"] + 1
+
+
+@pytest.mark.parametrize("exchange", ["local", "spool"])
+def test_empty_outputs_have_no_file_and_are_still_known_after_a_restart(start, exchange):
+    cluster = start()
+    sql = f"SELECT count(*) AS n FROM {shuffled_r(before='id::VARCHAR IN (7::VARCHAR, 999999::VARCHAR)')}"
+    with cluster.between_blocks(sql, {**EXACT, "exchange": exchange}) as job:
+        assert len(cluster.shuffle_files() + list(cluster.home.glob("spool/*/*/*"))) == 2
+        cluster.coordinator.stop()
+    cluster.start(cluster.coordinator)
+    assert cluster.result(job) == "n\n2\n"
+    producers = cluster.job(job)["blocks"][0]
+    assert producers["attempts"] == producers["tasks"] > 2
 
 
 def test_lost_output_is_recomputed_as_far_up_as_needed(start):

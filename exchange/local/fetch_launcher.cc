@@ -14,7 +14,7 @@ SinkHeader readHeader(Fetch& fetch, const AttemptId& sink) {
   fetch.readExactly({reinterpret_cast<char*>(&header), sizeof header});
   if (header.status == SinkHeader::Status::Missing) throwOutputLost(sink, "it is gone from " + fetch.address());
   if (header.status != SinkHeader::Status::Present || header.task != sink.task) {
-    throwOutputLost(sink, "its files are damaged on " + fetch.address());
+    throwOutputLost(sink, "its file is damaged on " + fetch.address());
   }
   return header;
 }

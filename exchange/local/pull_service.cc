@@ -24,9 +24,7 @@ Part locate(Storage& disk, const std::vector<fs::path>& roots, const AttemptId& 
   for (const fs::path& root : roots) {
     try {
       if (const auto slice = ShuffleSlice::find(disk, root, id, partitions)) {
-        return {{SinkHeader::Status::Present, id.task, slice->size()},
-                slice->data ? slice->data->info().path : "",
-                slice->extents};
+        return {{SinkHeader::Status::Present, id.task, slice->size()}, slice->data->info().path, slice->extents};
       }
     } catch (const CorruptData& error) {
       log::warn("shuffle output is damaged",

@@ -7,6 +7,7 @@
 #include "duckdb/planner/operator/logical_dummy_scan.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
 #include "engine/page_codec.h"
+#include "planner/cut/asof_nulls.h"
 #include "planner/cut/task_layout.h"
 
 namespace bobbin {
@@ -99,6 +100,7 @@ shared_ptr<StoredBlock> BlockGraph::add(Plan plan, const Flow& flow, Destination
   const BlockOutput estimate = estimateOutput(block, plan->EstimateCardinality(context_.client()), stored->types);
   OutputSpec output = addKeys(plan, destination);
   vector<InputSpec> inputs = takeInputs(plan);
+  forEachOperator(plan, guardAsOfNulls);
   block.plan =
       pack(BlockPlan{context_.session, std::move(inputs), std::move(output), packOperators(context_.client(), plan)});
   retire(std::move(plan));

@@ -274,8 +274,8 @@ class Cluster:
             wait_for(lambda: self.job(job_id)["blocks"][0]["state"] == "SUCCEEDED", "the first block to finish")
             yield job_id
 
-    def shuffle_files(self, pattern: str = "*.data") -> list[Path]:
-        return sorted(self.home.glob(f"*/work/shuffle/*/*/{pattern}"))
+    def shuffle_files(self) -> list[Path]:
+        return sorted(self.home.glob("*/work/shuffle/*/*/*.data"))
 
     def leftovers(self) -> list[object]:
         """What a cluster with no running job should not have."""

@@ -1,0 +1,29 @@
+#include "planner/cut/asof_nulls.h"
+
+#include "duckdb/planner/expression/bound_case_expression.hpp"
+#include "duckdb/planner/expression/bound_constant_expression.hpp"
+#include "duckdb/planner/expression/bound_operator_expression.hpp"
+#include "duckdb/planner/operator/logical_comparison_join.hpp"
+
+namespace bobbin {
+
+void guardAsOfNulls(Plan& op) {
+  if (op->type != Op::LOGICAL_ASOF_JOIN) return;
+  vector<JoinCondition>& conditions = op->Cast<LogicalComparisonJoin>().conditions;
+  if (conditions.size() < 2) return;
+  const auto constant = [](const Value& value) { return make_uniq<BoundConstantExpression>(value); };
+  JoinCondition guard;
+  guard.comparison = ExpressionType::COMPARE_EQUAL;
+  guard.left = constant(Value::BOOLEAN(true));
+  guard.right = guard.left->Copy();
+  for (const JoinCondition& condition : conditions) {
+    if (condition.comparison == ExpressionType::COMPARE_NOT_DISTINCT_FROM) continue;
+    auto isNull = make_uniq<BoundOperatorExpression>(ExpressionType::OPERATOR_IS_NULL, LogicalType::BOOLEAN);
+    isNull->children.push_back(condition.left->Copy());
+    guard.left =
+        make_uniq<BoundCaseExpression>(std::move(isNull), constant(Value(LogicalType::BOOLEAN)), std::move(guard.left));
+  }
+  conditions.insert(conditions.begin(), std::move(guard));
+}
+
+}  // namespace bobbin
