@@ -10,7 +10,7 @@ from functools import partial
 
 from bench.measure import MIB, Options, data_set, medians, one_core_agents, report, submit
 from tests.harness import oracle
-from tests.harness.cluster import ROOT, bobbin
+from tests.harness.cluster import BOBBIN, ROOT, bobbin
 from tests.harness.processes import memory_of, wait_for
 
 
@@ -115,15 +115,17 @@ def fetch(options: Options) -> None:
 
 def scheduling(options: Options) -> None:
     tasks = 50000
-    scripts = {
-        "empty tasks": f"FROM range({tasks}); SELECT 1",
-        "tasks that each write a row to a shuffle file": f"CREATE TABLE t AS FROM range({tasks})",
-    }
-    for what, sql in scripts.items():
-        with one_core_agents() as cluster:
+    table = f"CREATE TABLE t AS FROM range({tasks})"
+    for what, agent, sql, target in (
+        ("empty tasks", ROOT / "bazel-bin/bench/empty_agent", table, "5,000"),
+        ("tasks that run a plan", BOBBIN, f"FROM range({tasks}); SELECT 1", ""),
+        ("tasks that run a plan and write a shuffle file", BOBBIN, table, ""),
+    ):
+        with one_core_agents(0) as cluster:
+            cluster.start(*(cluster.add_agent(program=agent) for _ in range(2)))
             (time,) = medians(options.runs, partial(submit, cluster, sql, {"fragment_size": 8}))
             assert cluster.job(cluster.get("jobs")[0]["id"])["blocks"][0]["tasks_succeeded"] == tasks
-        report(f"Scheduling {what}, with real RPC", f"{tasks / time:,.0f} tasks/s", "5,000")
+        report(f"Scheduling {what}, with real RPC", f"{tasks / time:,.0f} tasks/s", target)
 
 
 def simulated(_: Options) -> None:

@@ -42,7 +42,6 @@ def recovery(options: Options) -> None:
         "a restarted coordinator": (restart_coordinator, "1.25"),
         "an agent replaced, its disk gone": (replace_agent, "1.6"),
     }
-    ratios: dict[str, list[float]] = {name: [] for name in faults}
     with one_core_agents() as cluster:
 
         def run(fault: Fault | None = None, at: float = 0) -> float:
@@ -53,9 +52,15 @@ def recovery(options: Options) -> None:
             assert cluster.result(job) == expected
             return float(cluster.job(job)["seconds"])
 
+        # The first run is slower, and would flatter the faults.
+        run()
+        calm = [run()]
+        ratios: dict[str, list[float]] = {name: [] for name in faults}
         for _ in range(options.runs):
-            undisturbed = run()
-            for name, (fault, _target) in faults.items():
-                ratios[name].append(run(fault, undisturbed / 2) / undisturbed)
+            times = {name: run(fault, calm[-1] / 2) for name, (fault, _target) in faults.items()}
+            calm.append(run())
+            for name, seconds in times.items():
+                ratios[name].append(seconds / statistics.mean(calm[-2:]))
+    undisturbed = statistics.median(calm)
     for name, (_fault, target) in faults.items():
         report(f"A {undisturbed:.0f} s job with {name}, over none", f"{statistics.median(ratios[name]):.2f}", target)

@@ -45,8 +45,7 @@ def test_a_node_of_another_version_is_refused_with_both_named(start, tmp_path):
     other.write_bytes(BOBBIN.read_bytes().replace(b"v1.4.3\0", b"v9.9.9\0"))
     other.chmod(0o755)
     cluster = start(0)
-    cluster.program = other
-    agent = cluster.add_agent()
+    agent = cluster.add_agent(program=other)
     agent.start()
     assert agent.process.wait(PATIENCE) == 3
     for daemon in (agent, cluster.coordinator):

@@ -155,7 +155,9 @@ class Cluster:
             assert "Sanitizer" not in log and "runtime error:" not in log, log[-20000:]
         assert not any(statuses.values()), f"a daemon did not stop cleanly: {statuses}"
 
-    def add_agent(self, settings: Settings | None = None, prefix: Sequence[str] = ()) -> Daemon:
+    def add_agent(
+        self, settings: Settings | None = None, prefix: Sequence[str] = (), program: Path | None = None
+    ) -> Daemon:
         number = len(self.agents) + 1
         config = {
             "name": f"node-{number}",
@@ -169,7 +171,7 @@ class Cluster:
             **self.agent_settings,
             **(settings or {}),
         }
-        self.agents.append(Daemon("agent", self.home / f"node-{number}", config, self.program, prefix))
+        self.agents.append(Daemon("agent", self.home / f"node-{number}", config, program or self.program, prefix))
         return self.agents[-1]
 
     def agent(self, name: str) -> Daemon:
