@@ -35,7 +35,7 @@ struct AddCounts {
 AggregateFunction sumOfCountsFunction() {
   auto function =
       AggregateFunction::UnaryAggregate<int64_t, int64_t, int64_t, AddCounts>(LogicalType::BIGINT, LogicalType::BIGINT);
-  function.name = "__bobbin_sum_counts";
+  function.name = kSumOfCounts;
   function.null_handling = FunctionNullHandling::SPECIAL_HANDLING;
   return function;
 }
@@ -56,14 +56,21 @@ struct Inner : AggregateFunctionInfo {
   const idx_t stateSize;
 };
 
-struct CarrierData : FunctionData {
-  CarrierData(shared_ptr<Inner> inner, bool merges) : inner(std::move(inner)), merges(merges) {}
+constexpr const char* kCarrier = "__bobbin_state";
 
-  unique_ptr<FunctionData> Copy() const override { return make_uniq<CarrierData>(inner, merges); }
+/// Which of a carrier's ends hold states, in place of the inner aggregate's arguments and value.
+struct Ends {
+  bool takesStates = false;
+  bool givesStates = false;
+};
+
+struct CarrierData : FunctionData {
+  CarrierData(shared_ptr<Inner> inner, Ends ends) : inner(std::move(inner)), ends(ends) {}
+  unique_ptr<FunctionData> Copy() const override { return make_uniq<CarrierData>(inner, ends); }
   bool Equals(const FunctionData& other) const override { return inner == other.Cast<CarrierData>().inner; }
 
   shared_ptr<Inner> inner;
-  bool merges;
+  Ends ends;
 };
 
 const Inner& innerOf(const AggregateInputData& input) { return *input.bind_data->Cast<CarrierData>().inner; }
@@ -96,10 +103,8 @@ void absorbStates(Vector blobs[], AggregateInputData& input, idx_t, Vector& stat
   inner.aggregate.function.combine(sources, states, forwarded, count);
 }
 
-void becomeExporter(AggregateFunction& function, const AggregateFunction& inner) {
+void takeArguments(AggregateFunction& function, const AggregateFunction& inner) {
   function.arguments = inner.arguments;
-  function.return_type = LogicalType::BLOB;
-  function.finalize = writeStates;
   function.update = [](Vector arguments[], AggregateInputData& input, idx_t argumentCount, Vector& states,
                        idx_t count) {
     AggregateInputData forwarded = innerOf(input).input(input);
@@ -113,17 +118,12 @@ void becomeExporter(AggregateFunction& function, const AggregateFunction& inner)
   };
 }
 
-void becomeMerger(AggregateFunction& function, const LogicalType& resultType) {
-  function.arguments = {LogicalType::BLOB};
-  function.return_type = resultType;
-  function.update = absorbStates;
-  function.finalize = [](Vector& states, AggregateInputData& input, Vector& result, idx_t count, idx_t offset) {
-    AggregateInputData forwarded = innerOf(input).input(input);
-    innerOf(input).aggregate.function.finalize(states, forwarded, result, count, offset);
-  };
+void writeValues(Vector& states, AggregateInputData& input, Vector& result, idx_t count, idx_t offset) {
+  AggregateInputData forwarded = innerOf(input).input(input);
+  innerOf(input).aggregate.function.finalize(states, forwarded, result, count, offset);
 }
 
-unique_ptr<FunctionData> bindCarrier(AggregateFunction& function, Expr aggregate, bool merges) {
+unique_ptr<FunctionData> bindCarrier(AggregateFunction& function, Expr aggregate, Ends ends) {
   const auto inner = make_shared_ptr<Inner>(std::move(aggregate));
   function.function_info = inner;
   function.varargs = LogicalType::INVALID;
@@ -138,32 +138,50 @@ unique_ptr<FunctionData> bindCarrier(AggregateFunction& function, Expr aggregate
     AggregateInputData forwarded = innerOf(input).input(input);
     innerOf(input).aggregate.function.combine(sources, targets, forwarded, count);
   };
-  merges ? becomeMerger(function, inner->aggregate.return_type) : becomeExporter(function, inner->aggregate.function);
-  return make_uniq<CarrierData>(inner, merges);
+  if (ends.takesStates) {
+    function.arguments = {LogicalType::BLOB};
+    function.update = absorbStates;
+  } else {
+    takeArguments(function, inner->aggregate.function);
+  }
+  function.return_type = ends.givesStates ? LogicalType::BLOB : inner->aggregate.return_type;
+  function.finalize = ends.givesStates ? writeStates : writeValues;
+  return make_uniq<CarrierData>(inner, ends);
 }
 
 AggregateFunction carrierFunction() {
-  AggregateFunction function("__bobbin_state", {}, LogicalType::ANY, nullptr, nullptr, nullptr, nullptr, nullptr,
+  AggregateFunction function(kCarrier, {}, LogicalType::ANY, nullptr, nullptr, nullptr, nullptr, nullptr,
                              FunctionNullHandling::SPECIAL_HANDLING);
   function.varargs = LogicalType::ANY;
   function.bind = [](ClientContext&, AggregateFunction& self, Exprs&) -> unique_ptr<FunctionData> {
     throw BinderException("%s is internal to Bobbin", self.name);
   };
   function.serialize = [](Serializer& out, const optional_ptr<FunctionData> data, const AggregateFunction&) {
-    FieldWriter{out}(data->Cast<CarrierData>().inner->expression, data->Cast<CarrierData>().merges);
+    const auto& carrier = data->Cast<CarrierData>();
+    FieldWriter{out}(carrier.inner->expression, carrier.ends.takesStates, carrier.ends.givesStates);
   };
   function.deserialize = [](Deserializer& in, AggregateFunction& self) {
     Expr aggregate;
-    bool merges = false;
-    FieldReader{in}(aggregate, merges);
-    return bindCarrier(self, std::move(aggregate), merges);
+    Ends ends;
+    FieldReader{in}(aggregate, ends.takesStates, ends.givesStates);
+    return bindCarrier(self, std::move(aggregate), ends);
   };
   return function;
 }
 
-Expr carry(const BoundAggregateExpression& aggregate, bool merges, Exprs arguments, Expr filter, AggregateType type) {
+const CarrierData* asCarrier(const BoundAggregateExpression& aggregate) {
+  return aggregate.function.name == kCarrier ? &aggregate.bind_info->Cast<CarrierData>() : nullptr;
+}
+
+Ends endsOf(const BoundAggregateExpression& aggregate) {
+  return asCarrier(aggregate) ? asCarrier(aggregate)->ends : Ends{};
+}
+
+Expr carry(const BoundAggregateExpression& aggregate, Ends ends, Exprs arguments, Expr filter, AggregateType type) {
+  const CarrierData* carrier = asCarrier(aggregate);
   AggregateFunction function = carrierFunction();
-  unique_ptr<FunctionData> data = bindCarrier(function, aggregate.Copy(), merges);
+  unique_ptr<FunctionData> data =
+      bindCarrier(function, carrier ? carrier->inner->expression->Copy() : aggregate.Copy(), ends);
   return make_uniq<BoundAggregateExpression>(function, std::move(arguments), std::move(filter), std::move(data), type);
 }
 
@@ -212,16 +230,17 @@ bool hasFlatState(const BoundAggregateExpression& aggregate) {
                                          "var_pop",
                                          "var_samp",
                                          "variance"};
-  return kFlat.contains(aggregate.function.name) && !aggregate.function.destructor;
+  return asCarrier(aggregate) || (kFlat.contains(aggregate.function.name) && !aggregate.function.destructor);
 }
 
 Expr exportState(const BoundAggregateExpression& aggregate) {
-  return carry(aggregate, false, copyOf(aggregate.children), aggregate.filter ? aggregate.filter->Copy() : nullptr,
-               aggregate.aggr_type);
+  return carry(aggregate, {endsOf(aggregate).takesStates, true}, copyOf(aggregate.children),
+               aggregate.filter ? aggregate.filter->Copy() : nullptr, aggregate.aggr_type);
 }
 
 Expr mergeStates(const BoundAggregateExpression& aggregate, Expr states) {
-  return carry(aggregate, true, listOf(std::move(states)), nullptr, AggregateType::NON_DISTINCT);
+  return carry(aggregate, {true, endsOf(aggregate).givesStates}, listOf(std::move(states)), nullptr,
+               AggregateType::NON_DISTINCT);
 }
 
 }  // namespace bobbin

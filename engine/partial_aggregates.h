@@ -8,10 +8,13 @@ namespace bobbin {
 
 void registerPartialAggregates(DatabaseInstance& database);
 
+constexpr const char* kSumOfCounts = "__bobbin_sum_counts";
+
 /// Adds up partial counts. Unlike `sum`, it gives a BIGINT, and 0 for no rows.
 Expr sumOfCounts(Expr counts);
 
 /// Whether the aggregate's state is plain bytes, with no pointer, so that it can travel as a BLOB.
+/// That includes the calls which the two functions below make, so they can be split again.
 bool hasFlatState(const BoundAggregateExpression& aggregate);
 /// Computes the aggregate, but gives its state in place of its value.
 Expr exportState(const BoundAggregateExpression& aggregate);

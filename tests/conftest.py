@@ -13,11 +13,11 @@ from tests.harness.processes import SANITIZED
 
 
 @pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    """Two agents for a whole module, whose tests must leave them as they were."""
+def shared(request, tmp_path_factory):
+    """Two agents for a whole module, whose tests must leave them as they were. Its AGENT, if any, configures them."""
     directory = tmp_path_factory.mktemp("data")
     make_r(directory)
-    with Cluster(directory) as cluster:
+    with Cluster(directory, agent=getattr(request.module, "AGENT", None)) as cluster:
         yield cluster
         cluster.assert_clean()
 

@@ -1,9 +1,12 @@
 """Kinds of wrong answer that other engines have shipped, and each operator against plain DuckDB."""
 
+import itertools
+
 import pytest
 
 from tests.harness import oracle
 from tests.harness.data import INTACT, SHUFFLED, SPREAD, R, check_of, write_parts
+from tests.harness.queries import FIRST_AND_LAST, SPREAD_QUERIES, A, B
 
 both_ways = pytest.mark.parametrize("settings", [{}, SHUFFLED], ids=["default", "shuffled"])
 
@@ -55,44 +58,8 @@ def test_null_keys_do_not_pile_up(cluster, settings):
     assert cluster.csv(f"SELECT count(*) AS n FROM {a} LEFT JOIN {b} ON a.k = b.k", small) == "n\n1000000\n"
 
 
-A = f"(SELECT id, id % 1000 AS k, nullif(id % 7, 0) AS g, 'v' || id % 31 AS s FROM {R} WHERE id % 5 = 0) a"
-B = f"(SELECT id AS v, nullif(id % 1500, 3) AS k FROM {R} WHERE id % 499 = 0) b"
-SUMMARY = "count(*), sum(a.id), sum(b.v), count(a.k), count(b.k)"
-SPREAD_QUERIES = [
-    *(f"SELECT {SUMMARY} FROM {A} {kind} JOIN {B} ON a.k = b.k" for kind in ("INNER", "LEFT", "RIGHT", "FULL")),
-    *(f"SELECT count(*), sum(id) FROM {A} {kind} JOIN {B} ON a.k = b.k" for kind in ("SEMI", "ANTI")),
-    *(f"SELECT count(*), sum(v) FROM {B} {kind} JOIN {A} ON a.k = b.k" for kind in ("SEMI", "ANTI")),
-    f"SELECT {SUMMARY} FROM {A} ASOF LEFT JOIN {B} ON a.k = b.k AND a.id >= b.v",
-    f"SELECT {SUMMARY} FROM {A} JOIN {B} ON a.g IS NOT DISTINCT FROM b.k",
-    f"SELECT count(*), sum(x.id) FROM {R} x FULL JOIN (FROM {R} WHERE id % 3 = 0) y ON x.id = y.id",
-    f"SELECT count(*) FROM {A} WHERE id > (SELECT avg(v) FROM {B} WHERE b.k = a.k)",
-    f"SELECT g, count(*) FROM {A} WHERE g NOT IN (SELECT b.k FROM {B} WHERE b.v % 1000 = a.k) GROUP BY 1 ORDER BY 1",
-    f"WITH c AS MATERIALIZED (FROM {B}) SELECT count(*), sum(x.v - y.v) FROM c x JOIN c y USING (k)",
-    f"SELECT g, avg(id), stddev(id), min(s), arg_max(s, id), bool_or(k = 5), sum(id * 0.5) FROM {A} GROUP BY 1 ORDER BY 1",
-    f"SELECT g, count(DISTINCT k), median(id), md5(string_agg(s, ',' ORDER BY id DESC)) FROM {A} GROUP BY 1 ORDER BY 1",
-    f"SELECT count(DISTINCT k), count(DISTINCT s), sum(DISTINCT g), max(id), count(*) FROM {A}",
-    f"SELECT first(g), last(s), first(id ORDER BY id DESC), first(id) FILTER (id > 900000) FROM {A}",
-    f"SELECT g, s, grouping(g, s), count(*), avg(k) FROM {A} GROUP BY CUBE (g, s) ORDER BY ALL",
-    f"SELECT id, rank() OVER (PARTITION BY k ORDER BY id), sum(id) OVER (PARTITION BY g) FROM {A} ORDER BY id",
-    f"SELECT id, row_number() OVER (), lag(s) OVER () FROM {A}",
-    f"SELECT DISTINCT ON (k) k, id FROM {A} ORDER BY k, id DESC",
-    *(
-        f"SELECT k FROM {A} {operation} SELECT k FROM {B} ORDER BY 1"
-        for operation in ("UNION", "UNION ALL", "EXCEPT", "EXCEPT ALL", "INTERSECT", "INTERSECT ALL")
-    ),
-    f"SELECT id FROM {A} UNION ALL SELECT -1 UNION ALL SELECT v FROM {B}",
-    f"FROM {A} ORDER BY g DESC NULLS FIRST, s COLLATE nocase, id",
-    f"FROM {A} ORDER BY s DESC, id LIMIT 10 OFFSET 5",
-    f"FROM {A} ORDER BY s DESC, id LIMIT 50000 OFFSET 70000",
-    f"FROM {A} LIMIT 20 OFFSET 123456",
-    f"SELECT id, unnest([k, g]) FROM {A} WHERE k IN (5, 10, 15, 20, 25, 30, 35)",
-    "SELECT range % 7, count(*), sum(range) FROM range(-500000, 900000, 3) GROUP BY 1 ORDER BY 1",
-    "FROM generate_series(1000000, -100000, -7)",
-]
-
-
 @pytest.mark.parametrize("settings", [{}, {**SPREAD, "broadcast_threshold": 0}], ids=["default", "shuffled"])
-@pytest.mark.parametrize("sql", SPREAD_QUERIES, ids=range(len(SPREAD_QUERIES)))
+@pytest.mark.parametrize("sql", SPREAD_QUERIES + FIRST_AND_LAST, ids=itertools.count())
 def test_spreads_and_matches_duckdb_in_order(same_as_duckdb, sql, settings):
     assert max(block["tasks"] for block in same_as_duckdb(sql, settings)["blocks"]) > 1
 
@@ -116,6 +83,19 @@ def test_a_global_sort_is_shared_evenly(cluster):
     assert job["blocks"][-2]["output"].startswith("range exchange")
     assert job["blocks"][-1]["tasks"] == 8
     assert job["blocks"][-1]["skew"] < 1.3
+
+
+def test_repeats_of_a_distinct_argument_do_not_move(same_as_duckdb):
+    job = same_as_duckdb(f"SELECT count(DISTINCT id % 100), count(DISTINCT id % 7), avg(id) FROM {R}")
+    assert max(block["rows_out"] for block in job["blocks"]) < 2000
+
+
+@pytest.mark.parametrize("key", ["id * 2", "nullif(id * 2, 10)"])
+def test_a_large_not_in_is_not_broadcast(same_as_duckdb, key):
+    sql = f"SELECT count(*) FROM {R} WHERE id % 2 = 0 AND id + 1 NOT IN (SELECT {key} FROM {R})"
+    job = same_as_duckdb(sql, {"partitions": 8, "broadcast_threshold": "1MiB"})
+    join = next(block for block in job["blocks"] if "shuffled mark join" in block["operators"])
+    assert join["rows_in"] < 1_501_000
 
 
 def decisions(job):

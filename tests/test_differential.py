@@ -7,7 +7,9 @@ import pytest
 
 from tests.harness import oracle
 from tests.harness.generator import make_case, make_tables
+from tests.harness.queries import SPREAD_QUERIES
 
+AGENT = {"cores": 2}
 PER_DATA_SET = 25
 FIRST = int(os.environ.get("BOBBIN_FIRST_SEED", "0"))
 CASES = int(os.environ.get("BOBBIN_CASES", "200"))
@@ -31,3 +33,9 @@ def test_generated_queries_match_duckdb(cluster, first):
             wrong.append(f"seed {seed}: {problem}\n  {case.sql}\n  {case.settings}")
     assert not wrong, "\n".join([*wrong, views])
     assert compared > PER_DATA_SET * 0.7
+
+
+@pytest.mark.parametrize("settings", [{}, {"broadcast_threshold": 0, "partitions": 2}], ids=["default", "shuffled"])
+@pytest.mark.parametrize("sql", SPREAD_QUERIES, ids=range(len(SPREAD_QUERIES)))
+def test_containers_with_two_cores_match_duckdb_in_order(same_as_duckdb, sql, settings):
+    same_as_duckdb(sql, {**settings, "container_cores": 2})

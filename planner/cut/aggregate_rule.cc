@@ -1,16 +1,12 @@
-#include "duckdb/planner/expression/bound_aggregate_expression.hpp"
 #include "duckdb/planner/expression_iterator.hpp"
-#include "duckdb/planner/logical_operator_visitor.hpp"
-#include "duckdb/planner/operator/logical_cross_product.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
 #include "planner/cut/aggregate_split.h"
+#include "planner/cut/distinct_calls.h"
 #include "planner/cut/rules.h"
 
 namespace bobbin {
 namespace {
-
-const BoundAggregateExpression& callOf(const Expr& expression) { return expression->Cast<BoundAggregateExpression>(); }
 
 /// One pass of one aggregate.
 class AggregateRule {
@@ -26,20 +22,19 @@ class AggregateRule {
 
     const idx_t partialIndex = cutter_.newTableIndex();
     std::optional<AggregateSplit> split =
-        canMergeSets() ? splitAggregates(cutter_.context().client(), aggregate_, partialIndex) : std::nullopt;
-    const std::vector<std::vector<idx_t>> distinctCalls = callsByDistinctArguments();
-    if (split && distinctCalls.empty()) return inTwoPhases(*flow, std::move(*split), partialIndex);
+        canMergeSets() ? splitAggregates(cutter_.context().client(), aggregate_.expressions, partialIndex)
+                       : std::nullopt;
+    const bool hasDistinct =
+        std::ranges::any_of(aggregate_.expressions, [](const Expr& call) { return callOf(call).IsDistinct(); });
+    if (split && !hasDistinct) return inTwoPhases(*flow, std::move(*split), partialIndex);
+    if (split && groupByDistinctArguments(cutter_, aggregate_)) return cutter_.visit(slot_);
     if (const Exprs keys = commonGroups(); !keys.empty()) return shuffleRows(*flow, keys);
-    if (split && distinctCalls.size() == 1) {
+    if (const Exprs* arguments = onlyDistinctArguments(); split && arguments) {
       // With equal arguments in one task, each task's distinct values are its own.
-      const Exprs& arguments = callOf(aggregate_.expressions[distinctCalls[0][0]]).children;
-      if (std::ranges::none_of(arguments, [](const Expr& argument) { return argument->IsVolatile(); })) {
-        const Spread grouped = flow->groupedBy(arguments);
-        return grouped ? inTwoPhases(*grouped, std::move(*split), partialIndex) : shuffleRows(*flow, arguments);
-      }
-    } else if (split && aggregate_.groups.empty() && aggregate_.grouping_sets.size() <= 1) {
-      return Input::from(*child_, Input::Kind::Exchange) ? separately(distinctCalls) : cutter_.cut(child_, *flow);
-    } else if (aggregate_.grouping_sets.size() > 1 && !aggregate_.groups.empty()) {
+      const Spread grouped = flow->groupedBy(*arguments);
+      return grouped ? inTwoPhases(*grouped, std::move(*split), partialIndex) : shuffleRows(*flow, *arguments);
+    }
+    if (aggregate_.grouping_sets.size() > 1 && !aggregate_.groups.empty()) {
       return cutter_.fallBack(aggregate_, "GROUPING_SETS",
                               "these grouping sets share no key, and their aggregates have no partial form");
     }
@@ -66,17 +61,16 @@ class AggregateRule {
            (aggregate_.groups.size() < 64 && std::set(sets.begin(), sets.end()).size() == sets.size());
   }
 
-  std::vector<std::vector<idx_t>> callsByDistinctArguments() const {
-    std::vector<std::vector<idx_t>> classes;
-    for (idx_t index = 0; index < aggregate_.expressions.size(); ++index) {
-      const BoundAggregateExpression& call = callOf(aggregate_.expressions[index]);
-      if (!call.IsDistinct()) continue;
-      const auto same = std::ranges::find_if(classes, [&](const std::vector<idx_t>& known) {
-        return Expression::ListEquals(callOf(aggregate_.expressions[known[0]]).children, call.children);
-      });
-      (same == classes.end() ? classes.emplace_back() : *same).push_back(index);
+  /// Null unless all DISTINCT calls have the same arguments, and those can be hashed on.
+  const Exprs* onlyDistinctArguments() const {
+    const Exprs* arguments = nullptr;
+    for (const Expr& call : aggregate_.expressions) {
+      if (!callOf(call).IsDistinct()) continue;
+      if (call->IsVolatile() || (arguments && !Expression::ListEquals(*arguments, callOf(call).children)))
+        return nullptr;
+      arguments = &callOf(call).children;
     }
-    return classes;
+    return arguments;
   }
 
   Flow inPlace(Flow flow) {
@@ -156,48 +150,6 @@ class AggregateRule {
     std::rotate(groupings, groupings + static_cast<ptrdiff_t>(wantedGroupings) + 1, columns.end());
     columns.pop_back();
     insertAbove(slot_, make_uniq<LogicalProjection>(projectionIndex, std::move(columns)));
-  }
-
-  /// DISTINCT over different arguments needs different exchanges: one aggregate for each, side by side in one row.
-  Spread separately(std::vector<std::vector<idx_t>> classes) {
-    for (idx_t index = 0; index < aggregate_.expressions.size(); ++index) {
-      if (!callOf(aggregate_.expressions[index]).IsDistinct()) classes[0].push_back(index);
-    }
-    const Input& rows = *Input::from(*child_);
-    Exprs columns(aggregate_.expressions.size());
-    Plan combined;
-    for (const std::vector<idx_t>& calls : classes) {
-      auto part = make_uniq<LogicalAggregate>(cutter_.newTableIndex(), cutter_.newTableIndex(), Exprs());
-      for (const idx_t call : calls) {
-        columns[call] =
-            columnRef(aggregate_.expressions[call]->return_type, {part->aggregate_index, part->expressions.size()});
-        part->expressions.push_back(std::move(aggregate_.expressions[call]));
-      }
-      part->children.push_back(readOnlyColumnsOf(*part, rows));
-      combined = combined ? LogicalCrossProduct::Create(std::move(combined), std::move(part)) : std::move(part);
-    }
-    insertAbove(combined, make_uniq<LogicalProjection>(aggregate_.aggregate_index, std::move(columns)));
-    return cutter_.replace(slot_, std::move(combined));
-  }
-
-  Plan readOnlyColumnsOf(LogicalOperator& reader, const Input& rows) {
-    std::set<idx_t> used;
-    for (Expr& call : reader.expressions) {
-      ExpressionIterator::EnumerateExpression(call, [&](Expression& part) {
-        if (const std::optional<idx_t> column = rows.indexOf(part)) used.insert(*column);
-      });
-    }
-    if (used.empty()) used.insert(0);
-    Plan plan = cutter_.readAgain(rows, {});
-    InputSpec& spec = Input::from(*plan)->spec;
-    spec.types.clear();
-    spec.columns.clear();
-    for (const idx_t column : used) {
-      spec.bindings.push_back(rows.spec.bindings[column]);
-      spec.types.push_back(rows.spec.types[column]);
-      spec.columns.push_back(rows.spec.columns[column]);
-    }
-    return plan;
   }
 
   Cutter& cutter_;

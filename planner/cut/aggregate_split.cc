@@ -1,7 +1,5 @@
 #include "planner/cut/aggregate_split.h"
 
-#include <set>
-
 #include "duckdb/catalog/catalog.hpp"
 #include "duckdb/catalog/catalog_entry/aggregate_function_catalog_entry.hpp"
 #include "duckdb/function/function_binder.hpp"
@@ -20,6 +18,18 @@ bool isOneOf(const string& name, std::initializer_list<std::string_view> names) 
   return std::ranges::count(names, name) > 0;
 }
 
+/// Binds a built-in function; null if it does not take these arguments.
+Expr bindAggregate(ClientContext& context, const string& name, Exprs arguments, Expr filter = nullptr) {
+  auto& entry =
+      Catalog::GetSystemCatalog(context).GetEntry<AggregateFunctionCatalogEntry>(context, DEFAULT_SCHEMA, name);
+  FunctionBinder binder(context);
+  ErrorData error;
+  const optional_idx best = binder.BindFunction(name, entry.functions, arguments, error);
+  if (!best.IsValid()) return nullptr;
+  return binder.BindAggregateFunction(entry.functions.GetFunctionByOffset(best.GetIndex()), std::move(arguments),
+                                      std::move(filter));
+}
+
 class Splitter {
  public:
   Splitter(ClientContext& context, idx_t partialIndex, Exprs& partials)
@@ -29,7 +39,7 @@ class Splitter {
   Expr split(const BoundAggregateExpression& aggregate) {
     const string& name = aggregate.function.name;
     if (aggregate.order_bys) return nullptr;
-    if (isOneOf(name, {"count", "count_star"})) return sumOfCounts(add(aggregate.Copy()));
+    if (isOneOf(name, {"count", "count_star", kSumOfCounts})) return sumOfCounts(add(aggregate.Copy()));
     if (hasFlatState(aggregate)) return mergeStates(aggregate, add(exportState(aggregate)));
     if (aggregate.children.size() == 2) return splitArgExtreme(aggregate);
     if (aggregate.children.size() != 1) return nullptr;
@@ -71,9 +81,7 @@ class Splitter {
     if (!name.ends_with("_null")) {
       auto hasValue = make_uniq<BoundOperatorExpression>(ExpressionType::OPERATOR_IS_NOT_NULL, LogicalType::BOOLEAN);
       hasValue->children.push_back(aggregate.children[0]->Copy());
-      filter = filter ? make_uniq_base<Expression, BoundConjunctionExpression>(ExpressionType::CONJUNCTION_AND,
-                                                                               std::move(filter), std::move(hasValue))
-                      : std::move(hasValue);
+      filter = both(std::move(filter), std::move(hasValue));
     }
     Exprs arguments = listOf(add(aggregate.Copy()));
     arguments.push_back(
@@ -88,23 +96,17 @@ class Splitter {
 
 }  // namespace
 
-Expr bindAggregate(ClientContext& context, const string& name, Exprs arguments, Expr filter) {
-  auto& entry =
-      Catalog::GetSystemCatalog(context).GetEntry<AggregateFunctionCatalogEntry>(context, DEFAULT_SCHEMA, name);
-  FunctionBinder binder(context);
-  ErrorData error;
-  const optional_idx best = binder.BindFunction(name, entry.functions, arguments, error);
-  if (!best.IsValid()) return nullptr;
-  return binder.BindAggregateFunction(entry.functions.GetFunctionByOffset(best.GetIndex()), std::move(arguments),
-                                      std::move(filter));
+Expr both(Expr filter, Expr condition) {
+  if (!filter) return condition;
+  return make_uniq<BoundConjunctionExpression>(ExpressionType::CONJUNCTION_AND, std::move(filter),
+                                               std::move(condition));
 }
 
-std::optional<AggregateSplit> splitAggregates(ClientContext& context, const LogicalAggregate& aggregate,
-                                              idx_t partialIndex) {
+std::optional<AggregateSplit> splitAggregates(ClientContext& context, const Exprs& calls, idx_t partialIndex) {
   AggregateSplit split;
   Splitter splitter(context, partialIndex, split.partials);
-  for (const Expr& expression : aggregate.expressions) {
-    Expr merged = splitter.split(expression->Cast<BoundAggregateExpression>());
+  for (const Expr& expression : calls) {
+    Expr merged = splitter.split(callOf(expression));
     if (!merged || merged->return_type != expression->return_type) return std::nullopt;
     split.finals.push_back(std::move(merged));
   }

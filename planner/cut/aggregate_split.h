@@ -1,6 +1,6 @@
 #pragma once
 
-#include "duckdb/planner/operator/logical_aggregate.hpp"
+#include "duckdb/planner/expression/bound_aggregate_expression.hpp"
 #include "engine/duck.h"
 
 namespace bobbin {
@@ -14,10 +14,11 @@ struct AggregateSplit {
 
 /// Nothing unless every function has a partial form. DISTINCT is kept in the partials, which is right only if equal
 /// arguments meet in one task.
-std::optional<AggregateSplit> splitAggregates(ClientContext& context, const LogicalAggregate& aggregate,
-                                              idx_t partialIndex);
+std::optional<AggregateSplit> splitAggregates(ClientContext& context, const Exprs& calls, idx_t partialIndex);
 
-/// Binds a built-in aggregate function; null if it does not take these arguments.
-Expr bindAggregate(ClientContext& context, const string& name, Exprs arguments, Expr filter = nullptr);
+inline const BoundAggregateExpression& callOf(const Expr& call) { return call->Cast<BoundAggregateExpression>(); }
+
+/// Narrows a call's filter, which may be null.
+Expr both(Expr filter, Expr condition);
 
 }  // namespace bobbin

@@ -55,6 +55,8 @@ class Cutter {
   std::map<const LogicalOperator*, std::vector<FilterTarget>> heldScans;
   /// By sort: the block that samples its keys.
   std::map<const LogicalOperator*, shared_ptr<StoredBlock>> samples;
+  /// By mark join: the block that holds its witnesses.
+  std::map<const LogicalOperator*, shared_ptr<StoredBlock>> witnesses;
   /// Set by the rule for a COPY.
   WriteSpec* write = nullptr;
 

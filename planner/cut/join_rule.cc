@@ -7,6 +7,7 @@
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "planner/cut/key_filters.h"
 #include "planner/cut/rules.h"
+#include "planner/cut/witnesses.h"
 
 namespace bobbin {
 namespace {
@@ -20,8 +21,8 @@ JoinKeys keysOf(LogicalOperator& op) {
     return condition.comparison == ExpressionType::COMPARE_NOT_DISTINCT_FROM;
   };
   idx_t usable = join.conditions.size();
-  if (join.join_type == JoinType::MARK && !std::ranges::all_of(join.conditions, matchesNulls)) {
-    // A mark depends on whether the whole build side has a NULL, or any row; if correlated, only its own group of it.
+  if (join.join_type == JoinType::MARK && !needsWitnesses(op) && !std::ranges::all_of(join.conditions, matchesNulls)) {
+    // A correlated mark depends on whether its own group of the build side has a NULL, or any row.
     usable = join.mark_types.size() + 1 == join.conditions.size() ? join.mark_types.size() : 0;
   }
   for (const JoinCondition& condition : std::span(join.conditions.data(), usable)) {
@@ -97,8 +98,7 @@ class JoinRule {
 
   Spread choose(const Flow& probe, const Flow& build) {
     if (probe.isSingle() && build.isSingle()) return broadcastRight(probe, build, "");
-    if (Spread together = joinByRanges(probe, build)) return together;
-    if (Spread together = joinPartitions(probe, build)) return together;
+    if (Spread together = needsWitnesses(join_) ? std::nullopt : joinWhereTheyLie(probe, build)) return together;
     if (build.isRepeatable && canBroadcastRight()) return broadcastRight(probe, build, "");
     if (probe.isRepeatable && canBroadcastLeft()) return broadcastLeft(probe, build);
     Input* measured = exchangeIn(right_);
@@ -108,6 +108,7 @@ class JoinRule {
                             fmt::format("broadcast the join's build side of {} rows, {}", measured->rows(),
                                         formatBytes(measured->weight())));
     }
+    if (needsWitnesses(join_) && !findWitnesses(cutter_, join_)) return std::nullopt;
     if (!keys_.right.empty()) return shuffle(spreadView(*left_, probe), spreadView(*right_, build));
     if (!canBroadcastLeft())
       return cutter_.fallBack(join_, "JOIN_WITHOUT_EQUALITY", "a join of this type needs an equality to be spread");
@@ -170,6 +171,11 @@ class JoinRule {
     return unordered(std::move(probe));
   }
 
+  Spread joinWhereTheyLie(const Flow& probe, const Flow& build) const {
+    const Spread together = joinByRanges(probe, build);
+    return together ? together : joinPartitions(probe, build);
+  }
+
   Spread joinByRanges(const Flow& probe, const Flow& build) const {
     for (idx_t index = 0; index < keys_.left.size(); ++index) {
       const Spread right = build.byRangesOf(*keys_.right[index]);
@@ -194,6 +200,7 @@ class JoinRule {
       if (!isPaired) return std::nullopt;
     }
     Flow flow = zip(probe, build);
+    if (needsWitnesses(join_)) flow.share(addWitnesses(cutter_, join_));
     if (isSkewed()) {
       flow.branches[0].splitsSkew = true;
       flow.keys.clear();

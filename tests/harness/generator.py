@@ -109,11 +109,12 @@ class _Generator:
     def subquery(self, depth: int) -> str:
         inner = f"FROM {self.relation(depth)} b WHERE ({self.condition('b.')})"
         correlated = f"{inner} AND {self.pick(['a.k = b.k', 'a.id = b.k', 'a.k = b.id AND a.w <> b.w'])}"
-        negation = self.pick(["", "NOT"])
+        negation, column = self.pick(["", "NOT"]), self.pick(["id", "k", "s", "f", "l"])
         return self.pick(
             [
                 f"{negation} EXISTS ({correlated})",
                 f"a.k {negation} IN (SELECT b.k {inner})",
+                f"(a.{column} IN (SELECT b.{column} {inner})) IS {self.pick(['NULL', 'TRUE', 'FALSE'])}",
                 f"(a.w {negation} IN (SELECT b.w {correlated})) IS {self.pick(['NULL', 'TRUE', 'FALSE'])}",
                 f"a.w <= (SELECT {self.pick(['max(b.w)', 'count(*)'])} {self.pick([inner, correlated])})",
                 f"a.w = 1 OR EXISTS ({correlated})",
@@ -157,6 +158,7 @@ class _Generator:
             "count(*)", "sum(k)", "avg(w)", "sum(d)", "min(s)", "max(f)", "count(DISTINCT k)", "count(DISTINCT f)", "sum(DISTINCT w)",
             "var_pop(w)", "max(l)", "median(w)", "md5(string_agg(s, '' ORDER BY s))", "arg_min(id, id)", "first(w ORDER BY w DESC)",
             "bit_xor(id)", "bool_and(w > 0)", "count(s) FILTER (w > 4)", "avg(d) FILTER (k % 2 = 0)", "lower(min(s COLLATE nocase))",
+            "count(DISTINCT s COLLATE nocase)", "avg(DISTINCT d)", "count(DISTINCT l)", "count(DISTINCT k) FILTER (w > 2)",
         ]  # fmt: skip
         return ", ".join(
             f"{each} AS a{number}" for number, each in enumerate(self.chance.sample(choices, self.chance.randint(1, 4)))
@@ -198,6 +200,7 @@ class _Generator:
             "partitions": [1, 2, 7],
             "broadcast_threshold": [0, "2KiB", "1GiB"],
             "exchange": ["spool"],
+            "container_cores": [2],
         }
         return Case(
             prefix + query,

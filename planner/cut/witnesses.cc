@@ -1,0 +1,59 @@
+#include "planner/cut/witnesses.h"
+
+#include "duckdb/optimizer/column_binding_replacer.hpp"
+#include "duckdb/planner/expression/bound_operator_expression.hpp"
+#include "duckdb/planner/operator/logical_comparison_join.hpp"
+#include "duckdb/planner/operator/logical_distinct.hpp"
+#include "duckdb/planner/operator/logical_set_operation.hpp"
+#include "planner/cut/rules.h"
+
+namespace bobbin {
+namespace {
+
+Expr& buildKeyOf(LogicalOperator& join) { return join.Cast<LogicalComparisonJoin>().conditions[0].right; }
+
+}  // namespace
+
+bool needsWitnesses(const LogicalOperator& join) {
+  if (join.type != Op::LOGICAL_COMPARISON_JOIN) return false;
+  const auto& mark = join.Cast<LogicalComparisonJoin>();
+  if (mark.join_type != JoinType::MARK || !mark.mark_types.empty() || mark.conditions.size() != 1) return false;
+  const JoinCondition& condition = mark.conditions[0];
+  return condition.comparison == ExpressionType::COMPARE_EQUAL && !condition.left->IsVolatile() &&
+         !condition.right->IsVolatile();
+}
+
+bool findWitnesses(Cutter& cutter, LogicalOperator& join) {
+  shared_ptr<StoredBlock>& block = cutter.witnesses[&join];
+  if (block) return block->output.has_value();
+  const Input& build = *Input::from(*join.children[1]);
+  Plan rows = cutter.readAgain(build, build.spec.bindings);
+  const Flow flow = spreadView(*rows, Flow::whole({Input::from(*rows)}, Order::None, false));
+  auto isNull = make_uniq<BoundOperatorExpression>(ExpressionType::OPERATOR_IS_NULL, LogicalType::BOOLEAN);
+  isNull->children.push_back(buildKeyOf(join)->Copy());
+  insertAbove(rows, make_uniq<LogicalDistinct>(listOf(std::move(isNull)), DistinctType::DISTINCT_ON));
+  cutter.graph().remarks(*rows).label = "one NULL key and one other";
+  block = cutter.graph().add(std::move(rows), unordered(flow), {});
+  return false;
+}
+
+Flow addWitnesses(Cutter& cutter, LogicalOperator& join) {
+  const shared_ptr<StoredBlock>& block = cutter.witnesses.at(&join);
+  const idx_t columns = block->types.size();
+  unique_ptr<Input> witnesses = cutter.graph().read(
+      {block}, LogicalOperator::GenerateColumnBindings(cutter.newTableIndex(), columns), block->types);
+  Flow flow = Flow::whole({witnesses.get()}, Order::None, false);
+
+  Plan& build = join.children[1];
+  const idx_t unionIndex = cutter.newTableIndex();
+  ColumnBindingReplacer replacer;
+  for (const ColumnBinding& binding : build->GetColumnBindings())
+    replacer.replacement_bindings.emplace_back(binding,
+                                               ColumnBinding(unionIndex, replacer.replacement_bindings.size()));
+  replacer.VisitExpression(&buildKeyOf(join));
+  build = make_uniq<LogicalSetOperation>(unionIndex, columns, std::move(build), std::move(witnesses), Op::LOGICAL_UNION,
+                                         true);
+  return flow;
+}
+
+}  // namespace bobbin
