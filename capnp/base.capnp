@@ -46,6 +46,7 @@ struct TaskStats {
   spillBytes @4 :UInt64;
   peakMemoryBytes @5 :UInt64;
   cpuMicros @6 :UInt64;
+  rowsBypassed @7 :UInt64;  # Of rowsOut, those that skipped a partial aggregate.
 }
 
 struct ClusterSettings {

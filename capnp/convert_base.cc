@@ -78,11 +78,12 @@ void write(TaskStats::Builder out, const bobbin::TaskStats& value) {
   out.setSpillBytes(value.spillBytes);
   out.setPeakMemoryBytes(value.peakMemoryBytes);
   out.setCpuMicros(value.cpuMicros);
+  out.setRowsBypassed(value.rowsBypassed);
 }
 
 bobbin::TaskStats read(TaskStats::Reader in) {
-  return {in.getRowsIn(),     in.getBytesFetched(),    in.getRowsOut(),  in.getBytesOut(),
-          in.getSpillBytes(), in.getPeakMemoryBytes(), in.getCpuMicros()};
+  return {in.getRowsIn(),     in.getBytesFetched(),    in.getRowsOut(),   in.getBytesOut(),
+          in.getSpillBytes(), in.getPeakMemoryBytes(), in.getCpuMicros(), in.getRowsBypassed()};
 }
 
 void write(ClusterSettings::Builder out, const bobbin::ClusterSettings& value) {

@@ -59,13 +59,12 @@ void write(StatementContext::Builder out, const bobbin::StatementContext& value)
   out.setIndex(value.index);
   out.setFirstBlock(value.firstBlock);
   out.setNow(value.now);
-  out.setNodes(value.nodes);
   out.setSlots(value.slots);
   out.setContainerMemory(value.containerMemory);
 }
 
 bobbin::StatementContext read(StatementContext::Reader in) {
-  return {in.getIndex(), in.getFirstBlock(), in.getNow(), in.getNodes(), in.getSlots(), in.getContainerMemory()};
+  return {in.getIndex(), in.getFirstBlock(), in.getNow(), in.getSlots(), in.getContainerMemory()};
 }
 
 void write(BlockSpec::Builder out, const bobbin::BlockSpec& value) {

@@ -60,9 +60,8 @@ struct StatementContext {
   index @0 :UInt32;
   firstBlock @1 :UInt32;  # The id for its first block.
   now @2 :Int64;          # The value of now(), in microseconds.
-  nodes @3 :UInt32;
-  slots @4 :UInt32;       # How many of the job's containers the cluster can hold.
-  containerMemory @5 :UInt64;
+  slots @3 :UInt32;       # How many of the job's containers the cluster can hold.
+  containerMemory @4 :UInt64;
 }
 
 struct BlockSpec {

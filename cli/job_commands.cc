@@ -122,7 +122,7 @@ void explainJob(const JobSpec& spec, uint32_t nodes, bool json) {
   const uint64_t memory = JobSettings::parse(spec.settings).containerMemory.value_or(4 * kGiB);
   Json job{{"statements", Json::array()}, {"blocks", Json::array()}};
   for (const ExplainedStatement& statement :
-       planDryRun(spec, {.now = wallNow(), .nodes = nodes, .slots = nodes, .containerMemory = memory})) {
+       planDryRun(spec, {.now = wallNow(), .slots = nodes, .containerMemory = memory})) {
     job["statements"].push_back({{"number", job["statements"].size() + 1}, {"sql", statement.sql}});
     for (const BlockSpec& block : statement.blocks) {
       const BlockDescription& about = block.description;

@@ -121,13 +121,15 @@ struct OutputSpec {
   /// By column: the name to report for a NULL, or empty where NULL is allowed.
   vector<string> notNull;
   WriteSpec write;
+  /// Whether the plan ends in an aggregate or a DISTINCT that the readers do again, so that rows may skip it.
+  bool followsPartialStep = false;
 
   static vector<LogicalType> sampleTypes() { return {LogicalType::BLOB, LogicalType::UBIGINT}; }
   /// Where it was staged, its name in the target, and how many rows its task wrote.
   static vector<LogicalType> stagedFileTypes() { return {LogicalType::BLOB, LogicalType::BLOB, LogicalType::BIGINT}; }
   /// Whether the bytes are the part's footer, which ends it, and the bytes.
   static vector<LogicalType> partTypes() { return {LogicalType::BOOLEAN, LogicalType::BLOB}; }
-  BOBBIN_FIELDS(OutputSpec, kind, storedColumns, keys, bounds, notNull, write)
+  BOBBIN_FIELDS(OutputSpec, kind, storedColumns, keys, bounds, notNull, write, followsPartialStep)
 };
 
 /// The part of the script's session that expressions depend on.

@@ -187,6 +187,11 @@ Expr carry(const BoundAggregateExpression& aggregate, Ends ends, Exprs arguments
 
 }  // namespace
 
+bool picksByRowOrder(const Expr& call) {
+  const string& name = callOf(call).function.name;
+  return name == "first" || name == "last" || name == "arbitrary";
+}
+
 void registerPartialAggregates(DatabaseInstance& database) {
   ExtensionLoader loader(database, "bobbin");
   loader.RegisterFunction(sumOfCountsFunction());

@@ -3,8 +3,12 @@
 #include "duckdb/planner/expression/bound_aggregate_expression.hpp"
 #include "engine/duck.h"
 
-// Aggregate functions that exist only in cut plans.
+// Aggregates in two phases, and the functions for that which exist only in cut plans.
 namespace bobbin {
+
+inline const BoundAggregateExpression& callOf(const Expr& call) { return call->Cast<BoundAggregateExpression>(); }
+
+bool picksByRowOrder(const Expr& call);
 
 void registerPartialAggregates(DatabaseInstance& database);
 

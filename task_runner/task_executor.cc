@@ -9,6 +9,7 @@
 #include "engine/scan/error_lines.h"
 #include "engine/scan/file_scan.h"
 #include "task_runner/input_operator.h"
+#include "task_runner/partial_bypass.h"
 #include "task_runner/staged_files.h"
 
 namespace bobbin {
@@ -76,8 +77,11 @@ void TaskExecutor::execute(TaskRun& run, const vector<InputSlice>& slices, Excha
 
   const Output output{block_.output, sink, run, engine_.files().storages()};
   if (plan->type == Op::LOGICAL_COPY_TO_FILE) return runCopy(engine_, std::move(plan), output);
+  PartialBypass bypass(output);
+  bypass.install(*plan);
   addOutputOperator(plan, output);
   engine_.run(std::move(plan));
+  bypass.finish();
 }
 
 Plan TaskExecutor::makeScan(const InputSpec& input, const InputSlice& slice, TaskRun& run) {

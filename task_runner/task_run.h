@@ -24,6 +24,7 @@ class TaskRun {
   std::atomic<uint64_t> bytesFetched = 0;
   std::atomic<uint64_t> rowsOut = 0;
   std::atomic<uint64_t> bytesOut = 0;
+  std::atomic<uint64_t> rowsBypassed = 0;
 
   /// Starts reading an input from its beginning. A recursive query does so many times.
   std::shared_ptr<ExchangeSource> open(uint32_t input) {

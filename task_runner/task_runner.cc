@@ -138,7 +138,7 @@ class TaskRunner {
     wire::write(request.initAttempt(), run_->sink.id);
     wire::write(request.initStats(), TaskStats{run_->rowsIn, run_->bytesFetched, run_->rowsOut, run_->bytesOut,
                                                engine_.spilledBytes() - spilledBefore_, usage.peakMemoryBytes,
-                                               usage.cpuMicros - cpuBefore_});
+                                               usage.cpuMicros - cpuBefore_, run_->rowsBypassed});
     return request;
   }
 

@@ -102,6 +102,33 @@ def decisions(job):
     return " ".join(decision for block in job["blocks"] for decision in block["decisions"])
 
 
+UNIQUE = f"(SELECT id, hash(id % 900000) AS k, nullif(id % 5, 0) AS n, 'a string that is long ' || id AS s FROM {R})"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"""SELECT k, count(*), count(n), sum(n), avg(n), var_pop(n), min(s), max([n]), arg_max(s, id), bool_or(n > 2),
+            count(*) FILTER (n = 1), max(s) FILTER (n > 2), sum(id) FILTER (n > 9), sum(2) FROM {UNIQUE} GROUP BY k""",
+        f"SELECT k::TEXT, [n], sum(id * 0.5) FROM {UNIQUE} GROUP BY ALL",
+        f"SELECT DISTINCT k, n FROM {UNIQUE}",
+        f"SELECT n, count(DISTINCT k), avg(id) FROM {UNIQUE} GROUP BY n",
+    ],
+    ids=itertools.count(),
+)
+def test_a_partial_step_that_does_not_reduce_is_skipped(same_as_duckdb, sql):
+    job = same_as_duckdb(f"SELECT count(*), sum(hash(t::TEXT)) FROM ({sql}) t", {"fragment_size": "2MiB"})
+    assert "skipped the partial step" in decisions(job)
+
+
+@pytest.mark.parametrize(
+    "sql", ["SELECT k, first(id) AS v FROM {} GROUP BY k", "SELECT n, sum(id) AS v FROM {} GROUP BY n"]
+)
+def test_a_partial_step_that_reduces_or_keeps_order_is_not_skipped(same_as_duckdb, sql):
+    job = same_as_duckdb(f"SELECT sum(v) FROM ({sql.format(UNIQUE)})", {"fragment_size": "2MiB"})
+    assert "skipped the partial step" not in decisions(job)
+
+
 def test_clustered_files_are_joined_and_grouped_with_no_shuffle(same_as_duckdb):
     job = same_as_duckdb(
         f"SELECT count(*), sum(n) FROM (SELECT count(*) AS n FROM {R} a JOIN {R} b USING (id) GROUP BY a.id)"

@@ -73,7 +73,6 @@ struct StatementContext {
   uint32_t index = 0;
   BlockId firstBlock = 0;
   WallMicros now = 0;
-  uint32_t nodes = 1;
   uint32_t slots = 1;
   uint64_t containerMemory = 0;
 };
@@ -132,6 +131,8 @@ struct TaskStats {
   uint64_t spillBytes = 0;
   uint64_t peakMemoryBytes = 0;
   uint64_t cpuMicros = 0;
+  /// Of `rowsOut`, those that skipped a partial aggregate.
+  uint64_t rowsBypassed = 0;
 };
 
 /// Builds a visitor for `std::visit` out of lambdas.

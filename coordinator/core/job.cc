@@ -97,18 +97,16 @@ void Job::noteStaging(const StagingDirectory& staging) {
 }
 
 StatementContext Job::measureCluster() const {
-  StatementContext cluster{
-      static_cast<uint32_t>(statements_.size()), blockCount(), context_.ports.clock.wallTime(), 0, 0, UINT64_MAX};
+  StatementContext cluster{static_cast<uint32_t>(statements_.size()), blockCount(), context_.ports.clock.wallTime(), 0,
+                           UINT64_MAX};
   for (const auto& [name, node] : context_.resources.nodes()) {
     const Resources size = ResourceManager::sizeOn(node, containerRequest());
     const Resources& capacity = node.info.capacity;
     if (!node.isUsable() || !capacity.covers(size)) continue;
-    ++cluster.nodes;
     cluster.slots += std::min<uint64_t>(capacity.cores / size.cores, capacity.memory / size.memory);
     cluster.containerMemory = std::min(cluster.containerMemory, size.memory);
   }
-  if (cluster.nodes == 0) cluster.containerMemory = settings_.containerMemory.value_or(kGiB);
-  cluster.nodes = std::max(cluster.nodes, 1U);
+  if (cluster.slots == 0) cluster.containerMemory = settings_.containerMemory.value_or(kGiB);
   cluster.slots = std::clamp(cluster.slots, 1U, queue_.maxCores);
   return cluster;
 }

@@ -12,6 +12,7 @@ void add(TaskStats& total, const TaskStats& task) {
   total.bytesOut += task.bytesOut;
   total.spillBytes += task.spillBytes;
   total.cpuMicros += task.cpuMicros;
+  total.rowsBypassed += task.rowsBypassed;
   total.peakMemoryBytes = std::max(total.peakMemoryBytes, task.peakMemoryBytes);
 }
 
@@ -50,6 +51,10 @@ BlockStatus statusOf(const SubQuery& block, const char* ifUnfinished) {
     }
   }
   status.nodes.assign(nodes.begin(), nodes.end());
+  if (status.stats.rowsBypassed > 0) {
+    status.description.decisions.push_back(std::to_string(status.stats.rowsBypassed) +
+                                           " rows skipped the partial step, as their keys hardly repeat");
+  }
   if (status.stats.rowsIn > 0) {
     status.skew = static_cast<double>(mostRows) * status.tasks / static_cast<double>(status.stats.rowsIn);
   }

@@ -101,11 +101,10 @@ class AggregateRule {
     const auto ignoresRepeats = [](const Expr& call) {
       return callOf(call).IsDistinct() && !callOf(call).order_bys && !call->IsVolatile();
     };
-    if (std::ranges::all_of(aggregate_.expressions, ignoresRepeats)) {
-      insertAbove(child_, make_uniq<LogicalDistinct>(columnsOf(*child_), DistinctType::DISTINCT));
-      cutter_.graph().remarks(*child_).label = "partial distinct";
-    }
-    return cutter_.cutByHash(child_, flow, keys);
+    if (!std::ranges::all_of(aggregate_.expressions, ignoresRepeats)) return cutter_.cutByHash(child_, flow, keys);
+    insertAbove(child_, make_uniq<LogicalDistinct>(columnsOf(*child_), DistinctType::DISTINCT));
+    cutter_.graph().remarks(*child_).label = "partial distinct";
+    return cutter_.cutAfterPartial(child_, flow, keys);
   }
 
   Spread inTwoPhases(const Flow& flow, AggregateSplit split, idx_t partialIndex) {
@@ -125,7 +124,7 @@ class AggregateRule {
     insertAbove(child_, std::move(owned));
     if (partial.groups.empty()) return cutter_.gather(child_, flow);
     if (aggregate_.grouping_sets.size() > 1) moveSetsDown(partial);
-    return cutter_.cutByHash(child_, flow, aggregate_.groups);
+    return cutter_.cutAfterPartial(child_, flow, aggregate_.groups);
   }
 
   /// The partial computes the sets, and the final merges rows of the same set. A projection restores the columns.

@@ -9,7 +9,6 @@
 #include "duckdb/planner/expression/bound_conjunction_expression.hpp"
 #include "duckdb/planner/expression/bound_constant_expression.hpp"
 #include "duckdb/planner/expression/bound_operator_expression.hpp"
-#include "engine/partial_aggregates.h"
 
 namespace bobbin {
 namespace {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "duckdb/planner/expression/bound_aggregate_expression.hpp"
-#include "engine/duck.h"
+#include "engine/partial_aggregates.h"
 
 namespace bobbin {
 
@@ -15,8 +14,6 @@ struct AggregateSplit {
 /// Nothing unless every function has a partial form. DISTINCT is kept in the partials, which is right only if equal
 /// arguments meet in one task.
 std::optional<AggregateSplit> splitAggregates(ClientContext& context, const Exprs& calls, idx_t partialIndex);
-
-inline const BoundAggregateExpression& callOf(const Expr& call) { return call->Cast<BoundAggregateExpression>(); }
 
 /// Narrows a call's filter, which may be null.
 Expr both(Expr filter, Expr condition);

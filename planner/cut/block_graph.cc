@@ -112,7 +112,13 @@ shared_ptr<StoredBlock> BlockGraph::add(Plan plan, const Flow& flow, Destination
 
 OutputSpec BlockGraph::addKeys(Plan& plan, Destination& destination) {
   Exprs columns = columnsOf(*plan);
-  OutputSpec output{destination.kind, columns.size(), {}, destination.bounds, destination.notNull, destination.write};
+  OutputSpec output{destination.kind,
+                    columns.size(),
+                    {},
+                    destination.bounds,
+                    destination.notNull,
+                    destination.write,
+                    destination.followsPartialStep};
   for (BoundOrderByNode& key : destination.keys) {
     const idx_t column =
         std::ranges::find_if(columns, [&](const Expr& each) { return each->Equals(*key.expression); }) -

@@ -17,6 +17,7 @@ struct Destination {
   string collectHeader;
   vector<string> notNull;
   WriteSpec write;
+  bool followsPartialStep = false;
 
   static Destination hash(const Exprs& keys, uint32_t partitions);
 };

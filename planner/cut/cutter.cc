@@ -153,6 +153,12 @@ Spread Cutter::cutByHash(Plan& slot, const Flow& flow, const Exprs& keys) {
   return cut(slot, flow, Destination::hash(keys, partitionsFor(*slot)));
 }
 
+Spread Cutter::cutAfterPartial(Plan& slot, const Flow& flow, const Exprs& keys) {
+  Destination destination = Destination::hash(keys, partitionsFor(*slot));
+  destination.followsPartialStep = true;
+  return cut(slot, flow, std::move(destination));
+}
+
 Spread Cutter::gather(Plan& slot, const Flow& flow) {
   if (flow.isSingle()) return flow;
   if (!Input::from(*slot, Input::Kind::Exchange)) cut(slot, flow);

@@ -25,6 +25,8 @@ class Cutter {
   /// Replaces the subtree by an Input that reads its output. A rule returns what this returns: nothing.
   Spread cut(Plan& slot, const Flow& flow, Destination destination = {});
   Spread cutByHash(Plan& slot, const Flow& flow, const Exprs& keys);
+  /// The same for a subtree that ends in a partial aggregate or DISTINCT.
+  Spread cutAfterPartial(Plan& slot, const Flow& flow, const Exprs& keys);
   /// The subtree's flow as one task.
   Spread gather(Plan& slot, const Flow& flow);
   /// Runs the operator, whose children have been visited, in one task for want of a rule.

@@ -1,6 +1,5 @@
 #include "planner/cut/distinct_calls.h"
 
-#include "duckdb/planner/expression/bound_aggregate_expression.hpp"
 #include "duckdb/planner/expression/bound_comparison_expression.hpp"
 #include "duckdb/planner/expression/bound_constant_expression.hpp"
 #include "planner/cut/aggregate_split.h"
@@ -16,11 +15,6 @@ Exprs inputsOf(const BoundAggregateExpression& call) {
   Exprs inputs = copyOf(call.children);
   if (call.filter) inputs.push_back(call.filter->Copy());
   return inputs;
-}
-
-bool picksByRowOrder(const Expr& call) {
-  const string& name = callOf(call).function.name;
-  return name == "first" || name == "last" || name == "arbitrary";
 }
 
 class Rewrite {

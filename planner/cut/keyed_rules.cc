@@ -71,7 +71,7 @@ Spread spreadDistinct(Cutter& cutter, LogicalOperator& op) {
   if (distinct.order_by) partial->order_by = distinct.order_by->Copy();
   cutter.graph().remarks(*partial).label = "partial distinct";
   insertAbove(child, std::move(partial));
-  return cutter.cutByHash(child, *flow, distinct.distinct_targets);
+  return cutter.cutAfterPartial(child, *flow, distinct.distinct_targets);
 }
 
 Spread spreadWindow(Cutter& cutter, Plan& slot) {

@@ -17,6 +17,7 @@ SPREAD_QUERIES = [
     f"WITH c AS MATERIALIZED (FROM {B}) SELECT count(*), sum(x.v - y.v) FROM c x JOIN c y USING (k)",
     f"SELECT g, avg(id), stddev(id), min(s), arg_max(s, id), bool_or(k = 5), sum(id * 0.5) FROM {A} GROUP BY 1 ORDER BY 1",
     f"SELECT g, count(DISTINCT k), median(id), md5(string_agg(s, ',' ORDER BY id DESC)) FROM {A} GROUP BY 1 ORDER BY 1",
+    f"SELECT sum(a), max(s), count(*) FROM (SELECT avg(id) AS a, min(id::TEXT) AS s FROM {R} GROUP BY hash(id % 900000))",
     f"SELECT count(DISTINCT k), count(DISTINCT s), sum(DISTINCT g), max(id), count(*) FROM {A}",
     f"SELECT g, count(DISTINCT k), avg(DISTINCT k), count(DISTINCT s) FILTER (k > 500), stddev(id), count(*) FROM {A} GROUP BY 1 ORDER BY 1",
     f"SELECT count(DISTINCT k), count(DISTINCT s), avg(id), count(*) FROM {A} WHERE s = 'v' || k || 'x'",
