@@ -9,7 +9,6 @@ import pytest
 from tests.harness import oracle
 from tests.harness.cluster import BOBBIN, ROOT, Cluster
 from tests.harness.data import make_r
-from tests.harness.processes import SANITIZED
 
 
 @pytest.fixture(scope="module")
@@ -63,8 +62,6 @@ def same_as_duckdb(cluster):
 @pytest.fixture(scope="session")
 def release():
     """The tarball, unpacked where any user can read it."""
-    if SANITIZED:
-        pytest.skip("a release is not built with sanitizers")
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
         directory = Path(scratch)
         directory.chmod(0o755)

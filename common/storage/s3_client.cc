@@ -17,7 +17,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <mutex>
 #include <sstream>
 
 namespace bobbin {
@@ -29,6 +28,13 @@ using ClientError = Aws::Client::AWSError<Aws::Client::CoreErrors>;
 
 /// With the SDK's doubling delay from 25 ms, about 13 s in all.
 constexpr long kRetries = 9;
+
+/// Started for the first client, and stopped at exit, when its threads would otherwise outlive its statics.
+struct Sdk {
+  Sdk() { Aws::InitAPI({}); }
+  Sdk(const Sdk&) = delete;
+  ~Sdk() { Aws::ShutdownAPI({}); }
+};
 
 /// The SDK gives up on a body that is cut short after a 2xx status, and on throttling that it has no name for.
 class PatientRetries : public Aws::Client::DefaultRetryStrategy {
@@ -94,8 +100,7 @@ std::string settingOr(const std::string& setting, std::initializer_list<const ch
 }  // namespace
 
 S3Client::S3Client(const S3Settings& settings) {
-  static std::once_flag once;
-  std::call_once(once, [] { Aws::InitAPI({}); });
+  static const Sdk kSdk;
   // Asking the instance metadata for a region takes seconds off EC2. The credential chain still asks it last.
   Aws::S3::S3ClientConfiguration config(Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
   if (!settings.region.empty()) config.region = settings.region;
