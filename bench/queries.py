@@ -43,7 +43,8 @@ def beside_duckdb(title: str, data: Path, options: Options, target: str) -> dict
         target,
     )
     for peer in options.peers:
-        output = subprocess.check_output([sys.executable, ROOT / "bench/peers/run_peer.py", peer, data])
+        command = [sys.executable, str(ROOT / "bench/peers/run_peer.py"), peer, str(data), "--runs", str(options.runs)]
+        output = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
         total = json.loads(output)["total_median_seconds"]
         report(f"{title}, {peer} over Bobbin", f"{total / ours:.1f} ({total:.0f} s)" if total else "a query failed")
     return {name: list(pair) for name, pair in times.items()}

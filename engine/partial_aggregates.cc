@@ -189,7 +189,7 @@ Expr carry(const BoundAggregateExpression& aggregate, Ends ends, Exprs arguments
 
 bool picksByRowOrder(const Expr& call) {
   const string& name = callOf(call).function.name;
-  return name == "first" || name == "last" || name == "arbitrary";
+  return name == "first" || name == "last" || name == "arbitrary" || name == "any_value";
 }
 
 void registerPartialAggregates(DatabaseInstance& database) {

@@ -72,6 +72,7 @@ def test_spreads_and_matches_duckdb_in_order(same_as_duckdb, sql, settings):
         f"SELECT count(*), sum(id * v) FROM {A} POSITIONAL JOIN {B}",
         f"SELECT count(*), count(x.v) FROM (FROM {B}) x FULL JOIN (FROM {B}) y ON x.v < y.k",
         f"FROM {B} LIMIT 1 PERCENT",
+        f"SELECT first(id), last(id), count(DISTINCT k) FROM (FROM {A} ORDER BY s, id DESC)",
     ],
 )
 def test_what_cannot_spread_is_right_and_says_so(same_as_duckdb, sql):

@@ -27,6 +27,11 @@ class AggregateRule {
     const bool hasDistinct =
         std::ranges::any_of(aggregate_.expressions, [](const Expr& call) { return callOf(call).IsDistinct(); });
     if (split && !hasDistinct) return inTwoPhases(*flow, std::move(*split), partialIndex);
+    // An exchange on DISTINCT's arguments mixes a group's rows up, where one on the groups alone keeps them in order.
+    if (std::ranges::any_of(aggregate_.expressions, picksByRowOrder) &&
+        (flow->order == Order::Sorted || !commonGroups().empty())) {
+      split.reset();
+    }
     if (split && groupByDistinctArguments(cutter_, aggregate_)) return cutter_.visit(slot_);
     if (const Exprs keys = commonGroups(); !keys.empty()) return shuffleRows(*flow, keys);
     if (const Exprs* arguments = onlyDistinctArguments(); split && arguments) {

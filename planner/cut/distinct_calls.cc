@@ -117,8 +117,6 @@ class Rewrite {
 
 bool groupByDistinctArguments(Cutter& cutter, LogicalAggregate& aggregate) {
   if (aggregate.grouping_sets.size() > 1) return false;
-  // An exchange on the groups alone keeps each group's rows in order.
-  if (!aggregate.groups.empty() && std::ranges::any_of(aggregate.expressions, picksByRowOrder)) return false;
   Rewrite rewrite(cutter, aggregate);
   if (!rewrite.fits()) return false;
   rewrite.apply();

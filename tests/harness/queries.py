@@ -43,6 +43,7 @@ SPREAD_QUERIES = [
 
 # SQL leaves these open, and with several threads DuckDB does too. On one core they follow file order.
 FIRST_AND_LAST = [
+    f"SELECT g, any_value(id), count(DISTINCT k) FROM (FROM {A} ORDER BY s, id DESC) GROUP BY 1 ORDER BY 1",
     f"SELECT g, count(DISTINCT k), first(id), last(s) FROM {A} GROUP BY 1 ORDER BY 1",
     f"SELECT first(g), last(s), first(id ORDER BY id DESC), first(id) FILTER (id > 900000) FROM {A}",
 ]
