@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness import oracle, tpc
-from tests.harness.cluster import bobbin
+from tests.harness.cluster import ROOT, bobbin
 from tests.harness.data import INTACT, check_of, make_r, shuffled_r, slowly
 from tests.harness.processes import PATIENCE, descendants, is_running, send, wait_for
 
@@ -127,6 +127,14 @@ def test_a_job_uses_what_was_granted_survives_a_loss_and_leaves_nothing(slurm, r
     assert sorted(os.listdir(tmp_path)) == ["r", "report.json"]
     assert os.listdir(slurm.temporary) == []
     assert not any(map(is_running, processes_of(release)))
+
+
+def test_the_manuals_sbatch_line_runs_a_job(slurm, release, tmp_path):
+    (line,) = (each for each in (ROOT / "docs/deploy.md").read_text().splitlines() if each.startswith("sbatch "))
+    (tmp_path / "job.sql").write_text("SELECT sum(range) FROM range(1000000)")
+    line = line.replace("--nodes 4", "--nodes 2 --wait").replace("/opt/bobbin", str(release))
+    subprocess.run(["sh", "-c", line], cwd=tmp_path, env=slurm.environment, check=True, timeout=2 * PATIENCE)
+    assert "499999500000" in next(tmp_path.glob("slurm-*.out")).read_text()
 
 
 def test_tpch(slurm, release, tpch, tmp_path):
