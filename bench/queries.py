@@ -1,6 +1,7 @@
 """TPC-H and TPC-DS beside plain DuckDB, with every answer checked."""
 
 import json
+import re
 import subprocess
 import sys
 from functools import partial
@@ -10,6 +11,16 @@ from bench.chart import draw
 from bench.measure import MIB, Options, data_set, medians, note, one_core_agents, report, submit
 from tests.harness import oracle, tpc
 from tests.harness.cluster import ROOT, Cluster
+
+
+def differs_only_in_ties(ours: str, theirs: str, query: str) -> bool:
+    """The same rows, with their sort keys in the same order. The keys must be columns of the result."""
+    mine, expected = oracle.rows(ours), oracle.rows(theirs)
+    keys = set(re.findall(r"\w+", query.rpartition("ORDER BY")[2])) - {"ASC", "DESC"}
+    if not keys <= set(expected[0]) or oracle.difference(ours, theirs, ordered=False):
+        return False
+    columns = [expected[0].index(key) for key in keys]
+    return all(a[column] == b[column] for a, b in zip(mine, expected, strict=True) for column in columns)
 
 
 def time_query(cluster: Cluster, sql: str, runs: int) -> list[float]:
@@ -22,8 +33,10 @@ def time_query(cluster: Cluster, sql: str, runs: int) -> list[float]:
         times = medians(
             runs, lambda: ours.append(submit(cluster, sql)), lambda: duckdb.sql(query).write_csv(str(expected))
         )
+    theirs = expected.read_bytes().decode()
     for answer in ours:
-        assert oracle.difference(answer, expected.read_bytes().decode()) is None, sql
+        difference = oracle.difference(answer, theirs)
+        assert difference is None or differs_only_in_ties(answer, theirs, query), f"{difference}\n{sql}"
     return times
 
 

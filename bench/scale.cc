@@ -2,8 +2,8 @@
 // memory.
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 
+#include "common/file.h"
 #include "common/log.h"
 #include "tests/simulator/simulation.h"
 
@@ -12,7 +12,9 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   const auto count = [&](int index) { return bobbin::parseCount(argv[index], 1, 10'000'000); };
   bobbin::log::mute();
   const bobbin::Duration inCore = bobbin::sim::simulateAtScale(count(1), count(2), count(3));
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  fmt::print("{} {}\n", bobbin::toSeconds(inCore), usage.ru_maxrss * bobbin::kKiB);
+  // `getrusage` would count the peak of the process that started this one.
+  constexpr std::string_view kPeak = "VmHWM:";
+  const std::string status = bobbin::readFile("/proc/self/status");
+  const uint64_t peakKiB = std::stoull(status.substr(status.find(kPeak) + kPeak.size()));
+  fmt::print("{} {}\n", bobbin::toSeconds(inCore), peakKiB * bobbin::kKiB);
 }
