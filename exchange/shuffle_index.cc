@@ -70,7 +70,9 @@ ShuffleIndex ShuffleIndex::read(ObjectReader& file, const AttemptId& id) {
   ShuffleIndex index(counts.partitions);
   uint64_t fileSize = size;
   while (index.entries_.size() < counts.entries) {
-    fileSize += sizeof(FrameHeader) + index.entries_.emplace_back(entries.read<Entry>()).pageSize;
+    const Entry& entry = index.entries_.emplace_back(entries.read<Entry>());
+    requireSound(entry.partition < counts.partitions);
+    fileSize += sizeof(FrameHeader) + entry.pageSize;
   }
   if (fileSize != file.info().size) throw CorruptData("its file has the wrong size");
   return index;

@@ -7,7 +7,7 @@
 #include "exchange/exchange.h"
 
 // An attempt's output is its frames in the order written, and then an index that says where each partition's are.
-// Both are in one file, since making and deleting files is most of what a small task costs. The file appears whole,
+// Both are in one file, since making and deleting files is a large part of a tiny task's cost. The file appears whole,
 // and so marks the output finished.
 namespace bobbin {
 
