@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/storage/storage.h"
 #include "conf/yaml_reader.h"
 
 namespace bobbin {
@@ -52,7 +53,7 @@ Reader tls(TlsFiles& out) {
 }
 
 /// A directory, or an S3 prefix.
-std::string location(Value v) { return v.text().starts_with("s3://") ? v.text() : v.path().string(); }
+std::string location(Value v) { return isS3Path(v.text()) ? v.text() : v.path().string(); }
 
 std::vector<QueueConfig> readQueues(Value list) {
   constexpr uint32_t kLarge = 1'000'000;

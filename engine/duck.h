@@ -5,6 +5,7 @@
 #include "duckdb/common/types/data_chunk.hpp"
 #include "duckdb/main/client_context.hpp"
 #include "duckdb/planner/expression/bound_columnref_expression.hpp"
+#include "duckdb/planner/expression/bound_operator_expression.hpp"
 #include "duckdb/planner/logical_operator.hpp"
 
 // Code that handles plans speaks DuckDB's dialect: there, plain `vector`, `string` and `unique_ptr` are DuckDB's.
@@ -30,6 +31,14 @@ inline bool anyOperator(LogicalOperator& plan, const std::function<bool(LogicalO
 inline Expr columnRef(const LogicalType& type, ColumnBinding binding) {
   return make_uniq<BoundColumnRefExpression>(type, binding);
 }
+
+inline Expr nullTest(ExpressionType test, const Expression& operand) {
+  auto expression = make_uniq<BoundOperatorExpression>(test, LogicalType::BOOLEAN);
+  expression->children.push_back(operand.Copy());
+  return expression;
+}
+inline Expr isNull(const Expression& operand) { return nullTest(ExpressionType::OPERATOR_IS_NULL, operand); }
+inline Expr isNotNull(const Expression& operand) { return nullTest(ExpressionType::OPERATOR_IS_NOT_NULL, operand); }
 
 inline Exprs copyOf(const Exprs& expressions) {
   Exprs copies;

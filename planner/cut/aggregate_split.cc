@@ -8,7 +8,6 @@
 #include "duckdb/planner/expression/bound_comparison_expression.hpp"
 #include "duckdb/planner/expression/bound_conjunction_expression.hpp"
 #include "duckdb/planner/expression/bound_constant_expression.hpp"
-#include "duckdb/planner/expression/bound_operator_expression.hpp"
 
 namespace bobbin {
 namespace {
@@ -77,11 +76,7 @@ class Splitter {
         aggregate.IsVolatile())
       return nullptr;
     Expr filter = filterOf(aggregate);
-    if (!name.ends_with("_null")) {
-      auto hasValue = make_uniq<BoundOperatorExpression>(ExpressionType::OPERATOR_IS_NOT_NULL, LogicalType::BOOLEAN);
-      hasValue->children.push_back(aggregate.children[0]->Copy());
-      filter = both(std::move(filter), std::move(hasValue));
-    }
+    if (!name.ends_with("_null")) filter = both(std::move(filter), isNotNull(*aggregate.children[0]));
     Exprs arguments = listOf(add(aggregate.Copy()));
     arguments.push_back(
         add(bindAggregate(context_, wantsLeast ? "min" : "max", listOf(key.Copy()), std::move(filter))));

@@ -2,7 +2,6 @@
 
 #include "duckdb/planner/expression/bound_case_expression.hpp"
 #include "duckdb/planner/expression/bound_constant_expression.hpp"
-#include "duckdb/planner/expression/bound_operator_expression.hpp"
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
 
 namespace bobbin {
@@ -18,10 +17,8 @@ void guardAsOfNulls(Plan& op) {
   guard.right = guard.left->Copy();
   for (const JoinCondition& condition : conditions) {
     if (condition.comparison == ExpressionType::COMPARE_NOT_DISTINCT_FROM) continue;
-    auto isNull = make_uniq<BoundOperatorExpression>(ExpressionType::OPERATOR_IS_NULL, LogicalType::BOOLEAN);
-    isNull->children.push_back(condition.left->Copy());
-    guard.left =
-        make_uniq<BoundCaseExpression>(std::move(isNull), constant(Value(LogicalType::BOOLEAN)), std::move(guard.left));
+    guard.left = make_uniq<BoundCaseExpression>(isNull(*condition.left), constant(Value(LogicalType::BOOLEAN)),
+                                                std::move(guard.left));
   }
   conditions.insert(conditions.begin(), std::move(guard));
 }

@@ -1,7 +1,6 @@
 #include "planner/cut/witnesses.h"
 
 #include "duckdb/optimizer/column_binding_replacer.hpp"
-#include "duckdb/planner/expression/bound_operator_expression.hpp"
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/planner/operator/logical_set_operation.hpp"
@@ -29,9 +28,7 @@ bool findWitnesses(Cutter& cutter, LogicalOperator& join) {
   const Input& build = *Input::from(*join.children[1]);
   Plan rows = cutter.readAgain(build, build.spec.bindings);
   const Flow flow = spreadView(*rows, Flow::whole({Input::from(*rows)}, Order::None, false));
-  auto isNull = make_uniq<BoundOperatorExpression>(ExpressionType::OPERATOR_IS_NULL, LogicalType::BOOLEAN);
-  isNull->children.push_back(buildKeyOf(join)->Copy());
-  insertAbove(rows, make_uniq<LogicalDistinct>(listOf(std::move(isNull)), DistinctType::DISTINCT_ON));
+  insertAbove(rows, make_uniq<LogicalDistinct>(listOf(isNull(*buildKeyOf(join))), DistinctType::DISTINCT_ON));
   cutter.graph().remarks(*rows).label = "one NULL key and one other";
   block = cutter.graph().add(std::move(rows), unordered(flow), {});
   return false;
