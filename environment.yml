@@ -29,8 +29,8 @@ dependencies:
   - pytest=9.1.1
   - pyyaml=6
   # Formatters and linters
-  - clang-tools=21.1.8
-  - clang-21=21.1.8
+  - clang-tools=22.1.0
+  - clang-22=22.1.0
   - buildifier=8.5.1
   - ruff=0.16.9
   - mypy=2.3.0

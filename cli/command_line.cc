@@ -16,19 +16,18 @@ namespace {
 constexpr const char* kCompleteCommand = "complete-words";
 
 /// Each script passes the words before the cursor to `bobbin complete-words`, and falls back on file names.
-const std::map<std::string, std::string> kCompletionScripts = {
-    {"bash", R"sh(_bobbin() {
+constexpr const char* kBashCompletion = R"sh(_bobbin() {
   mapfile -t COMPREPLY < <(compgen -W "$("${COMP_WORDS[0]}" complete-words "${COMP_WORDS[@]:1:COMP_CWORD-1}")" -- "${COMP_WORDS[COMP_CWORD]}")
 }
 complete -o default -F _bobbin bobbin
-)sh"},
-    {"zsh", R"sh(#compdef bobbin
+)sh";
+constexpr const char* kZshCompletion = R"sh(#compdef bobbin
 _bobbin() {
   compadd -- ${(f)"$($words[1] complete-words ${words[2,CURRENT-1]})"} || _files
 }
 compdef _bobbin bobbin
-)sh"},
-    {"fish", "complete -c bobbin -a '(bobbin complete-words (commandline -opc)[2..-1])'\n"}};
+)sh";
+constexpr const char* kFishCompletion = "complete -c bobbin -a '(bobbin complete-words (commandline -opc)[2..-1])'\n";
 
 class CommandLine {
  public:
@@ -239,7 +238,9 @@ class CommandLine {
 
     CLI::App& completion = *app_.add_subcommand("completion", "Print a shell's completion script");
     completion.add_option("SHELL", subject_)->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
-    completion.callback([this] { print(kCompletionScripts.at(subject_)); });
+    completion.callback([this] {
+      print(subject_ == "bash" ? kBashCompletion : subject_ == "zsh" ? kZshCompletion : kFishCompletion);
+    });
 
     CLI::App& node = *app_.add_subcommand(kSlurmNodeCommand)->group("");
     node.add_option("RUN", subject_)->required();

@@ -30,6 +30,7 @@ class TextFile : public ObjectReader {
   ObjectInfo info_;
 };
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): fixed seeds let a failure be replayed.
 class ParserFuzz : public testing::Test {
  protected:
   void repeat(const std::function<void()>& round) {
