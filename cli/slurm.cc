@@ -16,7 +16,7 @@
 namespace bobbin {
 namespace {
 
-constexpr Duration kStopLimit = std::chrono::seconds(10);
+constexpr Duration kStepStopLimit = std::chrono::seconds(10);
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -58,7 +58,7 @@ class SlurmAgents : public AgentSource {
     }
     inputs_.clear();
     steps_.splice(steps_.end(), tidying);
-    const TimePoint deadline = steadyNow() + kStopLimit;
+    const TimePoint deadline = steadyNow() + kStepStopLimit;
     for (Child& step : steps_) step.awaitEnd(deadline);
   }
 
@@ -70,7 +70,7 @@ class SlurmAgents : public AgentSource {
     Child step({.arguments = command, .output = theirs.get()});
     theirs = Fd();
     const std::string output = readToEnd(ours.get());
-    step.awaitEnd(steadyNow() + kStopLimit);
+    step.awaitEnd(steadyNow() + kStepStopLimit);
     if (!step.succeeded())
       throw UsageError("cannot run srun: " + std::string(output.empty() ? "is it on PATH?" : trim(output)));
     return std::string(split(trim(output), '\n').back());
@@ -135,7 +135,7 @@ void runAgentUntilTold(const fs::path& directory, const Endpoint& coordinator, u
          (events[0].revents == 0 && nextSignal(signals) == SIGCHLD && !agent.hasEnded())) {
   }
   agent.signal(SIGINT);
-  agent.awaitEnd(steadyNow() + kStopLimit / 2);
+  agent.awaitEnd(steadyNow() + kStepStopLimit / 2);
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ struct SharedState : GlobalSourceState {
   std::atomic<idx_t> next = 0;
 };
 
-struct ThreadState : LocalSourceState {
+struct ReaderState : LocalSourceState {
   std::optional<PageScanner> page;
 };
 
@@ -38,7 +38,7 @@ class PhysicalInput : public PhysicalOperator {
   bool ParallelSource() const override { return input_.parallel; }
   unique_ptr<GlobalSourceState> GetGlobalSourceState(ClientContext&) const override { return make_uniq<SharedState>(); }
   unique_ptr<LocalSourceState> GetLocalSourceState(ExecutionContext&, GlobalSourceState&) const override {
-    return make_uniq<ThreadState>();
+    return make_uniq<ReaderState>();
   }
 
   SourceResultType GetData(ExecutionContext&, DataChunk& chunk, OperatorSourceInput& states) const override {
@@ -46,7 +46,7 @@ class PhysicalInput : public PhysicalOperator {
     if (input_.spec.kind == InputSpec::Kind::Series) {
       generate(shared, chunk);
     } else {
-      std::optional<PageScanner>& page = states.local_state.Cast<ThreadState>().page;
+      std::optional<PageScanner>& page = states.local_state.Cast<ReaderState>().page;
       while (!(page && page->next(input_.spec.storedTypes, input_.spec.columns, chunk)) && (page = nextPage(shared))) {
       }
     }

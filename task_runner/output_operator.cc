@@ -7,7 +7,7 @@
 namespace bobbin {
 namespace {
 
-struct ThreadState : LocalSinkState {
+struct WriterState : LocalSinkState {
   std::unique_ptr<RowWriter> writer;
 };
 
@@ -25,7 +25,7 @@ class PhysicalOutput : public PhysicalOperator {
   }
 
   unique_ptr<LocalSinkState> GetLocalSinkState(ExecutionContext& context) const override {
-    auto state = make_uniq<ThreadState>();
+    auto state = make_uniq<WriterState>();
     state->writer = makeRowWriter(context.client, children[0].get().types, output_);
     return state;
   }
@@ -38,12 +38,12 @@ class PhysicalOutput : public PhysicalOperator {
       }
     }
     output_.run.rowsOut += chunk.size();
-    input.local_state.Cast<ThreadState>().writer->add(chunk);
+    input.local_state.Cast<WriterState>().writer->add(chunk);
     return SinkResultType::NEED_MORE_INPUT;
   }
 
   SinkCombineResultType Combine(ExecutionContext&, OperatorSinkCombineInput& input) const override {
-    input.local_state.Cast<ThreadState>().writer->finish();
+    input.local_state.Cast<WriterState>().writer->finish();
     return SinkCombineResultType::FINISHED;
   }
 

@@ -108,9 +108,9 @@ vector<LogicalType> typesOf(const Exprs& first, const Exprs& second = {}) {
   return types;
 }
 
-class ThreadState : public OperatorState {
+class BypassState : public OperatorState {
  public:
-  ThreadState(ClientContext& context, const Step& step, PartialBypass& bypass)
+  BypassState(ClientContext& context, const Step& step, PartialBypass& bypass)
       : context_(context), step_(step), bypass_(bypass), executor_(context, step.keys) {
     rows_.Initialize(context, typesOf(step.keys));
   }
@@ -169,11 +169,11 @@ class PhysicalBypass : public PhysicalOperator {
 
   bool ParallelOperator() const override { return true; }
   unique_ptr<OperatorState> GetOperatorState(ExecutionContext& context) const override {
-    return make_uniq<ThreadState>(context.client, step_, bypass_);
+    return make_uniq<BypassState>(context.client, step_, bypass_);
   }
   OperatorResultType Execute(ExecutionContext&, DataChunk& input, DataChunk& chunk, GlobalOperatorState&,
                              OperatorState& state) const override {
-    if (!state.Cast<ThreadState>().divert(input)) chunk.Reference(input);
+    if (!state.Cast<BypassState>().divert(input)) chunk.Reference(input);
     return OperatorResultType::NEED_MORE_INPUT;
   }
 

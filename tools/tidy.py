@@ -8,6 +8,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -20,6 +21,13 @@ def bazel(*arguments: str) -> str:
     return subprocess.check_output(["./bazelw", *arguments], text=True, stderr=subprocess.DEVNULL)
 
 
+def sources_in(unit: str) -> list[str]:
+    """Checking a unity file's sources one by one also shows that each includes what it needs."""
+    if unit.endswith(".unity.cc"):
+        return re.findall(r'"(.+)"', Path(unit).read_text())
+    return [] if unit.startswith("bazel-out/") else [unit]
+
+
 def compile_commands() -> dict[str, list[str]]:
     output_base = bazel("info", "output_base").strip()
     query = bazel("aquery", 'mnemonic("CppCompile", //...)', "--output=jsonproto", "--noinclude_artifacts")
@@ -28,9 +36,9 @@ def compile_commands() -> dict[str, list[str]]:
     for action in json.loads(query)["actions"]:
         words = [word for word in action["arguments"] if not word.startswith(("-fno-canonical", "-W"))]
         words = [f"{output_base}/{word}" if word.startswith("external/") else word for word in words]
-        source = words[words.index("-c") + 1]
-        if not source.startswith("bazel-out/"):
-            commands[source] = words + toolchain
+        unit = words[words.index("-c") + 1]
+        for source in sources_in(unit):
+            commands[source] = [source if word == unit else word for word in words] + toolchain
     return commands
 
 
@@ -43,7 +51,7 @@ def check(source: str, command: list[str], passed: Path) -> str:
     """Returns the findings."""
     read = Path(command[command.index("-MF") + 1]).read_text().split()
     # The environment's own files are pinned by its name, which is in `passed`.
-    ours = sorted(path for path in read[1:] if not path.startswith(("/", "\\", "external/")))
+    ours = sorted(path for path in read[1:] if path.endswith(".h") and not path.startswith(("/", "external/")))
     stamp = passed / hashlib.sha256(b"".join(map(digest_of, [".clang-tidy", source, *ours]))).hexdigest()
     if stamp.exists():
         return ""

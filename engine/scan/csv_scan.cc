@@ -34,7 +34,7 @@ struct PinnedCsv {
   }
 };
 
-struct FragmentInterface : CSVMultiFileInfo {
+struct CsvInterface : CSVMultiFileInfo {
   shared_ptr<BaseFileReader> CreateReader(ClientContext& context, GlobalTableFunctionState& global,
                                           const OpenFileInfo& file, idx_t, const MultiFileBindData& scan) override {
     const Fragment& fragment = TaskScan::fragmentOf(scan, file);
@@ -113,7 +113,7 @@ void restoreCsv(ClientContext& context, const string& description, TaskScan& sca
   // Reading in pieces has to guess where records begin, which one thread has no need to.
   csv->options.parallel = csv->options.parallel && TaskScheduler::GetScheduler(context).NumberOfThreads() > 1;
   if (!pinned.names.empty()) csv->csv_schema.Initialize(pinned.names, pinned.types, schemaPath);
-  scan.interface = make_uniq<FragmentInterface>();
+  scan.interface = make_uniq<CsvInterface>();
   scan.bind_data = std::move(csv);
 }
 

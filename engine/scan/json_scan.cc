@@ -27,7 +27,7 @@ void transfer(Fields fields, JSONScanData& json, vector<string>& dateFormats) {
          dateFormats);
 }
 
-struct FragmentInterface : JSONMultiFileInfo {
+struct JsonInterface : JSONMultiFileInfo {
   shared_ptr<BaseFileReader> CreateReader(ClientContext& context, GlobalTableFunctionState&, const OpenFileInfo& file,
                                           idx_t, const MultiFileBindData& scan) override {
     const Fragment& fragment = TaskScan::fragmentOf(scan, file);
@@ -71,7 +71,7 @@ void restoreJson(ClientContext& context, const string& description, TaskScan& sc
   }
   json->date_format_map = make_uniq<DateFormatMap>(std::move(formats));
   json->transform_options.date_format_map = json->date_format_map.get();
-  scan.interface = make_uniq<FragmentInterface>();
+  scan.interface = make_uniq<JsonInterface>();
   scan.bind_data = std::move(json);
 }
 

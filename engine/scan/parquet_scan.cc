@@ -40,8 +40,8 @@ class RowGroupReader : public ParquetReader {
   const idx_t end_;
 };
 
-struct FragmentInterface : ParquetMultiFileInfo {
-  explicit FragmentInterface(ParquetOptions options) : options(std::move(options)) {}
+struct ParquetInterface : ParquetMultiFileInfo {
+  explicit ParquetInterface(ParquetOptions options) : options(std::move(options)) {}
 
   shared_ptr<BaseFileReader> CreateReader(ClientContext& context, GlobalTableFunctionState&, const OpenFileInfo& file,
                                           idx_t, const MultiFileBindData& scan) override {
@@ -92,7 +92,7 @@ void restoreParquet(ClientContext& context, const string& description, TaskScan&
   ParquetOptionsSerialization pinned;
   ParquetOptions& options = pinned.parquet_options;
   unpack(context, description, pinned, options.can_have_nan);
-  scan.interface = make_uniq<FragmentInterface>(options);
+  scan.interface = make_uniq<ParquetInterface>(options);
   scan.bind_data = scan.interface->InitializeBindData(scan, make_uniq<ParquetFileReaderOptions>(options));
   if (options.schema.empty()) return;
   // The `schema` option maps columns by field id. Binding it opens no file.
