@@ -13,7 +13,8 @@ namespace bobbin {
 /// A process that ends with this object at the latest.
 class Child {
  public:
-  explicit Child(const SpawnOptions& options) : pid_(spawnProcess(options)) {}
+  explicit Child(pid_t pid) : pid_(pid) {}
+  explicit Child(const SpawnOptions& options) : Child(spawnProcess(options)) {}
   Child(const Child&) = delete;
   ~Child() {
     signal(SIGKILL);

@@ -86,6 +86,7 @@ PrivateCluster::PrivateCluster(std::unique_ptr<AgentSource> agents) : agents_(st
   if (!mkdtemp(pattern.data())) throwErrno("cannot make " + pattern);
   directory_ = pattern;
   try {
+    sweeper_.emplace(directory_);
     start();
   } catch (...) {
     stop();

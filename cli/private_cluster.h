@@ -4,6 +4,7 @@
 
 #include "cli/api_client.h"
 #include "cli/child.h"
+#include "cli/sweeper.h"
 #include "common/endpoint.h"
 
 namespace bobbin {
@@ -43,6 +44,7 @@ class PrivateCluster {
   void stop();
 
   fs::path directory_;
+  std::optional<Sweeper> sweeper_;
   bool keepsLogs_ = false;
   std::optional<Child> coordinator_;
   std::unique_ptr<AgentSource> agents_;

@@ -8,6 +8,7 @@
 
 #include <array>
 
+#include "cli/sweeper.h"
 #include "common/error.h"
 #include "common/secret.h"
 #include "common/text.h"
@@ -152,10 +153,7 @@ void superviseSlurmNode(const std::string& runName, const std::string& coordinat
     replaceFile(directory / "secret", secret);
     runAgentUntilTold(directory, Endpoint::parse(coordinator), cores, signals);
   }
-  // A killed agent's containers take a moment to follow it, and may write meanwhile.
-  constexpr int kTries = 100;
-  for (int tries = 0; tries < kTries && !removeTree(directory); ++tries)
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  removeDaemonsTree(directory);
 }
 
 }  // namespace bobbin

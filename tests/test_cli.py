@@ -53,15 +53,17 @@ def test_a_failed_run_keeps_its_logs_and_says_where(scratch):
     assert "task failed" in (kept / "containers.log").read_text()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_to_run_leaves_no_process(tmp_path, scratch, number):
-    run = subprocess.Popen([BOBBIN, "run", "-c", ENDLESS, "--agents", "2"], stderr=subprocess.DEVNULL, **scratch)
+@pytest.mark.parametrize("kill", [os.kill, os.killpg], ids=["process", "group"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_a_signal_to_run_leaves_no_process_or_file(tmp_path, scratch, number, kill):
+    command = [BOBBIN, "run", "-c", ENDLESS, "--agents", "2"]
+    run = subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True, **scratch)
     wait_for(lambda: len(list(tmp_path.glob("tmp/*/*/logs/*"))) >= 2, "containers")
     family = descendants(run.pid)
-    run.send_signal(number)
-    assert run.wait(PATIENCE) == (-number if number == signal.SIGKILL else 1)
+    kill(run.pid, number)
+    assert run.wait(PATIENCE) == (1 if number in (signal.SIGINT, signal.SIGTERM) else -number)
     wait_for(lambda: not any(map(is_running, family)), "the cluster to go")
-    assert number == signal.SIGKILL or not list((tmp_path / "tmp").iterdir())
+    assert not list((tmp_path / "tmp").iterdir())
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
