@@ -90,11 +90,25 @@ def test_a_parameter_binds_as_a_literal_would(cluster):
         ("SET enable_external_access = true", "SET enable_external_access"),
         ("EXPORT DATABASE 'dump'", "EXPORT"),
         ("PRAGMA threads = 8", "threads"),
+        ("PREPARE q AS SELECT 1", "PREPARE"),
     ],
 )
 def test_an_unsupported_statement_is_refused_before_any_effect(cluster, statement, name):
     assert name in cluster.error(f"COPY (SELECT 1) TO 'early.csv'; {statement}")
     assert not (cluster.directory / "early.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [
+        ("SELECT rowid FROM t", "rowid"),
+        ("COPY t TO 't.csv'; FROM read_csv('t.csv', store_rejects = true)", "store_rejects"),
+        ("SELECT finalize(sum(x) EXPORT_STATE) FROM t", "EXPORT_STATE"),
+        ("SELECT x % 2, avg(x) EXPORT_STATE FROM t GROUP BY 1", "EXPORT_STATE"),
+    ],
+)
+def test_an_unsupported_expression_is_refused_by_name(cluster, query, name):
+    assert f"{name} is not supported" in cluster.error(f"CREATE TABLE t AS FROM range(9) r(x); {query}")
 
 
 def test_every_type_crosses_an_exchange_unchanged(same_as_duckdb):

@@ -164,6 +164,13 @@ class AggregateRule {
 
 }  // namespace
 
-Spread spreadAggregate(Cutter& cutter, Plan& slot) { return AggregateRule(cutter, slot).apply(); }
+Spread spreadAggregate(Cutter& cutter, Plan& slot) {
+  for (const Expr& call : slot->expressions) {
+    // DuckDB cannot serialise such a call.
+    if (callOf(call).function.name.starts_with("aggregate_state_export_"))
+      throw Error(ErrorKind::User, "EXPORT_STATE is not supported");
+  }
+  return AggregateRule(cutter, slot).apply();
+}
 
 }  // namespace bobbin
