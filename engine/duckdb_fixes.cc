@@ -1,26 +1,80 @@
-// Functions of libduckdb that this program overrides, because they give wrong answers. The library calls them through
-// its symbol table, where the program's definition comes first. tests/test_duckdb_fixes.py shows whether a newer
-// DuckDB still needs them.
+// Functions of DuckDB 1.4.3 that give wrong answers, and that this program overrides. libduckdb calls them through its
+// symbol table, where the program's definition comes first; BUILD.bazel exports each. tests/test_duckdb_fixes.py shows
+// whether a newer DuckDB still needs them.
 
 #include <dlfcn.h>
 
 #include "duckdb/common/radix_partitioning.hpp"
+#include "duckdb/execution/expression_executor_state.hpp"
+#include "duckdb/execution/join_hashtable.hpp"
+#include "duckdb/execution/operator/aggregate/physical_streaming_window.hpp"
 
 namespace duckdb {
+namespace {
 
-/// DuckDB 1.4.3 leaves the indices marked constant after a chunk with a constant key, and then puts all of a later
-/// chunk in its first row's partition. A join that spills loses matches, and an aggregate on 2 to 4 threads repeats
-/// groups.
+/// The library's own definition. A method takes `this` first.
+template <typename Function>
+Function* libraryFunction(const char* symbol) {
+  void* address = dlsym(RTLD_NEXT, symbol);
+  if (!address) throw InternalException("libduckdb lacks %s", symbol);
+  return reinterpret_cast<Function*>(address);
+}
+
+}  // namespace
+
+/// The library leaves the indices marked constant after a chunk with a constant key, and then puts all of a later chunk
+/// in its first row's partition. A join that spills loses matches, and an aggregate on 2 to 4 threads repeats groups.
 void RadixPartitionedTupleData::ComputePartitionIndices(PartitionedTupleDataAppendState& state, DataChunk& input,
                                                         const SelectionVector& append_sel, const idx_t append_count) {
-  using Original =
-      void(RadixPartitionedTupleData*, PartitionedTupleDataAppendState&, DataChunk&, const SelectionVector&, idx_t);
-  static auto* const original = reinterpret_cast<Original*>(
-      dlsym(RTLD_NEXT,
-            "_ZN6duckdb25RadixPartitionedTupleData23ComputePartitionIndicesERNS_31PartitionedTupleDataAppendStateERNS_"
-            "9DataChunkERKNS_15SelectionVectorEm"));
+  static auto* const original = libraryFunction<void(RadixPartitionedTupleData*, PartitionedTupleDataAppendState&,
+                                                     DataChunk&, const SelectionVector&, idx_t)>(
+      "_ZN6duckdb25RadixPartitionedTupleData23ComputePartitionIndicesERNS_31PartitionedTupleDataAppendStateERNS_"
+      "9DataChunkERKNS_15SelectionVectorEm");
   state.partition_indices.SetVectorType(VectorType::FLAT_VECTOR);
   original(this, state, input, append_sel, append_count);
+}
+
+/// After one match the library marks the key's other rows too, although they may fail the join's inequalities.
+void JoinHashTable::ScanStructure::NextRightSemiOrAntiJoin(DataChunk& keys) {
+  static auto* const original = libraryFunction<void(ScanStructure*, DataChunk&)>(
+      "_ZN6duckdb13JoinHashTable13ScanStructure23NextRightSemiOrAntiJoinERNS_9DataChunkE");
+  if (!ht.needs_chain_matcher) return original(this, keys);
+  const auto* buildRows = FlatVector::GetData<data_ptr_t>(pointers);
+  for (; !PointersExhausted(); AdvancePointers()) {
+    const idx_t matches = ResolvePredicates(keys, chain_match_sel_vector, nullptr);
+    // The flag that says "found" follows the row.
+    for (idx_t match = 0; match < matches; ++match) buildRows[chain_match_sel_vector[match]][ht.tuple_size] = 1;
+  }
+  finished = true;
+}
+
+/// A streaming window forgets earlier rows whenever another pipeline feeds it, as after a union or a join that is outer
+/// or spills. Only the functions that remember nothing but the row count may stream.
+bool PhysicalStreamingWindow::IsStreamingFunction(ClientContext& context, unique_ptr<Expression>& expr) {
+  static auto* const original = libraryFunction<bool(ClientContext&, unique_ptr<Expression>&)>(
+      "_ZN6duckdb23PhysicalStreamingWindow19IsStreamingFunctionERNS_13ClientContextERNS_10unique_ptrINS_"
+      "10ExpressionESt14default_deleteIS4_ELb1EEE");
+  using enum ExpressionType;
+  const ExpressionType kind = expr->GetExpressionType();
+  return (kind == WINDOW_ROW_NUMBER || kind == WINDOW_RANK || kind == WINDOW_RANK_DENSE ||
+          kind == WINDOW_PERCENT_RANK) &&
+         original(context, expr);
+}
+
+/// The library computes a function once for a whole dictionary. If an entry fails, `TRY` goes on to read the half-made
+/// results, and a query fails on a value that it had filtered out. Such a function goes row by row from then on.
+bool ExecuteFunctionState::TryExecuteDictionaryExpression(const BoundFunctionExpression& expr, DataChunk& args,
+                                                          ExpressionState& state, Vector& result) {
+  static auto* const original = libraryFunction<bool(ExecuteFunctionState*, const BoundFunctionExpression&, DataChunk&,
+                                                     ExpressionState&, Vector&)>(
+      "_ZN6duckdb20ExecuteFunctionState30TryExecuteDictionaryExpressionERKNS_23BoundFunctionExpressionERNS_"
+      "9DataChunkERNS_15ExpressionStateERNS_6VectorE");
+  try {
+    return original(this, expr, args, state, result);
+  } catch (const std::exception&) {
+    input_col_idx.SetInvalid();
+    return false;
+  }
 }
 
 }  // namespace duckdb

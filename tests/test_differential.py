@@ -13,6 +13,8 @@ AGENT = {"cores": 2}
 PER_DATA_SET = 25
 FIRST = int(os.environ.get("BOBBIN_FIRST_SEED", "0"))
 CASES = int(os.environ.get("BOBBIN_CASES", "200"))
+# With its sides swapped, DuckDB gets a semi or anti join on an inequality wrong.
+KEEP_JOIN_SIDES = "SET disabled_optimizers = 'build_side_probe_side';"
 
 
 @pytest.mark.parametrize("first", range(FIRST, FIRST + CASES, PER_DATA_SET))
@@ -23,7 +25,7 @@ def test_generated_queries_match_duckdb(cluster, first):
         case = make_case(seed)
         job = cluster.wait(cluster.submit(views + case.sql, case.settings), None)
         try:
-            expected = oracle.answer(views + case.sql, cluster.directory)
+            expected = oracle.answer(KEEP_JOIN_SIDES + views + case.sql, cluster.directory)
         except duckdb.Error as error:
             problem = None if job["error"] else f"DuckDB refuses it: {error}"
         else:

@@ -1,4 +1,4 @@
-"""Queries that DuckDB 1.4.3 gets wrong without engine/duckdb_fixes.cc. The oracle has one thread and does not spill."""
+"""Queries that DuckDB 1.4.3 gets wrong without engine/duckdb_fixes.cc. Each reference takes a path that is sound."""
 
 import pytest
 
@@ -37,3 +37,49 @@ def test_two_threads_repeat_no_group_after_a_constant_key(cluster, sql):
     # Which thread meets which chunk is a race, so one job runs the query many times.
     script = "CREATE TABLE counts (n BIGINT);" + f"INSERT INTO counts {sql};" * 100 + "SELECT DISTINCT n FROM counts"
     assert cluster.csv(script, {"container_cores": 2}) == oracle.answer(sql, cluster.directory)
+
+
+@pytest.fixture
+def tables(cluster):
+    """A small `a` and a larger `b` that repeat their keys. The text in `b` is dictionary-encoded, and partly JSON."""
+    texts = """['{"x": 1}', 'not json', '[1, 2]', '{"x": "a text too long to be inline"}']"""
+    for name, rows, limit in (("a", 1000, 50), ("b", 10000, 25)):
+        columns = (
+            f"range AS id, range % 100 AS k, nullif(hash(range, {rows}) % {limit}, 3) AS w, {texts}[1 + range % 4] AS s"
+        )
+        oracle.run(f"COPY (SELECT {columns} FROM range({rows})) TO '{name}.parquet'", cluster.directory)
+
+    def check(sql, reference):
+        views = "CREATE VIEW a AS FROM 'a.parquet'; CREATE VIEW b AS FROM 'b.parquet';"
+        expected = oracle.answer(views + reference, cluster.directory)
+        for settings in ({}, {"broadcast_threshold": 0, "partitions": 3}, {"container_cores": 2}):
+            assert cluster.csv(views + sql, settings) == expected, settings
+
+    return check
+
+
+@pytest.mark.parametrize("kind", ["SEMI", "ANTI"])
+@pytest.mark.parametrize("more", ["a.w < b.w", "a.w <> b.w", "a.w IS DISTINCT FROM b.w", "a.w <= b.w AND a.id > b.id"])
+def test_a_semi_or_anti_join_checks_its_inequalities_for_each_row(tables, kind, more):
+    sql = f"SELECT id FROM a {kind} JOIN b ON a.k = b.k AND {more} ORDER BY id"
+    matched = f"SELECT a.id FROM a JOIN b ON a.k = b.k AND {more}"
+    tables(sql, f"SELECT id FROM a {'INTERSECT' if kind == 'SEMI' else 'EXCEPT'} {matched} ORDER BY id")
+
+
+@pytest.mark.parametrize(
+    "rows", ["(FROM a UNION ALL FROM b)", "(SELECT a.id FROM b FULL JOIN a ON a.id = b.id - 9500)"]
+)
+def test_a_window_with_no_order_remembers_all_earlier_rows(tables, rows):
+    windows = "count(*) OVER (ROWS UNBOUNDED PRECEDING) AS n, lag(1) OVER () AS p, lead(1) OVER () AS f"
+    tables(
+        f"SELECT max(n) AS n, count(p) AS p, count(f) AS f FROM (SELECT {windows} FROM {rows})",
+        f"SELECT count(*) AS n, count(*) - 1 AS p, count(*) - 1 AS f FROM {rows}",
+    )
+
+
+@pytest.mark.parametrize("call", ["json_type(s)", "s ->> 'x'", "json_array_length(s)"])
+@pytest.mark.parametrize("guard", ["TRY({})", "if(json_valid(s), {}, NULL)"])
+def test_a_bad_entry_in_a_dictionary_spoils_no_other(tables, call, guard):
+    sql = f"SELECT {guard.format(call)} AS v, count(*) AS n FROM b GROUP BY ALL ORDER BY ALL"
+    # A table holds its strings one by one.
+    tables(sql, "CREATE TABLE copied AS FROM b;" + sql.replace("FROM b", "FROM copied"))
