@@ -1,13 +1,16 @@
-// Functions of DuckDB 1.4.3 that give wrong answers, and that this program overrides. libduckdb calls them through its
-// symbol table, where the program's definition comes first; BUILD.bazel exports each. tests/test_duckdb_fixes.py shows
-// whether a newer DuckDB still needs them.
+// Functions of DuckDB 1.4.3 that give wrong answers or crash, and that this program overrides. libduckdb calls them
+// through its symbol table, where the program's definition comes first; BUILD.bazel exports each.
+// tests/test_duckdb_fixes.py shows whether a newer DuckDB still needs them.
 
 #include <dlfcn.h>
 
+#include "duckdb/common/hive_partitioning.hpp"
 #include "duckdb/common/radix_partitioning.hpp"
 #include "duckdb/execution/expression_executor_state.hpp"
 #include "duckdb/execution/join_hashtable.hpp"
 #include "duckdb/execution/operator/aggregate/physical_streaming_window.hpp"
+#include "duckdb/optimizer/statistics_propagator.hpp"
+#include "duckdb/planner/expression/bound_function_expression.hpp"
 
 namespace duckdb {
 namespace {
@@ -75,6 +78,37 @@ bool ExecuteFunctionState::TryExecuteDictionaryExpression(const BoundFunctionExp
     input_col_idx.SetInvalid();
     return false;
   }
+}
+
+/// The library holds that `date_trunc` is never NULL, and drops `IS NULL` tests on it.
+unique_ptr<BaseStatistics> StatisticsPropagator::PropagateExpression(BoundFunctionExpression& expr,
+                                                                     unique_ptr<Expression>& expr_ptr) {
+  static auto* const original = libraryFunction<unique_ptr<BaseStatistics>(
+      StatisticsPropagator*, BoundFunctionExpression&, unique_ptr<Expression>&)>(
+      "_ZN6duckdb20StatisticsPropagator19PropagateExpressionERNS_23BoundFunctionExpressionERNS_10unique_ptrINS_"
+      "10ExpressionESt14default_deleteIS4_ELb1EEE");
+  // Asked first, because the library may replace the expression.
+  const bool truncatesDate = expr.function.name == "date_trunc" || expr.function.name == "datetrunc";
+  unique_ptr<BaseStatistics> statistics = original(this, expr, expr_ptr);
+  if (statistics && truncatesDate) statistics->Set(StatsInfo::CAN_HAVE_NULL_AND_VALID_VALUES);
+  return statistics;
+}
+
+/// `PARTITION_BY` reads a chunk's first string even when that is NULL, and its bytes are left over from anything.
+void HivePartitionedColumnData::ComputePartitionIndices(PartitionedColumnDataAppendState& state, DataChunk& input) {
+  static auto* const original =
+      libraryFunction<void(HivePartitionedColumnData*, PartitionedColumnDataAppendState&, DataChunk&)>(
+          "_ZN6duckdb25HivePartitionedColumnData23ComputePartitionIndicesERNS_32PartitionedColumnDataAppendStateERNS_"
+          "9DataChunkE");
+  for (const idx_t column : group_by_columns) {
+    Vector& keys = input.data[column];
+    if (keys.GetType().InternalType() != PhysicalType::VARCHAR || input.size() == 0) continue;
+    UnifiedVectorFormat format;
+    keys.ToUnifiedFormat(input.size(), format);
+    const idx_t first = format.sel->get_index(0);
+    if (!format.validity.RowIsValid(first)) UnifiedVectorFormat::GetDataNoConst<string_t>(format)[first] = string_t("");
+  }
+  original(this, state, input);
 }
 
 }  // namespace duckdb

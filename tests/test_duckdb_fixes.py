@@ -83,3 +83,25 @@ def test_a_bad_entry_in_a_dictionary_spoils_no_other(tables, call, guard):
     sql = f"SELECT {guard.format(call)} AS v, count(*) AS n FROM b GROUP BY ALL ORDER BY ALL"
     # A table holds its strings one by one.
     tables(sql, "CREATE TABLE copied AS FROM b;" + sql.replace("FROM b", "FROM copied"))
+
+
+@pytest.mark.parametrize(
+    "call", ["date_trunc('month', d)", "datetrunc('hour', d)", "date_trunc('day', t)", "date_trunc('second', t)"]
+)
+def test_a_truncated_null_is_null(cluster, call):
+    days = "if(range % 10 > 0, DATE '2020-01-01' + range::INT, NULL)"
+    oracle.run(f"COPY (SELECT {days} AS d, d::TIMESTAMP AS t FROM range(1000)) TO 'days.parquet'", cluster.directory)
+    assert cluster.csv(f"SELECT count({call}) AS n FROM 'days.parquet'") == "n\n900\n"
+    assert cluster.csv(f"SELECT count(*) AS n FROM 'days.parquet' WHERE {call} IS NULL") == "n\n100\n"
+    assert cluster.csv(f"SELECT count(*) AS n FROM 'days.parquet' WHERE year({call}) NOT NULL") == "n\n900\n"
+
+
+@pytest.mark.parametrize("key", ["s", "upper(s)"])
+def test_a_partitioned_write_may_begin_a_chunk_with_null(cluster, key):
+    texts = "if(range % 2048 > 0, 'a text too long to be inline ' || range % 2, NULL)"
+    oracle.run(f"COPY (SELECT range AS id, {texts} AS s FROM range(10000)) TO 'texts.parquet'", cluster.directory)
+    rows = f"(SELECT id, {key} AS p FROM 'texts.parquet')"
+    cluster.run(f"COPY {rows} TO 'out' (FORMAT parquet, PARTITION_BY (p))", {"task_retries": 0})
+    totals = "SELECT p, sum(id) AS total FROM {} GROUP BY p ORDER BY p"
+    written, expected = (oracle.answer(totals.format(each), cluster.directory) for each in ("'out/*/*.parquet'", rows))
+    assert written == expected
