@@ -9,6 +9,7 @@
 #include "duckdb/execution/expression_executor_state.hpp"
 #include "duckdb/execution/join_hashtable.hpp"
 #include "duckdb/execution/operator/aggregate/physical_streaming_window.hpp"
+#include "duckdb/function/scalar/generic_functions.hpp"
 #include "duckdb/optimizer/statistics_propagator.hpp"
 #include "duckdb/planner/expression/bound_function_expression.hpp"
 
@@ -92,6 +93,19 @@ unique_ptr<BaseStatistics> StatisticsPropagator::PropagateExpression(BoundFuncti
   unique_ptr<BaseStatistics> statistics = original(this, expr, expr_ptr);
   if (statistics && truncatesDate) statistics->Set(StatsInfo::CAN_HAVE_NULL_AND_VALID_VALUES);
   return statistics;
+}
+
+/// This function stands for a comparison that statistics have decided. It borrows one argument's NULL mask, and writes
+/// another's NULLs into that unless the other is flat.
+ScalarFunction ConstantOrNullFun::GetFunction() {
+  ScalarFunction scalar = libraryFunction<ScalarFunction()>("_ZN6duckdb17ConstantOrNullFun11GetFunctionEv")();
+  scalar.function = [original = scalar.function](DataChunk& arguments, ExpressionState& state, Vector& result) {
+    for (Vector& argument : arguments.data) {
+      if (argument.GetVectorType() != VectorType::CONSTANT_VECTOR) argument.Flatten(arguments.size());
+    }
+    original(arguments, state, result);
+  };
+  return scalar;
 }
 
 /// `PARTITION_BY` reads a chunk's first string even when that is NULL, and its bytes are left over from anything.

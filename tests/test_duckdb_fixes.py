@@ -96,6 +96,24 @@ def test_a_truncated_null_is_null(cluster, call):
     assert cluster.csv(f"SELECT count(*) AS n FROM 'days.parquet' WHERE year({call}) NOT NULL") == "n\n900\n"
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(a) AS a, count(a < b) AS n FROM t",
+        "SELECT count(a) AS a, count(b > a) AS n, count(b) AS b FROM t",
+        "SELECT count(a) AS a FROM t WHERE a < b OR id % 2 = 0",
+        "SELECT count(x.a) AS a, count(x.a < y.b) AS n FROM t x JOIN t y ON x.id = y.id + 1",
+        "SELECT count(y.a) AS a, count(y.a < x.b) AS n FROM t x JOIN t y ON x.id = y.id + 1",
+    ],
+    ids=range(5),
+)
+def test_a_comparison_that_statistics_decide_leaves_its_operands_alone(cluster, sql):
+    columns = "range AS id, if(range % 3 > 0, range, NULL) AS a, if(range % 5 > 0, 100000 + range % 5, NULL) AS b"
+    oracle.run(f"COPY (SELECT {columns} FROM range(10000)) TO 't.parquet'", cluster.directory)
+    sql = "CREATE VIEW t AS FROM 't.parquet';" + sql
+    assert cluster.csv(sql) == oracle.answer("PRAGMA disable_optimizer;" + sql, cluster.directory)
+
+
 @pytest.mark.parametrize("key", ["s", "upper(s)"])
 def test_a_partitioned_write_may_begin_a_chunk_with_null(cluster, key):
     texts = "if(range % 2048 > 0, 'a text too long to be inline ' || range % 2, NULL)"
