@@ -89,7 +89,8 @@ void Engine::start(const ClusterSettings& cluster, const string& workingDirector
   instance.config.options.lock_configuration = true;
   BufferManager::GetBufferManager(instance).SetMemoryLimit(limits.memory);
   BufferManager::GetBufferManager(instance).SetTemporaryDirectory(limits.spillDirectory);
-  if (limits.threads > 1) set("threads", Value::BIGINT(limits.threads));
+  // On exactly two threads, DuckDB 1.4.3 repeats an aggregate's groups if only one of the threads spills.
+  if (limits.threads > 1) set("threads", Value::BIGINT(std::max<int64_t>(limits.threads, 3)));
 }
 
 void Engine::transact(int64_t now, const std::function<void()>& work) {

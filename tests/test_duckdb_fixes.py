@@ -1,4 +1,4 @@
-"""Queries that DuckDB 1.4.3 gets wrong without engine/duckdb_fixes.cc. Each reference takes a path that is sound."""
+"""Queries that DuckDB 1.4.3 gets wrong and Bobbin must not. Each reference takes a path that is sound."""
 
 import pytest
 
@@ -37,6 +37,22 @@ def test_two_threads_repeat_no_group_after_a_constant_key(cluster, sql):
     # Which thread meets which chunk is a race, so one job runs the query many times.
     script = "CREATE TABLE counts (n BIGINT);" + f"INSERT INTO counts {sql};" * 100 + "SELECT DISTINCT n FROM counts"
     assert cluster.csv(script, {"container_cores": 2}) == oracle.answer(sql, cluster.directory)
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer's own memory exceeds the container's")
+def test_an_aggregate_repeats_no_group_when_one_of_two_threads_spills(cluster):
+    # One thread gets many groups, and the other a few that keep it busy for longer.
+    for name, columns, rows in (
+        ("many", "range AS k, 0 AS n", 6000000),
+        ("few", "range % 5000 AS k, 20000 AS n", 100000),
+    ):
+        oracle.run(
+            f"COPY (SELECT {columns} FROM range({rows})) TO '{name}.parquet' (ROW_GROUP_SIZE {rows})", cluster.directory
+        )
+    groups = "SELECT k FROM '*.parquet' WHERE md5(repeat((k % 9)::TEXT, n)) > '' GROUP BY k"
+    # A recursive CTE runs in one task, with no merge that would hide repeats.
+    sql = f"WITH RECURSIVE r AS (SELECT count(*) AS n FROM ({groups}) UNION ALL FROM r WHERE n < 0) FROM r"
+    assert cluster.csv(sql, {"container_cores": 2, "container_memory": "384MiB"}) == "n\n6000000\n"
 
 
 @pytest.fixture
