@@ -1,6 +1,7 @@
 """A coordinator and its agents, started from YAML and driven as a user would."""
 
 import contextlib
+import http.client
 import json
 import os
 import random
@@ -209,7 +210,11 @@ class Cluster:
         for handler in handlers:
             opener.add_handler(handler)
         with opener.open(request, timeout=PATIENCE) as response:
-            return response.status, response.read().decode()
+            try:
+                return response.status, response.read().decode()
+            except http.client.IncompleteRead as error:
+                # A server that dies within its reply is as gone as one that dies before it.
+                raise ConnectionError(f"the reply from {url} broke off") from error
 
     def get(self, path: str) -> Any:
         status, body = self.request("/api/v1/" + path)
