@@ -5,11 +5,11 @@
 
 #include <csignal>
 
-#include "capnp/convert.h"
 #include "common/process/fork_server.h"
 #include "common/rpc/transport.h"
 #include "container_launcher/agent.h"
 #include "exchange/exchange.h"
+#include "protocol/convert.h"
 
 namespace bobbin {
 namespace {

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "cli/job_views.h"
-#include "common/storage/storage.h"
+#include "storage/storage.h"
 
 namespace bobbin {
 namespace {

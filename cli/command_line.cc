@@ -5,7 +5,7 @@
 #include "cli/cluster_commands.h"
 #include "cli/init.h"
 #include "cli/job_views.h"
-#include "cli/slurm.h"
+#include "cli/provision/slurm.h"
 #include "common/version.h"
 #include "container_launcher/agent.h"
 #include "coordinator/daemon.h"

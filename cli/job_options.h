@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "common/model/job_spec.h"
+#include "protocol/job_spec.h"
 
 namespace bobbin {
 

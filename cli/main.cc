@@ -2,9 +2,9 @@
 
 #include "cli/command_line.h"
 #include "common/error.h"
-#include "common/model/cluster.h"
 #include "common/process/process.h"
 #include "planner/planner.h"
+#include "protocol/cluster.h"
 #include "task_runner/task_runner.h"
 
 namespace bobbin {

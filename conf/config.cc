@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "common/storage/storage.h"
 #include "conf/yaml_reader.h"
+#include "storage/storage.h"
 
 namespace bobbin {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "common/endpoint.h"
-#include "common/model/cluster.h"
-#include "common/model/job_spec.h"
+#include "protocol/cluster.h"
+#include "protocol/job_spec.h"
 
 // The YAML files. Loading throws a UsageError with the file, the line and, for an unknown key, the nearest valid
 // one. Paths come back absolute. `docs/configuration.md` describes every key.

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "capnp/convert.h"
+#include "protocol/convert.h"
 
 namespace bobbin {
 namespace {

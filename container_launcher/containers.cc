@@ -6,9 +6,9 @@
 
 #include <csignal>
 
-#include "capnp/convert.h"
 #include "common/log.h"
 #include "common/process/process.h"
+#include "protocol/convert.h"
 
 namespace bobbin {
 namespace {

@@ -1,8 +1,8 @@
 #include "container_launcher/coordinator_link.h"
 
-#include "capnp/convert.h"
 #include "common/log.h"
 #include "common/version.h"
+#include "protocol/convert.h"
 
 namespace bobbin {
 namespace {

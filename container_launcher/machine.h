@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "common/file.h"
-#include "common/model/cluster.h"
+#include "protocol/cluster.h"
 
 namespace bobbin {
 

@@ -6,7 +6,7 @@
 #include <future>
 
 #include "common/http/client.h"
-#include "common/storage/storages.h"
+#include "storage/storages.h"
 
 namespace bobbin {
 namespace {

@@ -3,8 +3,8 @@
 #include <kj/async.h>
 
 #include "common/http/connection.h"
-#include "common/model/cluster.h"
 #include "common/worker.h"
+#include "protocol/cluster.h"
 
 namespace bobbin {
 

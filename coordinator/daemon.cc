@@ -5,7 +5,7 @@
 #include "common/log.h"
 #include "common/process/process.h"
 #include "common/version.h"
-#include "coordinator/api/rest_api.h"
+#include "coordinator/frontends/rest/rest_api.h"
 #include "coordinator/links/gate.h"
 #include "coordinator/links/planner_pool.h"
 #include "exchange/local/local_exchange_manager.h"

@@ -103,7 +103,7 @@ struct OutputSpec {
     Range,
     /// Some rows' sort keys, each with how many rows it stands for: see `sampleTypes`.
     Sample,
-    /// Rows as `common/model/result_format.h` has them.
+    /// Rows as `protocol/result_format.h` has them.
     Result,
     Discard,
     /// The plan is a COPY, or reads Parts, and the output lists the files that it staged: see `stagedFileTypes`.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/model/result_format.h"
 #include "engine/duck.h"
+#include "protocol/result_format.h"
 
 namespace bobbin {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "common/storage/storages.h"
 #include "duckdb/common/local_file_system.hpp"
 #include "engine/block_plan.h"
 #include "engine/path_guard.h"
+#include "storage/storages.h"
 
 namespace bobbin {
 

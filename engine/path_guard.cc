@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "common/secret.h"
-#include "common/storage/storage.h"
 #include "common/text.h"
+#include "storage/storage.h"
 
 namespace bobbin {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "common/file.h"
-#include "common/model/cluster.h"
+#include "protocol/cluster.h"
 
 namespace bobbin {
 

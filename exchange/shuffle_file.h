@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "common/storage/storage.h"
 #include "exchange/shuffle_index.h"
+#include "storage/storage.h"
 
 namespace bobbin {
 

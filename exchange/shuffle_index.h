@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "common/storage/storage.h"
 #include "exchange/exchange.h"
+#include "storage/storage.h"
 
 // An attempt's output is its frames in the order written, and then an index that says where each partition's are.
 // Both are in one file, since making and deleting files is a large part of a tiny task's cost. The file appears whole,

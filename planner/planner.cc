@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "capnp/convert.h"
 #include "common/process/fork_server.h"
 #include "engine/errors.h"
 #include "planner/session.h"
+#include "protocol/convert.h"
 
 namespace bobbin {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "common/model/job_spec.h"
-#include "common/model/planning.h"
+#include "protocol/job_spec.h"
+#include "protocol/planning.h"
 
 namespace bobbin {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "common/model/job_spec.h"
 #include "duckdb/parser/sql_statement.hpp"
 #include "engine/duck.h"
+#include "protocol/job_spec.h"
 
 namespace bobbin {
 

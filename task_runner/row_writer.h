@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/storage/storages.h"
 #include "engine/block_plan.h"
+#include "storage/storages.h"
 #include "task_runner/task_run.h"
 
 namespace bobbin {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/model/planning.h"
 #include "engine/engine.h"
+#include "protocol/planning.h"
 #include "task_runner/row_writer.h"
 
 namespace bobbin {

@@ -5,13 +5,13 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "capnp/convert.h"
 #include "common/log.h"
 #include "common/process/fork_server.h"
 #include "common/rpc/transport.h"
 #include "common/units.h"
 #include "exchange/local/local_exchange_manager.h"
 #include "exchange/spool/spool_exchange_manager.h"
+#include "protocol/convert.h"
 #include "task_runner/task_executor.h"
 
 namespace bobbin {

@@ -65,7 +65,7 @@ def release():
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
         directory = Path(scratch)
         directory.chmod(0o755)
-        plugin = BOBBIN.resolve().parents[1] / "common/storage/libbobbin_s3.so"
+        plugin = BOBBIN.resolve().parents[1] / "storage/libbobbin_s3.so"
         package = [sys.executable, ROOT / "tools/package.py", sys.prefix, BOBBIN, plugin, directory / "out.tar.gz"]
         subprocess.run(package, check=True)
         subprocess.run(["tar", "xzf", "out.tar.gz"], cwd=directory, check=True)

@@ -6,12 +6,12 @@
 #include <random>
 
 #include "common/error.h"
-#include "common/model/job_spec.h"
 #include "engine/page_codec.h"
 #include "engine/scan/csv_advice.h"
 #include "engine/scan/text_split.h"
 #include "exchange/local/fetch_protocol.h"
 #include "exchange/shuffle_index.h"
+#include "protocol/job_spec.h"
 
 namespace bobbin {
 namespace {

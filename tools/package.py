@@ -67,9 +67,9 @@ def main() -> None:
         for name, path in {arguments.plugin.name: arguments.plugin, **libraries}.items():
             install(path, stage / "lib" / name, prefix)
         add_licences(set(libraries.values()), prefix, stage / "share/licenses")
-        for pattern, place in (("*.yaml", "etc/bobbin"), ("*.service", "lib/systemd/system")):
+        for pattern, place in (("conf/*.yaml", "etc/bobbin"), ("deploy/systemd/*.service", "lib/systemd/system")):
             (stage / place).mkdir(parents=True)
-            for sample in (ROOT / "conf").glob(pattern):
+            for sample in ROOT.glob(pattern):
                 shutil.copyfile(sample, stage / place / sample.name)
         for shell, place in COMPLETIONS.items():
             script = stage / "share" / place

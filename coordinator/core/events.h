@@ -2,9 +2,9 @@
 
 #include <variant>
 
-#include "common/model/cluster.h"
 #include "coordinator/core/journal_record.h"
 #include "exchange/exchange.h"
+#include "protocol/cluster.h"
 
 namespace bobbin {
 

@@ -2,8 +2,8 @@
 
 #include <variant>
 
-#include "common/model/job_spec.h"
-#include "common/model/planning.h"
+#include "protocol/job_spec.h"
+#include "protocol/planning.h"
 
 // A running job's history, from which a restarted coordinator rebuilds it. Any prefix of it is consistent.
 namespace bobbin {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "common/model/cluster.h"
+#include "protocol/cluster.h"
 
 namespace bobbin {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "common/model/cluster.h"
-#include "common/model/job_spec.h"
-#include "common/model/planning.h"
+#include "protocol/cluster.h"
+#include "protocol/job_spec.h"
+#include "protocol/planning.h"
 
 // Snapshots of the core for people and scripts. States are spelled as the API spells them.
 namespace bobbin {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "capnp/convert.h"
+#include "protocol/convert.h"
 
 namespace bobbin {
 

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "capnp/convert.h"
 #include "common/log.h"
 #include "common/version.h"
+#include "protocol/convert.h"
 
 namespace bobbin {
 namespace {

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "capnp/convert.h"
 #include "common/process/process.h"
+#include "protocol/convert.h"
 
 namespace bobbin {
 

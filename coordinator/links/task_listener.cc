@@ -1,6 +1,6 @@
 #include "coordinator/links/task_listener.h"
 
-#include "capnp/convert.h"
+#include "protocol/convert.h"
 
 namespace bobbin {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "common/storage/storage.h"
+#include "storage/storage.h"
 
 // Finds where records begin in a text file, about `spacing` bytes apart. The start of the file is not listed.
 namespace bobbin {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "common/storage/local_storage.h"
 #include "exchange/finished_sink_manager.h"
 #include "exchange/local/fetch.h"
+#include "storage/local_storage.h"
 
 namespace bobbin {
 

@@ -4,7 +4,7 @@
 
 #include "common/http/server.h"
 #include "common/secret.h"
-#include "common/storage/local_storage.h"
+#include "storage/local_storage.h"
 
 namespace bobbin {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "common/storage/storages.h"
 #include "common/worker.h"
 #include "exchange/finished_sink_manager.h"
+#include "storage/storages.h"
 
 namespace bobbin {
 

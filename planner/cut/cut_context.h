@@ -1,8 +1,8 @@
 #pragma once
 
-#include "common/model/job_spec.h"
-#include "common/model/planning.h"
 #include "engine/engine.h"
+#include "protocol/job_spec.h"
+#include "protocol/planning.h"
 
 namespace bobbin {
 

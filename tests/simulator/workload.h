@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "common/model/job_spec.h"
-#include "common/model/planning.h"
+#include "protocol/job_spec.h"
+#include "protocol/planning.h"
 #include "tests/simulator/timeline.h"
 
 namespace bobbin::sim {

@@ -1,0 +1,82 @@
+#include "coordinator/frontends/rest/rest_api.h"
+
+#include "common/text.h"
+#include "coordinator/frontends/rest/openapi_text.h"
+#include "coordinator/frontends/web/page.h"
+
+namespace bobbin {
+namespace {
+
+/// Twice the largest script, which JSON's escapes lengthen.
+constexpr size_t kMaxBodyBytes = 2 * JobSpec::kMaxScriptBytes;
+
+/// What stands for `{id}`, or the empty string where the pattern has none; nothing if the path does not match.
+std::optional<std::string> match(std::string_view pattern, std::string_view path) {
+  const std::vector<std::string_view> wanted = split(pattern, '/');
+  const std::vector<std::string_view> given = split(path, '/');
+  if (wanted.size() != given.size()) return std::nullopt;
+  std::string id;
+  for (size_t index = 0; index < wanted.size(); ++index) {
+    if (wanted[index] == "{id}") {
+      id = http::percentDecode(given[index]);
+    } else if (wanted[index] != given[index]) {
+      return std::nullopt;
+    }
+  }
+  return id;
+}
+
+void dispatch(const ApiContext& api, const http::Request& request, http::Responder& responder) {
+  bool pathExists = false;
+  for (const Route& route : allRoutes()) {
+    const std::optional<std::string> id = match(route.path, request.path());
+    if (id && route.method == request.method) return route.handle({api, request, responder, *id});
+    pathExists |= id.has_value();
+  }
+  if (pathExists) throw Refusal(405, "METHOD_NOT_ALLOWED", "this route does not take " + request.method);
+  throw Refusal::notFound("route", request.path());
+}
+
+}  // namespace
+
+const std::vector<Route>& allRoutes() {
+  static const std::vector<Route> kRoutes = [] {
+    std::vector<Route> routes{
+        {"GET", "/healthz", [](const Call& call) { call.responder.send(http::Response::text("ok\n")); }},
+        {"GET", "/metrics", serveMetrics},
+        {"GET", "/api/v1/openapi.json",
+         [](const Call& call) { call.responder.send(http::Response::json(std::string(kOpenApiText))); }}};
+    std::ranges::copy(jobRoutes(), std::back_inserter(routes));
+    std::ranges::copy(clusterRoutes(), std::back_inserter(routes));
+    return routes;
+  }();
+  return kRoutes;
+}
+
+http::ServerOptions restApi(const ApiContext& api) {
+  const auto hasSecret = [&api](const http::Request& request) {
+    return tokensMatch(request.bearerToken(), api.links.secret.text());
+  };
+  const auto isPage = [](const http::Request& request) { return request.method == "GET" && request.path() == "/"; };
+  return {.limits = {.bodyBytes = kMaxBodyBytes},
+          .tls = http::TlsContext::forServer(api.links.config.tls),
+          .authorize =
+              [=](const http::Request& request) {
+                const bool hasBody =
+                    !request.header("content-length").empty() || !request.header("transfer-encoding").empty();
+                return hasSecret(request) || (!hasBody && (isPage(request) || request.path() == "/healthz"));
+              },
+          .handle =
+              [=, &api](const http::Request& request, http::Responder& responder) {
+                if (isPage(request)) return responder.send(webPage(hasSecret(request)));
+                try {
+                  dispatch(api, request, responder);
+                } catch (const Refusal& refusal) {
+                  responder.send(refusal.response);
+                } catch (const UsageError& error) {
+                  responder.send(http::Response::error(400, "BAD_REQUEST", error.what()));
+                }
+              }};
+}
+
+}  // namespace bobbin

@@ -1,0 +1,58 @@
+#include "coordinator/store/database.h"
+
+#include <fmt/format.h>
+#include <sqlite3.h>
+
+#include "common/error.h"
+
+namespace bobbin {
+
+void Database::Close::operator()(sqlite3* connection) const { sqlite3_close(connection); }
+
+void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+
+Database::Database(const fs::path& path) : path_(path) {
+  sqlite3* connection = nullptr;
+  const int status = sqlite3_open(path.c_str(), &connection);
+  connection_.reset(connection);
+  if (status != SQLITE_OK) fail();
+}
+
+void Database::fail() const {
+  throw Error(ErrorKind::Disk, fmt::format("the journal {}: {}", path_.string(), sqlite3_errmsg(connection_.get())));
+}
+
+bool Database::inTransaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
+
+std::vector<Database::Row> Database::run(const std::string& sql, const std::vector<Argument>& arguments) {
+  auto& prepared = prepared_[sql];
+  // A pragma acts when it is prepared.
+  if (!prepared || sql.starts_with("PRAGMA")) {
+    sqlite3_stmt* fresh = nullptr;
+    if (sqlite3_prepare_v2(connection_.get(), sql.c_str(), -1, &fresh, nullptr) != SQLITE_OK) fail();
+    prepared.reset(fresh);
+  }
+  sqlite3_stmt* statement = prepared.get();
+  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> reset(statement, sqlite3_reset);
+  int position = 0;
+  for (const Argument& argument : arguments) {
+    const auto* text = std::get_if<std::string_view>(&argument);
+    const int status = text ? sqlite3_bind_blob64(statement, ++position, text->empty() ? "" : text->data(),
+                                                  text->size(), SQLITE_STATIC)
+                            : sqlite3_bind_int64(statement, ++position, std::get<int64_t>(argument));
+    if (status != SQLITE_OK) fail();
+  }
+  std::vector<Row> rows;
+  int status = 0;
+  while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
+    Row& row = rows.emplace_back();
+    for (int column = 0; column < sqlite3_column_count(statement); ++column) {
+      const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement, column));
+      row.emplace_back(bytes ? bytes : "", sqlite3_column_bytes(statement, column));
+    }
+  }
+  if (status != SQLITE_DONE) fail();
+  return rows;
+}
+
+}  // namespace bobbin

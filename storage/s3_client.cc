@@ -1,0 +1,221 @@
+#include "storage/s3_client.h"
+
+#include <aws/core/Aws.h>
+#include <aws/core/client/DefaultRetryStrategy.h>
+#include <aws/s3/S3Client.h>
+#include <aws/s3/model/AbortMultipartUploadRequest.h>
+#include <aws/s3/model/CompleteMultipartUploadRequest.h>
+#include <aws/s3/model/CreateMultipartUploadRequest.h>
+#include <aws/s3/model/DeleteObjectRequest.h>
+#include <aws/s3/model/GetObjectRequest.h>
+#include <aws/s3/model/HeadObjectRequest.h>
+#include <aws/s3/model/ListMultipartUploadsRequest.h>
+#include <aws/s3/model/ListObjectsV2Request.h>
+#include <aws/s3/model/ListPartsRequest.h>
+#include <aws/s3/model/PutObjectRequest.h>
+#include <aws/s3/model/UploadPartRequest.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <sstream>
+
+namespace bobbin {
+namespace {
+
+namespace model = Aws::S3::Model;
+using Status = Aws::Http::HttpResponseCode;
+using ClientError = Aws::Client::AWSError<Aws::Client::CoreErrors>;
+
+/// With the SDK's doubling delay from 25 ms, about 13 s in all.
+constexpr long kRetries = 9;
+
+/// Started for the first client, and stopped at exit, when its threads would otherwise outlive its statics.
+struct Sdk {
+  Sdk() { Aws::InitAPI({}); }
+  Sdk(const Sdk&) = delete;
+  ~Sdk() { Aws::ShutdownAPI({}); }
+};
+
+/// The SDK gives up on a body that is cut short after a 2xx status, and on throttling that it has no name for.
+class PatientRetries : public Aws::Client::DefaultRetryStrategy {
+ public:
+  PatientRetries() : DefaultRetryStrategy(kRetries) {}
+
+  bool ShouldRetry(const ClientError& error, long attempted) const override {
+    const auto status = static_cast<int>(error.GetResponseCode());
+    return attempted < kRetries && (error.ShouldRetry() || status < 300 || status == 429 || status >= 500);
+  }
+};
+
+std::pair<std::string, std::string> bucketAndKey(const std::string& path) {
+  const size_t start = std::string_view("s3://").size();
+  const size_t slash = std::min(path.find('/', start), path.size());
+  return {path.substr(start, slash - start), path.substr(std::min(slash + 1, path.size()))};
+}
+
+template <typename Request>
+Request requestFor(const std::string& path) {
+  const auto [bucket, key] = bucketAndKey(path);
+  Request request;
+  request.SetBucket(bucket);
+  request.SetKey(key);
+  return request;
+}
+
+template <typename Outcome>
+bool failedWith(const Outcome& outcome, Status status) {
+  return !outcome.IsSuccess() && outcome.GetError().GetResponseCode() == status;
+}
+
+template <typename Outcome>
+auto resultOf(Outcome outcome, std::string_view action, const std::string& path) {
+  if (outcome.IsSuccess()) return outcome.GetResultWithOwnership();
+  const auto& error = outcome.GetError();
+  const auto status = static_cast<int>(error.GetResponseCode());
+  const std::string message =
+      fmt::format("cannot {} {}: {} {}{}", action, path, error.GetExceptionName(), error.GetMessage(),
+                  status == 403 ? " (HTTP 403: check the daemons' AWS credentials)" : "");
+  if (status >= 300 && status < 500 && status != 429) throw Error(ErrorKind::User, message);
+  throw std::system_error(std::make_error_code(std::errc::io_error), message);
+}
+
+template <typename Object>
+ObjectInfo describe(std::string path, const Object& object, int64_t size) {
+  constexpr int64_t kMicrosPerMilli = 1000;
+  return {std::move(path), static_cast<uint64_t>(size), object.GetETag(),
+          object.GetLastModified().Millis() * kMicrosPerMilli};
+}
+
+std::shared_ptr<std::iostream> bodyOf(std::string_view content) {
+  return std::make_shared<std::stringstream>(std::string(content));
+}
+
+std::string settingOr(const std::string& setting, std::initializer_list<const char*> variables) {
+  for (const char* variable : variables) {
+    if (const char* value = std::getenv(variable); setting.empty() && value) return value;
+  }
+  return setting;
+}
+
+}  // namespace
+
+S3Client::S3Client(const S3Settings& settings) {
+  static const Sdk kSdk;
+  // Asking the instance metadata for a region takes seconds off EC2. The credential chain still asks it last.
+  Aws::S3::S3ClientConfiguration config(Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
+  if (!settings.region.empty()) config.region = settings.region;
+  config.endpointOverride = settingOr(settings.endpoint, {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
+  config.useVirtualAddressing = config.endpointOverride.empty();
+  config.caFile = settingOr("", {"AWS_CA_BUNDLE", "SSL_CERT_FILE"});
+  // libcurl's built-in path to the authorities is that of the machine that built it.
+  for (const char* bundle : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"}) {
+    if (config.caFile.empty() && access(bundle, R_OK) == 0) config.caFile = bundle;
+  }
+  config.retryStrategy = std::make_shared<PatientRetries>();
+  config.connectTimeoutMs = 5'000;
+  config.requestTimeoutMs = 30'000;
+  // Other makers' servers reject the newer checksum trailers.
+  config.checksumConfig.requestChecksumCalculation = Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED;
+  config.checksumConfig.responseChecksumValidation = Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED;
+  client_ = std::make_unique<Aws::S3::S3Client>(config);
+}
+
+S3Client::~S3Client() = default;
+
+std::optional<ObjectInfo> S3Client::head(const std::string& path) {
+  auto outcome = client_->HeadObject(requestFor<model::HeadObjectRequest>(path));
+  if (failedWith(outcome, Status::NOT_FOUND)) return std::nullopt;
+  const auto result = resultOf(std::move(outcome), "open", path);
+  return describe(path, result, result.GetContentLength());
+}
+
+void S3Client::get(const ObjectInfo& object, std::span<char> buffer, uint64_t offset) {
+  if (buffer.empty()) return;
+  auto request = requestFor<model::GetObjectRequest>(object.path);
+  request.SetRange(fmt::format("bytes={}-{}", offset, offset + buffer.size() - 1));
+  request.SetIfMatch(object.version);
+  auto outcome = client_->GetObject(request);
+  if (failedWith(outcome, Status::PRECONDITION_FAILED) || failedWith(outcome, Status::NOT_FOUND))
+    throwChanged(object.path);
+  const auto result = resultOf(std::move(outcome), "read", object.path);
+  if (!result.GetBody().read(buffer.data(), static_cast<std::streamsize>(buffer.size()))) {
+    throw Error(ErrorKind::User, "the file \"" + object.path + "\" is damaged: it points past its own end");
+  }
+}
+
+void S3Client::put(const std::string& path, std::string_view content) {
+  auto request = requestFor<model::PutObjectRequest>(path);
+  request.SetBody(bodyOf(content));
+  resultOf(client_->PutObject(request), "write", path);
+}
+
+std::vector<ObjectInfo> S3Client::list(const std::string& prefix) {
+  const auto [bucket, keyPrefix] = bucketAndKey(prefix);
+  model::ListObjectsV2Request request;
+  request.SetBucket(bucket);
+  request.SetPrefix(keyPrefix);
+  std::vector<ObjectInfo> objects;
+  while (true) {
+    const auto page = resultOf(client_->ListObjectsV2(request), "list", prefix);
+    for (const model::Object& object : page.GetContents()) {
+      if (object.GetKey().ends_with('/')) continue;  // Consoles make such objects to show empty folders.
+      objects.push_back(describe(fmt::format("s3://{}/{}", bucket, object.GetKey()), object, object.GetSize()));
+    }
+    if (!page.GetIsTruncated()) return objects;
+    request.SetContinuationToken(page.GetNextContinuationToken());
+  }
+}
+
+void S3Client::remove(const std::string& path) {
+  resultOf(client_->DeleteObject(requestFor<model::DeleteObjectRequest>(path)), "delete", path);
+}
+
+std::string S3Client::beginUpload(const std::string& path) {
+  const auto request = requestFor<model::CreateMultipartUploadRequest>(path);
+  return resultOf(client_->CreateMultipartUpload(request), "write", path).GetUploadId();
+}
+
+S3Client::Part S3Client::uploadPart(const std::string& path, const std::string& upload, int number,
+                                    std::string_view content) {
+  auto request = requestFor<model::UploadPartRequest>(path);
+  request.SetUploadId(upload);
+  request.SetPartNumber(number);
+  request.SetBody(bodyOf(content));
+  auto outcome = client_->UploadPart(request);
+  // Another job's `abortEmptyUploads` can hit this one, and a retry mends that.
+  if (failedWith(outcome, Status::NOT_FOUND))
+    throw std::system_error(std::make_error_code(std::errc::io_error), "S3 lost the upload of " + path);
+  return {number, resultOf(std::move(outcome), "write", path).GetETag()};
+}
+
+bool S3Client::completeUpload(const std::string& path, const std::string& upload, const std::vector<Part>& parts) {
+  model::CompletedMultipartUpload whole;
+  for (const Part& part : parts) whole.AddParts(model::CompletedPart().WithPartNumber(part.number).WithETag(part.etag));
+  auto request = requestFor<model::CompleteMultipartUploadRequest>(path);
+  request.SetUploadId(upload);
+  request.SetMultipartUpload(whole);
+  auto outcome = client_->CompleteMultipartUpload(request);
+  if (failedWith(outcome, Status::NOT_FOUND)) return false;
+  resultOf(std::move(outcome), "publish", path);
+  return true;
+}
+
+void S3Client::abortUpload(const std::string& path, const std::string& upload) {
+  auto request = requestFor<model::AbortMultipartUploadRequest>(path);
+  request.SetUploadId(upload);
+  auto outcome = client_->AbortMultipartUpload(request);
+  if (!failedWith(outcome, Status::NOT_FOUND)) resultOf(std::move(outcome), "abort the upload of", path);
+}
+
+void S3Client::abortEmptyUploads(const std::string& path) {
+  const auto [bucket, key] = bucketAndKey(path);
+  const auto request = model::ListMultipartUploadsRequest().WithBucket(bucket).WithPrefix(key);
+  const auto listing = resultOf(client_->ListMultipartUploads(request), "list the uploads of", path);
+  for (const model::MultipartUpload& upload : listing.GetUploads()) {
+    if (upload.GetKey() != key) continue;
+    const auto parts = client_->ListParts(requestFor<model::ListPartsRequest>(path).WithUploadId(upload.GetUploadId()));
+    if (parts.IsSuccess() && parts.GetResult().GetParts().empty()) abortUpload(path, upload.GetUploadId());
+  }
+}
+
+}  // namespace bobbin

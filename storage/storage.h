@@ -1,0 +1,81 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "protocol/cluster.h"
+#include "protocol/planning.h"
+
+// Where inputs, outputs and the spool live: a file system that every node sees, or S3. Paths are absolute, or
+// `s3://bucket/key`. A failure that the user must mend throws an `Error` of kind User; others a `std::system_error`.
+namespace bobbin {
+
+inline bool isS3Path(std::string_view path) { return path.starts_with("s3://"); }
+
+struct ObjectInfo {
+  std::string path;
+  uint64_t size = 0;
+  /// Differs once the content does.
+  std::string version;
+  WallMicros modifiedAt = 0;
+};
+
+/// Thread-safe.
+class ObjectReader {
+ public:
+  virtual ~ObjectReader() = default;
+  /// As it was when opened.
+  virtual const ObjectInfo& info() const = 0;
+  /// Fills `buffer`, or throws.
+  virtual void readAt(std::span<char> buffer, uint64_t offset) = 0;
+  /// Throws if what was read may mix two versions.
+  virtual void requireUnchanged() = 0;
+};
+
+/// For one thread at a time. Destroying an unfinished writer discards what it wrote.
+class ObjectWriter {
+ public:
+  virtual ~ObjectWriter() = default;
+  /// Appends `head` and then `body`.
+  virtual void write(std::string_view head, std::string_view body = {}) = 0;
+  virtual void finish() = 0;
+};
+
+/// Thread-safe.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+
+  /// Null if there is no such object.
+  virtual std::unique_ptr<ObjectReader> open(const std::string& path) = 0;
+  /// The object appears, whole, at `finish`. Its directory must exist.
+  virtual std::unique_ptr<ObjectWriter> create(const std::string& path) = 0;
+  /// Every object below `directory`, at any depth, whose relative name starts with `prefix`; sorted by path.
+  virtual std::vector<ObjectInfo> list(const std::string& directory, const std::string& prefix = "") = 0;
+  virtual void makeDirectory(const std::string& path) = 0;
+  /// Removes what it can, and never throws.
+  virtual void removeDirectory(const std::string& path) = 0;
+
+  /// Writes, durably but unseen, what `publish` can later make `destination`. `staged` is a new name in a staging
+  /// directory, which must exist.
+  virtual std::unique_ptr<ObjectWriter> stage(const std::string& staged, const std::string& destination) = 0;
+  /// May be repeated, also after a crash in the middle.
+  virtual void publish(const CommitSpec& commit) = 0;
+  /// Removes a staging directory and whatever it holds unpublished. Never throws.
+  virtual void discardStaging(const std::string& staging) = 0;
+};
+
+/// The Error for an input that is not what it was when the job first saw it.
+[[noreturn]] inline void throwChanged(const std::string& path) {
+  throw Error(ErrorKind::User, "the file \"" + path + "\" changed while the job was running");
+}
+
+/// The Error for a commit of mode Create whose target holds files.
+[[noreturn]] inline void throwTargetNotEmpty(const std::string& target) {
+  throw Error(ErrorKind::User, "IO Error: Directory \"" + target +
+                                   "\" is not empty! Enable the OVERWRITE, APPEND or REPLACE_PARTITIONS option");
+}
+
+}  // namespace bobbin
