@@ -3,13 +3,16 @@
 #include "duckdb/planner/operator/logical_aggregate.hpp"
 
 namespace bobbin {
+
+using duckdb::BaseStatistics;
+
 namespace {
 
 /// Calls `visit` with the type and statistics of every group of every aggregate.
 void forEachGroup(Plan& plan, const std::function<void(const LogicalType&, unique_ptr<BaseStatistics>&)>& visit) {
   forEachOperator(plan, [&](Plan& op) {
     if (op->type != Op::LOGICAL_AGGREGATE_AND_GROUP_BY) return;
-    auto& aggregate = op->Cast<LogicalAggregate>();
+    auto& aggregate = op->Cast<duckdb::LogicalAggregate>();
     aggregate.group_stats.resize(aggregate.groups.size());
     for (idx_t index = 0; index < aggregate.groups.size(); ++index)
       visit(aggregate.groups[index]->return_type, aggregate.group_stats[index]);
@@ -25,7 +28,7 @@ string packOperators(ClientContext& context, Plan& plan) {
     cardinalities.push_back(op->has_estimated_cardinality ? op->estimated_cardinality
                                                           : op->EstimateCardinality(context));
   });
-  return packWith([&](Serializer& out) {
+  return packWith([&](duckdb::Serializer& out) {
     FieldWriter write(out);
     write(plan, cardinalities);
     forEachGroup(plan, [&](const LogicalType& type, unique_ptr<BaseStatistics>& statistics) {
@@ -39,7 +42,7 @@ string packOperators(ClientContext& context, Plan& plan) {
 Plan unpackOperators(ClientContext& context, const string& bytes) {
   Plan plan;
   vector<idx_t> cardinalities;
-  unpackWith(context, bytes, [&](Deserializer& in) {
+  unpackWith(context, bytes, [&](duckdb::Deserializer& in) {
     FieldReader read(in);
     read(plan, cardinalities);
     forEachGroup(plan, [&](const LogicalType& type, unique_ptr<BaseStatistics>& statistics) {

@@ -78,8 +78,8 @@ struct InputSpec {
 
 struct SortColumn {
   idx_t column = 0;
-  OrderType order = OrderType::ASCENDING;
-  OrderByNullType nulls = OrderByNullType::NULLS_LAST;
+  duckdb::OrderType order = duckdb::OrderType::ASCENDING;
+  duckdb::OrderByNullType nulls = duckdb::OrderByNullType::NULLS_LAST;
 
   BOBBIN_FIELDS(SortColumn, column, order, nulls)
 };

@@ -8,15 +8,44 @@
 #include "duckdb/planner/expression/bound_operator_expression.hpp"
 #include "duckdb/planner/logical_operator.hpp"
 
-// Code that handles plans speaks DuckDB's dialect: there, plain `vector`, `string` and `unique_ptr` are DuckDB's.
+namespace duckdb {
+class LogicalGet;
+}
+
 namespace bobbin {
 
-using namespace duckdb;  // NOLINT(google-build-using-namespace)
+// The few names of DuckDB that nearly all code about plans needs. Every other is written `duckdb::Name`, or declared at
+// the top of a source that uses it often.
+
+// Plain `vector` and the pointers are DuckDB's, which check their bounds and for null.
+using duckdb::idx_t;
+using duckdb::make_shared_ptr;
+using duckdb::make_uniq;
+using duckdb::optional_ptr;
+using duckdb::shared_ptr;
+using duckdb::string;
+using duckdb::unique_ptr;
+using duckdb::vector;
+
+// Data.
+using duckdb::DataChunk;
+using duckdb::LogicalType;
+using duckdb::LogicalTypeId;
+using duckdb::Value;
+using duckdb::Vector;
+
+// Plans.
+using duckdb::ClientContext;
+using duckdb::ColumnBinding;
+using duckdb::Expression;
+using duckdb::ExpressionType;
+using duckdb::LogicalGet;
+using duckdb::LogicalOperator;
 
 using Plan = unique_ptr<LogicalOperator>;
 using Expr = unique_ptr<Expression>;
 using Exprs = vector<Expr>;
-using Op = LogicalOperatorType;
+using Op = duckdb::LogicalOperatorType;
 
 /// Parents first. `visit` may replace the operator in its slot.
 inline void forEachOperator(Plan& plan, const std::function<void(Plan&)>& visit) {
@@ -29,11 +58,11 @@ inline bool anyOperator(LogicalOperator& plan, const std::function<bool(LogicalO
 }
 
 inline Expr columnRef(const LogicalType& type, ColumnBinding binding) {
-  return make_uniq<BoundColumnRefExpression>(type, binding);
+  return make_uniq<duckdb::BoundColumnRefExpression>(type, binding);
 }
 
 inline Expr nullTest(ExpressionType test, const Expression& operand) {
-  auto expression = make_uniq<BoundOperatorExpression>(test, LogicalType::BOOLEAN);
+  auto expression = make_uniq<duckdb::BoundOperatorExpression>(test, LogicalType::BOOLEAN);
   expression->children.push_back(operand.Copy());
   return expression;
 }

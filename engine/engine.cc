@@ -13,6 +13,12 @@
 #include "engine/partial_aggregates.h"
 
 namespace bobbin {
+
+using duckdb::DuckDB;
+using duckdb::LocalFileSystem;
+using duckdb::OptimizerType;
+using duckdb::SQLStatement;
+
 namespace {
 
 /// Gets only the paths that JobFileSystem leaves to it.
@@ -20,7 +26,7 @@ class SpillFileSystem : public LocalFileSystem {
  public:
   explicit SpillFileSystem(std::atomic<uint64_t>& written) : written_(written) {}
 
-  void Write(FileHandle& handle, void* buffer, int64_t size, idx_t location) override {
+  void Write(duckdb::FileHandle& handle, void* buffer, int64_t size, idx_t location) override {
     LocalFileSystem::Write(handle, buffer, size, location);
     written_ += size;
   }
@@ -31,11 +37,11 @@ class SpillFileSystem : public LocalFileSystem {
 };
 
 /// Turning the optimizer off instead would also turn off the fast window aggregates.
-class AlreadyOptimized : public LogicalExtensionOperator {
+class AlreadyOptimized : public duckdb::LogicalExtensionOperator {
  public:
   bool RequireOptimizer() const override { return false; }
   vector<ColumnBinding> GetColumnBindings() override { return children[0]->GetColumnBindings(); }
-  PhysicalOperator& CreatePlan(ClientContext&, PhysicalPlanGenerator& generator) override {
+  duckdb::PhysicalOperator& CreatePlan(ClientContext&, duckdb::PhysicalPlanGenerator& generator) override {
     return generator.CreatePlan(*children[0]);
   }
 
@@ -49,8 +55,8 @@ Engine::Engine() {
   if (std::string_view(DuckDB::LibraryVersion()) != kDuckDbVersion) {
     throw UsageError(string("Bobbin needs DuckDB ") + kDuckDbVersion + ", but has loaded " + DuckDB::LibraryVersion());
   }
-  DBConfig config;
-  DBConfigOptions& options = config.options;
+  duckdb::DBConfig config;
+  duckdb::DBConfigOptions& options = config.options;
   options.autoinstall_known_extensions = false;
   options.autoload_known_extensions = false;
   options.allow_community_extensions = false;
@@ -61,7 +67,7 @@ Engine::Engine() {
                                  OptimizerType::COMPRESSED_MATERIALIZATION};
   auto files = make_uniq<JobFileSystem>();
   files_ = files.get();
-  config.file_system = make_uniq<VirtualFileSystem>(make_uniq<SpillFileSystem>(spilledBytes_));
+  config.file_system = make_uniq<duckdb::VirtualFileSystem>(make_uniq<SpillFileSystem>(spilledBytes_));
   config.file_system->RegisterSubSystem(std::move(files));
   database_ = make_uniq<DuckDB>(nullptr, &config);
   registerPartialAggregates(*database_->instance);
@@ -70,7 +76,7 @@ Engine::Engine() {
 
 void Engine::warmUp() {
   // What DuckDB and ICU build on first use is then shared by every fork.
-  Connection connection(*database_);
+  duckdb::Connection connection(*database_);
   for (const char* sql : {"SET GLOBAL parquet_metadata_cache = true", "SET GLOBAL allow_persistent_secrets = false",
                           "SELECT a.range % 2, sum(b.range), now()::VARCHAR FROM range(3) a JOIN range(3) b USING "
                           "(range) GROUP BY 1 ORDER BY 1"}) {
@@ -80,24 +86,24 @@ void Engine::warmUp() {
 
 void Engine::start(const ClusterSettings& cluster, const string& workingDirectory, const Limits& limits) {
   // A connection seeds `random()`, so each process needs its own.
-  connection_ = make_uniq<Connection>(*database_);
+  connection_ = make_uniq<duckdb::Connection>(*database_);
   files_->configure(cluster, workingDirectory);
   files_->spillDirectory = limits.spillDirectory;
-  DatabaseInstance& instance = *database_->instance;
+  duckdb::DatabaseInstance& instance = *database_->instance;
   instance.config.options.maximum_memory = limits.memory;
   instance.config.options.temporary_directory = limits.spillDirectory;
   instance.config.options.lock_configuration = true;
-  BufferManager::GetBufferManager(instance).SetMemoryLimit(limits.memory);
-  BufferManager::GetBufferManager(instance).SetTemporaryDirectory(limits.spillDirectory);
+  duckdb::BufferManager::GetBufferManager(instance).SetMemoryLimit(limits.memory);
+  duckdb::BufferManager::GetBufferManager(instance).SetTemporaryDirectory(limits.spillDirectory);
   // On exactly two threads, DuckDB 1.4.3 repeats an aggregate's groups if only one of the threads spills.
   if (limits.threads > 1) set("threads", Value::BIGINT(std::max<int64_t>(limits.threads, 3)));
 }
 
 void Engine::transact(int64_t now, const std::function<void()>& work) {
-  TransactionContext& transaction = context().transaction;
+  duckdb::TransactionContext& transaction = context().transaction;
   context().interrupted = false;
   transaction.SetAutoCommit(false);
-  MetaTransaction::Get(context()).start_timestamp = timestamp_t(now);
+  duckdb::MetaTransaction::Get(context()).start_timestamp = duckdb::timestamp_t(now);
   try {
     work();
   } catch (...) {
@@ -116,7 +122,8 @@ void Engine::runUnlocked(unique_ptr<SQLStatement> statement) {
 }
 
 void Engine::set(const string& name, const Value& value) {
-  runUnlocked(make_uniq<SetVariableStatement>(name, make_uniq<ConstantExpression>(value), SetScope::AUTOMATIC));
+  runUnlocked(make_uniq<duckdb::SetVariableStatement>(name, make_uniq<duckdb::ConstantExpression>(value),
+                                                      duckdb::SetScope::AUTOMATIC));
 }
 
 Value Engine::setting(const string& name) {
@@ -125,16 +132,16 @@ Value Engine::setting(const string& name) {
   return value;
 }
 
-unique_ptr<MaterializedQueryResult> Engine::run(unique_ptr<SQLStatement> statement) {
+unique_ptr<duckdb::MaterializedQueryResult> Engine::run(unique_ptr<SQLStatement> statement) {
   auto result = connection_->Query(std::move(statement));
   if (result->HasError()) result->ThrowError();
   return result;
 }
 
-unique_ptr<MaterializedQueryResult> Engine::run(Plan plan) {
+unique_ptr<duckdb::MaterializedQueryResult> Engine::run(Plan plan) {
   insertAbove(plan, make_uniq<AlreadyOptimized>());
   plan->ResolveOperatorTypes();
-  return run(make_uniq_base<SQLStatement, LogicalPlanStatement>(std::move(plan)));
+  return run(duckdb::make_uniq_base<SQLStatement, duckdb::LogicalPlanStatement>(std::move(plan)));
 }
 
 }  // namespace bobbin

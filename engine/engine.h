@@ -29,20 +29,20 @@ class Engine {
   /// Runs `work` in a transaction in which `now()` is `now`.
   void transact(int64_t now, const std::function<void()>& work);
   /// Runs a statement that may change settings, which SQL otherwise cannot.
-  void runUnlocked(unique_ptr<SQLStatement> statement);
+  void runUnlocked(unique_ptr<duckdb::SQLStatement> statement);
   void set(const string& name, const Value& value);
   Value setting(const string& name);
-  unique_ptr<MaterializedQueryResult> run(unique_ptr<SQLStatement> statement);
+  unique_ptr<duckdb::MaterializedQueryResult> run(unique_ptr<duckdb::SQLStatement> statement);
   /// Runs a plan as it stands: optimising it again would break some.
-  unique_ptr<MaterializedQueryResult> run(Plan plan);
+  unique_ptr<duckdb::MaterializedQueryResult> run(Plan plan);
 
  private:
   void warmUp();
 
   std::atomic<uint64_t> spilledBytes_ = 0;
   JobFileSystem* files_ = nullptr;
-  unique_ptr<DuckDB> database_;
-  unique_ptr<Connection> connection_;
+  unique_ptr<duckdb::DuckDB> database_;
+  unique_ptr<duckdb::Connection> connection_;
 };
 
 }  // namespace bobbin

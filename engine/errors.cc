@@ -1,6 +1,10 @@
 #include "engine/errors.h"
 
 namespace bobbin {
+
+using duckdb::ErrorData;
+using duckdb::ExceptionType;
+
 namespace {
 
 constexpr const char* kKind = "bobbin_kind";
@@ -39,14 +43,14 @@ ErrorKind kindOf(const ErrorData& error) {
 }  // namespace
 
 void throwThroughDuckDb(const Failure& failure) {
-  unordered_map<string, string> extra{{kKind, std::to_string(static_cast<int>(failure.kind))}};
+  duckdb::unordered_map<string, string> extra{{kKind, std::to_string(static_cast<int>(failure.kind))}};
   if (const std::optional<AttemptId>& producer = failure.producer) {
     extra.insert({{kJob, producer->job},
                   {kBlock, std::to_string(producer->block)},
                   {kTask, std::to_string(producer->task)},
                   {kAttempt, std::to_string(producer->number)}});
   }
-  throw Exception(ExceptionType::IO, failure.message, extra);
+  throw duckdb::Exception(ExceptionType::IO, failure.message, extra);
 }
 
 Failure failureOf(const std::exception& error, const string& script) {
@@ -67,8 +71,8 @@ void rethrowNaming(const string& path, const std::exception& error) {
   const bool blameless = data.Type() == ExceptionType::INTERRUPT || data.Type() == ExceptionType::OUT_OF_MEMORY;
   if (blameless || data.ExtraInfo().contains(kKind) || data.RawMessage().find(path) != string::npos) data.Throw();
   const bool isDamage = data.Type() == ExceptionType::INTERNAL || data.Type() == ExceptionType::INVALID;
-  throw Exception(isDamage ? ExceptionType::INVALID_INPUT : data.Type(),
-                  "Cannot read the file \"" + path + "\": " + data.RawMessage());
+  throw duckdb::Exception(isDamage ? ExceptionType::INVALID_INPUT : data.Type(),
+                          "Cannot read the file \"" + path + "\": " + data.RawMessage());
 }
 
 }  // namespace bobbin

@@ -11,7 +11,7 @@ namespace bobbin {
 
 class FieldWriter {
  public:
-  explicit FieldWriter(Serializer& out) : out_(out) {}
+  explicit FieldWriter(duckdb::Serializer& out) : out_(out) {}
 
   template <typename... Fields>
   void operator()(const Fields&... fields) {
@@ -28,13 +28,13 @@ class FieldWriter {
     }
   }
 
-  Serializer& out_;
-  field_id_t next_ = 1;
+  duckdb::Serializer& out_;
+  duckdb::field_id_t next_ = 1;
 };
 
 class FieldReader {
  public:
-  explicit FieldReader(Deserializer& in) : in_(in) {}
+  explicit FieldReader(duckdb::Deserializer& in) : in_(in) {}
 
   template <typename... Fields>
   void operator()(Fields&... fields) {
@@ -51,39 +51,39 @@ class FieldReader {
   }
 
  private:
-  Deserializer& in_;
-  field_id_t next_ = 1;
+  duckdb::Deserializer& in_;
+  duckdb::field_id_t next_ = 1;
 };
 
 /// Lets a struct be a field.
-#define BOBBIN_FIELDS(Type, ...)                                           \
-  void Serialize(Serializer& out) const { FieldWriter{out}(__VA_ARGS__); } \
-  void readFields(Deserializer& in) { FieldReader{in}(__VA_ARGS__); }      \
-  static Type Deserialize(Deserializer& in) {                              \
-    Type value;                                                            \
-    value.readFields(in);                                                  \
-    return value;                                                          \
+#define BOBBIN_FIELDS(Type, ...)                                                   \
+  void Serialize(duckdb::Serializer& out) const { FieldWriter{out}(__VA_ARGS__); } \
+  void readFields(duckdb::Deserializer& in) { FieldReader{in}(__VA_ARGS__); }      \
+  static Type Deserialize(duckdb::Deserializer& in) {                              \
+    Type value;                                                                    \
+    value.readFields(in);                                                          \
+    return value;                                                                  \
   }
 
-inline string packWith(const std::function<void(Serializer&)>& write) {
-  MemoryStream stream;
-  SerializationOptions options;
-  options.serialization_compatibility = SerializationCompatibility::Latest();
-  BinarySerializer out(stream, options);
+inline string packWith(const std::function<void(duckdb::Serializer&)>& write) {
+  duckdb::MemoryStream stream;
+  duckdb::SerializationOptions options;
+  options.serialization_compatibility = duckdb::SerializationCompatibility::Latest();
+  duckdb::BinarySerializer out(stream, options);
   out.Begin();
   write(out);
   out.End();
-  return {const_char_ptr_cast(stream.GetData()), stream.GetPosition()};
+  return {duckdb::const_char_ptr_cast(stream.GetData()), stream.GetPosition()};
 }
 
 /// Plans and expressions need a `context` with an open transaction.
 inline void unpackWith(optional_ptr<ClientContext> context, std::string_view bytes,
-                       const std::function<void(Deserializer&)>& read) {
-  MemoryStream stream(data_ptr_cast(const_cast<char*>(bytes.data())), bytes.size());
-  bound_parameter_map_t parameters;
-  BinaryDeserializer in(stream);
+                       const std::function<void(duckdb::Deserializer&)>& read) {
+  duckdb::MemoryStream stream(duckdb::data_ptr_cast(const_cast<char*>(bytes.data())), bytes.size());
+  duckdb::bound_parameter_map_t parameters;
+  duckdb::BinaryDeserializer in(stream);
   if (context) in.Set<ClientContext&>(*context);
-  in.Set<bound_parameter_map_t&>(parameters);
+  in.Set<duckdb::bound_parameter_map_t&>(parameters);
   in.Begin();
   read(in);
   in.End();
@@ -91,12 +91,12 @@ inline void unpackWith(optional_ptr<ClientContext> context, std::string_view byt
 
 template <typename... Fields>
 string pack(const Fields&... fields) {
-  return packWith([&](Serializer& out) { FieldWriter{out}(fields...); });
+  return packWith([&](duckdb::Serializer& out) { FieldWriter{out}(fields...); });
 }
 
 template <typename... Fields>
 void unpack(optional_ptr<ClientContext> context, std::string_view bytes, Fields&... fields) {
-  unpackWith(context, bytes, [&](Deserializer& in) { FieldReader{in}(fields...); });
+  unpackWith(context, bytes, [&](duckdb::Deserializer& in) { FieldReader{in}(fields...); });
 }
 
 }  // namespace bobbin

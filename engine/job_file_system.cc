@@ -7,6 +7,11 @@
 #include "engine/errors.h"
 
 namespace bobbin {
+
+using duckdb::FileHandle;
+using duckdb::FileOpener;
+using duckdb::OpenFileInfo;
+
 namespace {
 
 constexpr const char* kViewBegin = "bobbin_begin";
@@ -63,7 +68,7 @@ string JobFileSystem::absolute(const string& path) const {
   constexpr std::string_view kFileScheme = "file://";
   if (isS3Path(path) || path.starts_with('/')) return path;
   if (path.starts_with("file:///")) return path.substr(kFileScheme.size());
-  if (path.starts_with('~')) return FileSystem::ExpandPath(path, nullptr);
+  if (path.starts_with('~')) return duckdb::FileSystem::ExpandPath(path, nullptr);
   if (path.find("://") != string::npos)
     throw Error(ErrorKind::User, "cannot use \"" + path + "\": only local paths and s3:// are supported");
   if (!hasWorkingDirectory_) {
@@ -123,23 +128,23 @@ vector<string> JobFileSystem::pinnedPaths() {
 
 OpenFileInfo JobFileSystem::viewOf(const Fragment& fragment) {
   OpenFileInfo file(fragment.path);
-  file.extended_info = make_shared_ptr<ExtendedOpenFileInfo>();
+  file.extended_info = make_shared_ptr<duckdb::ExtendedOpenFileInfo>();
   file.extended_info->options = {{kViewBegin, Value::UBIGINT(fragment.begin)},
                                  {kViewEnd, Value::UBIGINT(fragment.end)}};
   return file;
 }
 
-unique_ptr<FileHandle> JobFileSystem::OpenFile(const string& path, FileOpenFlags flags,
+unique_ptr<FileHandle> JobFileSystem::OpenFile(const string& path, duckdb::FileOpenFlags flags,
                                                optional_ptr<FileOpener> opener) {
   return OpenFileExtended(path, flags, opener);
 }
 
-unique_ptr<FileHandle> JobFileSystem::OpenFileExtended(const OpenFileInfo& file, FileOpenFlags flags,
+unique_ptr<FileHandle> JobFileSystem::OpenFileExtended(const OpenFileInfo& file, duckdb::FileOpenFlags flags,
                                                        optional_ptr<FileOpener>) {
   auto handle = make_uniq<Handle>(*this, file.path, flags);
   if (flags.OpenForWriting()) {
     if (!createOutput_ || !file.path.starts_with(kOutputRoot))
-      throw PermissionException("only COPY may write files, not \"%s\"", file.path);
+      throw duckdb::PermissionException("only COPY may write files, not \"%s\"", file.path);
     handle->writer = asDuckDbError([&] { return createOutput_(file.path.substr(kOutputRoot.size() + 1)); });
     return handle;
   }
@@ -148,8 +153,9 @@ unique_ptr<FileHandle> JobFileSystem::OpenFileExtended(const OpenFileInfo& file,
   if (!handle->reader) return nullptr;
   handle->size = handle->reader->info().size;
   if (file.extended_info && file.extended_info->options.contains(kViewBegin)) {
-    handle->begin = UBigIntValue::Get(file.extended_info->options.at(kViewBegin));
-    handle->size = std::min(handle->size, UBigIntValue::Get(file.extended_info->options.at(kViewEnd))) - handle->begin;
+    handle->begin = duckdb::UBigIntValue::Get(file.extended_info->options.at(kViewBegin));
+    handle->size =
+        std::min(handle->size, duckdb::UBigIntValue::Get(file.extended_info->options.at(kViewEnd))) - handle->begin;
   }
   return handle;
 }
@@ -179,8 +185,8 @@ int64_t JobFileSystem::Write(FileHandle& handle, void* buffer, int64_t size) {
 
 int64_t JobFileSystem::GetFileSize(FileHandle& handle) { return static_cast<int64_t>(handle.Cast<Handle>().size); }
 
-timestamp_t JobFileSystem::GetLastModifiedTime(FileHandle& handle) {
-  return timestamp_t(handle.Cast<Handle>().reader->info().modifiedAt);
+duckdb::timestamp_t JobFileSystem::GetLastModifiedTime(FileHandle& handle) {
+  return duckdb::timestamp_t(handle.Cast<Handle>().reader->info().modifiedAt);
 }
 
 string JobFileSystem::GetVersionTag(FileHandle& handle) { return handle.Cast<Handle>().reader->info().version; }

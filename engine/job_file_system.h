@@ -9,7 +9,7 @@ namespace bobbin {
 
 /// The only way from SQL to files. It applies the cluster's path policy, holds each file to the version first seen,
 /// shows a fragment of a text file as a file, and lets nothing be written but a COPY's staged output. Thread-safe.
-class JobFileSystem : public FileSystem {
+class JobFileSystem : public duckdb::FileSystem {
  public:
   /// A COPY writes below this, and never sees where its files really go.
   static constexpr std::string_view kOutputRoot = "bobbin-output://files";
@@ -33,26 +33,31 @@ class JobFileSystem : public FileSystem {
   void forgetPins();
   vector<string> pinnedPaths();
   /// Opening this shows only the fragment's bytes.
-  static OpenFileInfo viewOf(const Fragment& fragment);
+  static duckdb::OpenFileInfo viewOf(const Fragment& fragment);
   std::unique_ptr<ObjectReader> openObject(const string& path);
 
-  unique_ptr<FileHandle> OpenFile(const string& path, FileOpenFlags flags, optional_ptr<FileOpener> opener) override;
-  void Read(FileHandle& handle, void* buffer, int64_t size, idx_t location) override;
-  int64_t Read(FileHandle& handle, void* buffer, int64_t size) override;
-  int64_t Write(FileHandle& handle, void* buffer, int64_t size) override;
-  int64_t GetFileSize(FileHandle& handle) override;
-  timestamp_t GetLastModifiedTime(FileHandle& handle) override;
-  string GetVersionTag(FileHandle& handle) override;
-  FileType GetFileType(FileHandle&) override { return FileType::FILE_TYPE_REGULAR; }
-  void FileSync(FileHandle&) override {}
-  void Seek(FileHandle& handle, idx_t location) override;
-  idx_t SeekPosition(FileHandle& handle) override;
+  unique_ptr<duckdb::FileHandle> OpenFile(const string& path, duckdb::FileOpenFlags flags,
+                                          optional_ptr<duckdb::FileOpener> opener) override;
+  void Read(duckdb::FileHandle& handle, void* buffer, int64_t size, idx_t location) override;
+  int64_t Read(duckdb::FileHandle& handle, void* buffer, int64_t size) override;
+  int64_t Write(duckdb::FileHandle& handle, void* buffer, int64_t size) override;
+  int64_t GetFileSize(duckdb::FileHandle& handle) override;
+  duckdb::timestamp_t GetLastModifiedTime(duckdb::FileHandle& handle) override;
+  string GetVersionTag(duckdb::FileHandle& handle) override;
+  duckdb::FileType GetFileType(duckdb::FileHandle&) override { return duckdb::FileType::FILE_TYPE_REGULAR; }
+  void FileSync(duckdb::FileHandle&) override {}
+  void Seek(duckdb::FileHandle& handle, idx_t location) override;
+  idx_t SeekPosition(duckdb::FileHandle& handle) override;
   bool CanSeek() override { return true; }
-  bool OnDiskFile(FileHandle& handle) override { return !isS3Path(handle.path); }
-  bool FileExists(const string& path, optional_ptr<FileOpener> opener) override;
-  bool DirectoryExists(const string& path, optional_ptr<FileOpener>) override { return path.starts_with(kOutputRoot); }
-  bool ListFiles(const string&, const std::function<void(const string&, bool)>&, FileOpener*) override { return false; }
-  vector<OpenFileInfo> Glob(const string& pattern, FileOpener* opener) override;
+  bool OnDiskFile(duckdb::FileHandle& handle) override { return !isS3Path(handle.path); }
+  bool FileExists(const string& path, optional_ptr<duckdb::FileOpener> opener) override;
+  bool DirectoryExists(const string& path, optional_ptr<duckdb::FileOpener>) override {
+    return path.starts_with(kOutputRoot);
+  }
+  bool ListFiles(const string&, const std::function<void(const string&, bool)>&, duckdb::FileOpener*) override {
+    return false;
+  }
+  vector<duckdb::OpenFileInfo> Glob(const string& pattern, duckdb::FileOpener* opener) override;
   string GetName() const override { return "JobFileSystem"; }
   bool CanHandleFile(const string& path) override;
 
@@ -60,20 +65,20 @@ class JobFileSystem : public FileSystem {
   string spillDirectory;
 
  protected:
-  unique_ptr<FileHandle> OpenFileExtended(const OpenFileInfo& file, FileOpenFlags flags,
-                                          optional_ptr<FileOpener> opener) override;
+  unique_ptr<duckdb::FileHandle> OpenFileExtended(const duckdb::OpenFileInfo& file, duckdb::FileOpenFlags flags,
+                                                  optional_ptr<duckdb::FileOpener> opener) override;
   bool SupportsOpenFileExtended() const override { return true; }
 
  private:
   std::unique_ptr<ObjectReader> tryOpen(const string& path);
-  vector<OpenFileInfo> globS3(const string& pattern);
+  vector<duckdb::OpenFileInfo> globS3(const string& pattern);
 
   std::optional<Storages> storages_;
   std::optional<PathGuard> guard_;
   string workingDirectory_;
   bool hasWorkingDirectory_ = false;
   CreateOutput createOutput_;
-  LocalFileSystem local_;
+  duckdb::LocalFileSystem local_;
   std::mutex mutex_;
   std::map<string, ObjectInfo> pins_;
 };

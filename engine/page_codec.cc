@@ -8,6 +8,14 @@
 #include "engine/fields.h"
 
 namespace bobbin {
+
+using duckdb::FlatVector;
+using duckdb::sel_t;
+using duckdb::string_t;
+using duckdb::UnifiedVectorFormat;
+using duckdb::validity_t;
+using duckdb::ValidityMask;
+
 namespace {
 
 constexpr idx_t kBatchRows = STANDARD_VECTOR_SIZE;
@@ -22,8 +30,8 @@ struct ColumnHeader {
 enum class Layout : uint8_t { Fixed, Strings, Nested };
 
 Layout layoutOf(const LogicalType& type) {
-  if (TypeIsConstantSize(type.InternalType())) return Layout::Fixed;
-  return type.InternalType() == PhysicalType::VARCHAR ? Layout::Strings : Layout::Nested;
+  if (duckdb::TypeIsConstantSize(type.InternalType())) return Layout::Fixed;
+  return type.InternalType() == duckdb::PhysicalType::VARCHAR ? Layout::Strings : Layout::Nested;
 }
 
 constexpr size_t padded(size_t size) { return (size + 7) & ~size_t{7}; }
@@ -51,7 +59,7 @@ class Bytes {
 
 template <size_t Width>
 void gather(const UnifiedVectorFormat& from, const sel_t* rows, idx_t count, char* to) {
-  const auto* values = const_char_ptr_cast(from.data);
+  const auto* values = duckdb::const_char_ptr_cast(from.data);
   if (const sel_t* indexes = from.sel->data()) {
     for (idx_t row = 0; row < count; ++row) std::memcpy(to + row * Width, values + indexes[rows[row]] * Width, Width);
   } else {
@@ -59,8 +67,9 @@ void gather(const UnifiedVectorFormat& from, const sel_t* rows, idx_t count, cha
   }
 }
 
-struct PageOwner : VectorBuffer {
-  explicit PageOwner(Page page) : VectorBuffer(VectorBufferType::OPAQUE_BUFFER), page(std::move(page)) {}
+struct PageOwner : duckdb::VectorBuffer {
+  explicit PageOwner(Page page)
+      : duckdb::VectorBuffer(duckdb::VectorBufferType::OPAQUE_BUFFER), page(std::move(page)) {}
   Page page;
 };
 
@@ -78,7 +87,7 @@ void readStrings(ByteReader data, idx_t rows, Vector& vector) {
 class PageBuilder::Column {
  public:
   explicit Column(const LogicalType& type)
-      : type_(type), layout_(layoutOf(type)), width_(GetTypeIdSize(type.InternalType())) {}
+      : type_(type), layout_(layoutOf(type)), width_(duckdb::GetTypeIdSize(type.InternalType())) {}
 
   /// Returns about how many bytes that added.
   size_t append(Vector& vector, const UnifiedVectorFormat& format, const sel_t* rows, idx_t count, idx_t at) {
@@ -111,14 +120,14 @@ class PageBuilder::Column {
 
   void moveTo(std::string& page, idx_t rows) {
     string nested;
-    if (nested_) nested = packWith([&](Serializer& out) { nested_->Serialize(out, rows); });
+    if (nested_) nested = packWith([&](duckdb::Serializer& out) { nested_->Serialize(out, rows); });
     const std::string_view values = nested_ ? nested : values_.take();
     const std::string_view text = text_.take();
     const size_t maskBytes = mask_.empty() ? 0 : ValidityMask::ValidityMaskSize(rows);
     if (page.size() + values.size() + text.size() >= kMaxPageBytes)
-      throw OutOfRangeException("2,048 rows of one column exceed 2 GiB");
+      throw duckdb::OutOfRangeException("2,048 rows of one column exceed 2 GiB");
     page += asBytes(ColumnHeader{static_cast<uint32_t>(maskBytes), static_cast<uint32_t>(values.size() + text.size())});
-    page.append(const_char_ptr_cast(mask_.data()), maskBytes).append(values).append(text);
+    page.append(duckdb::const_char_ptr_cast(mask_.data()), maskBytes).append(values).append(text);
     page.resize(padded(page.size()));
     mask_.clear();
     nested_.reset();
@@ -158,10 +167,10 @@ class PageBuilder::Column {
     constexpr size_t kGuessedValueBytes = 32;
     if (!nested_) nested_ = std::make_unique<Vector>(type_, true, true);
     const auto elements = [&] {
-      return type_.InternalType() == PhysicalType::LIST ? ListVector::GetListSize(*nested_) : 0;
+      return type_.InternalType() == duckdb::PhysicalType::LIST ? duckdb::ListVector::GetListSize(*nested_) : 0;
     };
     const idx_t before = elements();
-    VectorOperations::Copy(vector, *nested_, SelectionVector(const_cast<sel_t*>(rows)), count, 0, at);
+    duckdb::VectorOperations::Copy(vector, *nested_, duckdb::SelectionVector(const_cast<sel_t*>(rows)), count, 0, at);
     return (count + elements() - before) * kGuessedValueBytes;
   }
 
@@ -214,7 +223,7 @@ std::string_view PageBuilder::finish() {
 
 PageScanner::PageScanner(Page page) {
   rest_ = ByteReader(page.view());
-  owner_ = make_buffer<PageOwner>(std::move(page));
+  owner_ = duckdb::make_buffer<PageOwner>(std::move(page));
 }
 
 PageScanner PageScanner::copyOf(std::string_view bytes) {
@@ -240,16 +249,16 @@ bool PageScanner::next(const vector<LogicalType>& storedTypes, const vector<idx_
     Vector& vector = chunk.data[index];
     switch (layoutOf(vector.GetType())) {
       case Layout::Fixed:
-        if (data.size() != rows * GetTypeIdSize(vector.GetType().InternalType()))
+        if (data.size() != rows * duckdb::GetTypeIdSize(vector.GetType().InternalType()))
           throw CorruptData("a column has the wrong size");
-        FlatVector::SetData(vector, data_ptr_cast(const_cast<char*>(data.data())));
+        FlatVector::SetData(vector, duckdb::data_ptr_cast(const_cast<char*>(data.data())));
         break;
       case Layout::Strings:
         readStrings(ByteReader(data), rows, vector);
-        StringVector::AddBuffer(vector, owner_);
+        duckdb::StringVector::AddBuffer(vector, owner_);
         break;
       case Layout::Nested:
-        unpackWith(nullptr, data, [&](Deserializer& in) { vector.Deserialize(in, rows); });
+        unpackWith(nullptr, data, [&](duckdb::Deserializer& in) { vector.Deserialize(in, rows); });
     }
     if (mask.empty()) continue;
     FlatVector::Validity(vector).Initialize(kBatchRows);
@@ -268,7 +277,7 @@ vector<idx_t> allColumns(idx_t count) {
 void forEachRow(const fs::path& file, const vector<LogicalType>& types,
                 const std::function<void(const vector<Value>&)>& visit) {
   DataChunk chunk;
-  chunk.Initialize(Allocator::DefaultAllocator(), types);
+  chunk.Initialize(duckdb::Allocator::DefaultAllocator(), types);
   vector<Value> values(types.size());
   PageFileReader pages(file);
   while (std::optional<Page> page = pages.next()) {

@@ -18,7 +18,7 @@ class PageBuilder {
   ~PageBuilder();
 
   /// Appends `count` rows, picked by `rows`, of the chunk's first columns. `formats` are those of the chunk.
-  void append(DataChunk& chunk, const UnifiedVectorFormat* formats, const sel_t* rows, idx_t count);
+  void append(DataChunk& chunk, const duckdb::UnifiedVectorFormat* formats, const duckdb::sel_t* rows, idx_t count);
   void append(DataChunk& chunk);
 
   size_t size() const { return page_.size() + pendingBytes_; }
@@ -47,7 +47,7 @@ class PageScanner {
   bool next(const vector<LogicalType>& storedTypes, const vector<idx_t>& columns, DataChunk& chunk);
 
  private:
-  buffer_ptr<VectorBuffer> owner_;
+  duckdb::buffer_ptr<duckdb::VectorBuffer> owner_;
   ByteReader rest_{{}};
 };
 

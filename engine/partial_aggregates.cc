@@ -6,6 +6,15 @@
 #include "engine/fields.h"
 
 namespace bobbin {
+
+using duckdb::AggregateFunction;
+using duckdb::AggregateInputData;
+using duckdb::AggregateType;
+using duckdb::BoundAggregateExpression;
+using duckdb::data_ptr_t;
+using duckdb::FunctionData;
+using duckdb::UnifiedVectorFormat;
+
 namespace {
 
 struct AddCounts {
@@ -14,11 +23,11 @@ struct AddCounts {
     state = 0;
   }
   template <class Input, class State, class>
-  static void Operation(State& state, const Input& input, AggregateUnaryInput&) {
+  static void Operation(State& state, const Input& input, duckdb::AggregateUnaryInput&) {
     state += input;
   }
   template <class Input, class State, class>
-  static void ConstantOperation(State& state, const Input& input, AggregateUnaryInput&, idx_t count) {
+  static void ConstantOperation(State& state, const Input& input, duckdb::AggregateUnaryInput&, idx_t count) {
     state += input * static_cast<int64_t>(count);
   }
   template <class State, class>
@@ -26,7 +35,7 @@ struct AddCounts {
     target += source;
   }
   template <class Result, class State>
-  static void Finalize(State& state, Result& result, AggregateFinalizeData&) {
+  static void Finalize(State& state, Result& result, duckdb::AggregateFinalizeData&) {
     result = state;
   }
   static bool IgnoreNull() { return true; }
@@ -36,12 +45,12 @@ AggregateFunction sumOfCountsFunction() {
   auto function =
       AggregateFunction::UnaryAggregate<int64_t, int64_t, int64_t, AddCounts>(LogicalType::BIGINT, LogicalType::BIGINT);
   function.name = kSumOfCounts;
-  function.null_handling = FunctionNullHandling::SPECIAL_HANDLING;
+  function.null_handling = duckdb::FunctionNullHandling::SPECIAL_HANDLING;
   return function;
 }
 
 /// The aggregate whose state is carried. Callbacks get it as their function's info or as their bind data.
-struct Inner : AggregateFunctionInfo {
+struct Inner : duckdb::AggregateFunctionInfo {
   explicit Inner(Expr expression)
       : expression(std::move(expression)),
         aggregate(this->expression->Cast<BoundAggregateExpression>()),
@@ -80,22 +89,22 @@ void writeStates(Vector& states, AggregateInputData& input, Vector& result, idx_
   states.ToUnifiedFormat(count, format);
   for (idx_t row = 0; row < count; ++row) {
     const char* state =
-        const_char_ptr_cast(UnifiedVectorFormat::GetData<data_ptr_t>(format)[format.sel->get_index(row)]);
-    FlatVector::GetData<string_t>(result)[offset + row] =
-        StringVector::AddStringOrBlob(result, state, innerOf(input).stateSize);
+        duckdb::const_char_ptr_cast(UnifiedVectorFormat::GetData<data_ptr_t>(format)[format.sel->get_index(row)]);
+    duckdb::FlatVector::GetData<duckdb::string_t>(result)[offset + row] =
+        duckdb::StringVector::AddStringOrBlob(result, state, innerOf(input).stateSize);
   }
 }
 
 void absorbStates(Vector blobs[], AggregateInputData& input, idx_t, Vector& states, idx_t count) {
   const Inner& inner = innerOf(input);
-  const idx_t stride = AlignValue<idx_t, alignof(std::max_align_t)>(inner.stateSize);
-  const auto aligned = std::make_unique_for_overwrite<data_t[]>(stride * count);
+  const idx_t stride = duckdb::AlignValue<idx_t, alignof(std::max_align_t)>(inner.stateSize);
+  const auto aligned = std::make_unique_for_overwrite<duckdb::data_t[]>(stride * count);
   UnifiedVectorFormat format;
   blobs[0].ToUnifiedFormat(count, format);
   Vector sources(LogicalType::POINTER, count);
   for (idx_t row = 0; row < count; ++row) {
-    data_ptr_t source = FlatVector::GetData<data_ptr_t>(sources)[row] = &aligned[row * stride];
-    std::memcpy(source, UnifiedVectorFormat::GetData<string_t>(format)[format.sel->get_index(row)].GetData(),
+    data_ptr_t source = duckdb::FlatVector::GetData<data_ptr_t>(sources)[row] = &aligned[row * stride];
+    std::memcpy(source, UnifiedVectorFormat::GetData<duckdb::string_t>(format)[format.sel->get_index(row)].GetData(),
                 inner.stateSize);
   }
   states.Flatten(count);
@@ -151,16 +160,16 @@ unique_ptr<FunctionData> bindCarrier(AggregateFunction& function, Expr aggregate
 
 AggregateFunction carrierFunction() {
   AggregateFunction function(kCarrier, {}, LogicalType::ANY, nullptr, nullptr, nullptr, nullptr, nullptr,
-                             FunctionNullHandling::SPECIAL_HANDLING);
+                             duckdb::FunctionNullHandling::SPECIAL_HANDLING);
   function.varargs = LogicalType::ANY;
   function.bind = [](ClientContext&, AggregateFunction& self, Exprs&) -> unique_ptr<FunctionData> {
-    throw BinderException("%s is internal to Bobbin", self.name);
+    throw duckdb::BinderException("%s is internal to Bobbin", self.name);
   };
-  function.serialize = [](Serializer& out, const optional_ptr<FunctionData> data, const AggregateFunction&) {
+  function.serialize = [](duckdb::Serializer& out, const optional_ptr<FunctionData> data, const AggregateFunction&) {
     const auto& carrier = data->Cast<CarrierData>();
     FieldWriter{out}(carrier.inner->expression, carrier.ends.takesStates, carrier.ends.givesStates);
   };
-  function.deserialize = [](Deserializer& in, AggregateFunction& self) {
+  function.deserialize = [](duckdb::Deserializer& in, AggregateFunction& self) {
     Expr aggregate;
     Ends ends;
     FieldReader{in}(aggregate, ends.takesStates, ends.givesStates);
@@ -192,8 +201,8 @@ bool picksByRowOrder(const Expr& call) {
   return name == "first" || name == "last" || name == "arbitrary" || name == "any_value";
 }
 
-void registerPartialAggregates(DatabaseInstance& database) {
-  ExtensionLoader loader(database, "bobbin");
+void registerPartialAggregates(duckdb::DatabaseInstance& database) {
+  duckdb::ExtensionLoader loader(database, "bobbin");
   loader.RegisterFunction(sumOfCountsFunction());
   loader.RegisterFunction(carrierFunction());
 }

@@ -6,11 +6,13 @@
 // Aggregates in two phases, and the functions for that which exist only in cut plans.
 namespace bobbin {
 
-inline const BoundAggregateExpression& callOf(const Expr& call) { return call->Cast<BoundAggregateExpression>(); }
+inline const duckdb::BoundAggregateExpression& callOf(const Expr& call) {
+  return call->Cast<duckdb::BoundAggregateExpression>();
+}
 
 bool picksByRowOrder(const Expr& call);
 
-void registerPartialAggregates(DatabaseInstance& database);
+void registerPartialAggregates(duckdb::DatabaseInstance& database);
 
 constexpr const char* kSumOfCounts = "__bobbin_sum_counts";
 
@@ -19,10 +21,10 @@ Expr sumOfCounts(Expr counts);
 
 /// Whether the aggregate's state is plain bytes, with no pointer, so that it can travel as a BLOB.
 /// That includes the calls which the two functions below make, so they can be split again.
-bool hasFlatState(const BoundAggregateExpression& aggregate);
+bool hasFlatState(const duckdb::BoundAggregateExpression& aggregate);
 /// Computes the aggregate, but gives its state in place of its value.
-Expr exportState(const BoundAggregateExpression& aggregate);
+Expr exportState(const duckdb::BoundAggregateExpression& aggregate);
 /// Gives the aggregate's value from states that `exportState` made.
-Expr mergeStates(const BoundAggregateExpression& aggregate, Expr states);
+Expr mergeStates(const duckdb::BoundAggregateExpression& aggregate, Expr states);
 
 }  // namespace bobbin

@@ -17,16 +17,23 @@
 #include "planner/cut/cutter.h"
 
 namespace bobbin {
+
+using duckdb::CopyInfo;
+using duckdb::CopyOverwriteMode;
+using duckdb::LogicalCopyToFile;
+
 namespace {
 
 [[noreturn]] void refuse(const string& reason) { throw Error(ErrorKind::User, reason); }
 
 /// The names and constants in an option's value, which is not bound yet.
-void collectWords(const ParsedExpression& value, std::vector<string>& words) {
-  if (value.type == ExpressionType::COLUMN_REF) words.push_back(value.Cast<ColumnRefExpression>().GetColumnName());
-  if (value.type == ExpressionType::VALUE_CONSTANT) words.push_back(value.Cast<ConstantExpression>().value.ToString());
-  ParsedExpressionIterator::EnumerateChildren(value,
-                                              [&](const ParsedExpression& child) { collectWords(child, words); });
+void collectWords(const duckdb::ParsedExpression& value, std::vector<string>& words) {
+  if (value.type == ExpressionType::COLUMN_REF)
+    words.push_back(value.Cast<duckdb::ColumnRefExpression>().GetColumnName());
+  if (value.type == ExpressionType::VALUE_CONSTANT)
+    words.push_back(value.Cast<duckdb::ConstantExpression>().value.ToString());
+  duckdb::ParsedExpressionIterator::EnumerateChildren(
+      value, [&](const duckdb::ParsedExpression& child) { collectWords(child, words); });
 }
 
 std::vector<string> wordsOf(const CopyInfo& info, const string& option) {
@@ -39,23 +46,23 @@ std::vector<string> wordsOf(const CopyInfo& info, const string& option) {
 /// DuckDB writes JSON as CSV with one unquoted column, but only without PARTITION_BY. This does the same with it.
 void writeJsonPartitionsAsCsv(CopyInfo& info) {
   std::vector<string> columns = wordsOf(info, "partition_by");
-  for (string& column : columns) column = KeywordHelper::WriteQuoted(column, '"');
+  for (string& column : columns) column = duckdb::KeywordHelper::WriteQuoted(column, '"');
   const bool keepsColumns = info.parsed_options.erase("write_partition_columns") > 0;
-  Parser parser;
+  duckdb::Parser parser;
   parser.ParseQuery(fmt::format("SELECT to_json(struct_pack(*COLUMNS(*{}))) AS \"json record\", {}",
                                 keepsColumns ? "" : " EXCLUDE (" + join(columns, ", ") + ")", join(columns, ", ")));
-  unique_ptr<QueryNode> node = std::move(parser.statements[0]->Cast<SelectStatement>().node);
+  unique_ptr<duckdb::QueryNode> node = std::move(parser.statements[0]->Cast<duckdb::SelectStatement>().node);
   if (info.select_statement) {
-    auto rows = make_uniq<SelectStatement>();
+    auto rows = make_uniq<duckdb::SelectStatement>();
     rows->node = std::move(info.select_statement);
-    node->Cast<SelectNode>().from_table = make_uniq<SubqueryRef>(std::move(rows));
+    node->Cast<duckdb::SelectNode>().from_table = make_uniq<duckdb::SubqueryRef>(std::move(rows));
   } else {
-    node->Cast<SelectNode>().from_table =
-        make_uniq<BaseTableRef>(TableDescription(info.catalog, info.schema, info.table));
+    node->Cast<duckdb::SelectNode>().from_table =
+        make_uniq<duckdb::BaseTableRef>(duckdb::TableDescription(info.catalog, info.schema, info.table));
   }
   info.select_statement = std::move(node);
   const auto set = [&](const string& option, const Value& value) {
-    info.parsed_options[option] = make_uniq<ConstantExpression>(value);
+    info.parsed_options[option] = make_uniq<duckdb::ConstantExpression>(value);
   };
   if (!info.parsed_options.contains("file_extension")) set("file_extension", "json");
   set("format", "csv");
@@ -109,7 +116,8 @@ std::vector<StagedFile> filesListedIn(const string& collected) {
   std::vector<StagedFile> filled;
   std::vector<StagedFile> empty;
   forEachRow(collected, OutputSpec::stagedFileTypes(), [&](const vector<Value>& row) {
-    (BigIntValue::Get(row[2]) > 0 ? filled : empty).push_back({StringValue::Get(row[0]), StringValue::Get(row[1])});
+    (duckdb::BigIntValue::Get(row[2]) > 0 ? filled : empty)
+        .push_back({duckdb::StringValue::Get(row[0]), duckdb::StringValue::Get(row[1])});
   });
   if (filled.empty() && !empty.empty()) filled.push_back(empty[0]);
   std::set<string> names;
@@ -122,7 +130,7 @@ std::vector<StagedFile> filesListedIn(const string& collected) {
 
 }  // namespace
 
-CopyExtras takeCopyExtras(CopyStatement& statement) {
+CopyExtras takeCopyExtras(duckdb::CopyStatement& statement) {
   CopyInfo& info = *statement.info;
   const std::vector<string> replaces = wordsOf(info, "replace_partitions");
   const bool isOff = !replaces.empty() && !Value(replaces[0]).DefaultCastAs(LogicalType::BOOLEAN).GetValue<bool>();
@@ -135,7 +143,7 @@ CopyExtras takeCopyExtras(CopyStatement& statement) {
 
 std::optional<CommitSpec> stageCopy(const CutContext& context, const JobId& job, Plan plan, CopyExtras extras) {
   const auto& copy = plan->Cast<LogicalCopyToFile>();
-  if (copy.return_type != CopyFunctionReturnType::CHANGED_ROWS)
+  if (copy.return_type != duckdb::CopyFunctionReturnType::CHANGED_ROWS)
     refuse("COPY's RETURN_FILES and RETURN_STATS are not supported");
   const WriteSpec write = locate(context, job, copy);
   CommitSpec commit{modeOf(copy, write, extras), write.staging, write.target};

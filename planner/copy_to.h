@@ -11,7 +11,7 @@ struct CopyExtras {
 };
 
 /// Takes out of the statement, before it is bound, the options that DuckDB lacks.
-CopyExtras takeCopyExtras(CopyStatement& statement);
+CopyExtras takeCopyExtras(duckdb::CopyStatement& statement);
 
 /// Runs the plan, whose root is the COPY. Nothing if there is nothing to publish.
 std::optional<CommitSpec> stageCopy(const CutContext& context, const JobId& job, Plan plan, CopyExtras extras);

@@ -4,7 +4,7 @@
 
 #include "common/process/fork_server.h"
 #include "engine/errors.h"
-#include "planner/session.h"
+#include "planner/planner_session.h"
 #include "protocol/convert.h"
 
 namespace bobbin {
@@ -98,7 +98,7 @@ void servePlanners() {
     try {
       const JobSpec spec = JobSpec::fromJson(start.specJson);
       engine.start(boot.cluster, spec.workingDirectory, {.memory = boot.memory / 2});
-      Session(engine, cluster, start.job, spec).run(start.finishedEffects);
+      PlannerSession(engine, cluster, start.job, spec).run(start.finishedEffects);
       cluster.send(ScriptFinished{});
     } catch (const std::exception& error) {
       cluster.send(failureOf(error, ""));
@@ -112,7 +112,7 @@ std::vector<ExplainedStatement> planDryRun(const JobSpec& spec, StatementContext
   Engine engine;
   engine.start({}, spec.workingDirectory, {.memory = cluster.containerMemory});
   DryCluster dry(cluster);
-  Session(engine, dry, "explain", spec).run({});
+  PlannerSession(engine, dry, "explain", spec).run({});
   return std::move(dry.statements);
 }
 

@@ -19,6 +19,12 @@
 #include "duckdb/parser/tableref/table_function_ref.hpp"
 
 namespace bobbin {
+
+using duckdb::CatalogType;
+using duckdb::SQLStatement;
+using duckdb::StatementType;
+using duckdb::StringUtil;
+
 namespace {
 
 bool isNameCharacter(char c) {
@@ -26,26 +32,26 @@ bool isNameCharacter(char c) {
 }
 
 bool isSettable(const string& setting) {
-  static const case_insensitive_set_t kForPlanning = {"binary_as_string",
-                                                      "default_null_order",
-                                                      "default_order",
-                                                      "disable_timestamptz_casts",
-                                                      "file_search_path",
-                                                      "integer_division",
-                                                      "lambda_syntax",
-                                                      "null_order",
-                                                      "order_by_non_integer_literal",
-                                                      "pivot_filter_threshold",
-                                                      "pivot_limit",
-                                                      "schema",
-                                                      "search_path",
-                                                      "enable_progress_bar"};
+  static const duckdb::case_insensitive_set_t kForPlanning = {"binary_as_string",
+                                                              "default_null_order",
+                                                              "default_order",
+                                                              "disable_timestamptz_casts",
+                                                              "file_search_path",
+                                                              "integer_division",
+                                                              "lambda_syntax",
+                                                              "null_order",
+                                                              "order_by_non_integer_literal",
+                                                              "pivot_filter_threshold",
+                                                              "pivot_limit",
+                                                              "schema",
+                                                              "search_path",
+                                                              "enable_progress_bar"};
   return kForPlanning.contains(setting) || std::ranges::any_of(settingsForRunners(), [&](const string& name) {
            return StringUtil::CIEquals(name, setting);
          });
 }
 
-string unsupportedInCreate(const CreateInfo& info) {
+string unsupportedInCreate(const duckdb::CreateInfo& info) {
   switch (info.type) {
     case CatalogType::VIEW_ENTRY:
     case CatalogType::MACRO_ENTRY:
@@ -56,11 +62,11 @@ string unsupportedInCreate(const CreateInfo& info) {
     case CatalogType::TABLE_ENTRY:
       break;
     default:
-      return "CREATE " + StringUtil::Replace(EnumUtil::ToString(info.type), "_ENTRY", "");
+      return "CREATE " + StringUtil::Replace(duckdb::EnumUtil::ToString(info.type), "_ENTRY", "");
   }
-  const auto& table = info.Cast<CreateTableInfo>();
+  const auto& table = info.Cast<duckdb::CreateTableInfo>();
   for (const auto& constraint : table.constraints) {
-    if (constraint->type != ConstraintType::NOT_NULL)
+    if (constraint->type != duckdb::ConstraintType::NOT_NULL)
       return "CREATE TABLE with a PRIMARY KEY, UNIQUE, CHECK or FOREIGN KEY constraint";
   }
   return table.columns.LogicalColumnCount() == table.columns.PhysicalColumnCount()
@@ -76,16 +82,16 @@ string unsupportedIn(const SQLStatement& statement) {
     case StatementType::DROP_STATEMENT:
       return "";
     case StatementType::CREATE_STATEMENT:
-      return unsupportedInCreate(*statement.Cast<CreateStatement>().info);
+      return unsupportedInCreate(*statement.Cast<duckdb::CreateStatement>().info);
     case StatementType::INSERT_STATEMENT: {
-      const auto& insert = statement.Cast<InsertStatement>();
+      const auto& insert = statement.Cast<duckdb::InsertStatement>();
       return insert.on_conflict_info         ? "INSERT with ON CONFLICT"
              : insert.returning_list.empty() ? ""
                                              : "INSERT with RETURNING";
     }
     case StatementType::SET_STATEMENT: {
-      const auto& set = statement.Cast<SetStatement>();
-      return set.scope == SetScope::VARIABLE || isSettable(set.name)
+      const auto& set = statement.Cast<duckdb::SetStatement>();
+      return set.scope == duckdb::SetScope::VARIABLE || isSettable(set.name)
                  ? ""
                  : fmt::format("SET {} (the configuration is locked)", set.name);
     }
@@ -96,17 +102,17 @@ string unsupportedIn(const SQLStatement& statement) {
     case StatementType::EXPLAIN_STATEMENT:
       return "EXPLAIN (use `bobbin explain`)";
     default:
-      return StringUtil::Replace(StatementTypeToString(statement.type), "_", " ");
+      return StringUtil::Replace(duckdb::StatementTypeToString(statement.type), "_", " ");
   }
 }
 
-unique_ptr<SQLStatement> selectFrom(CallStatement& call) {
-  auto function = make_uniq<TableFunctionRef>();
+unique_ptr<SQLStatement> selectFrom(duckdb::CallStatement& call) {
+  auto function = make_uniq<duckdb::TableFunctionRef>();
   function->function = std::move(call.function);
-  auto node = make_uniq<SelectNode>();
-  node->select_list.push_back(make_uniq<StarExpression>());
+  auto node = make_uniq<duckdb::SelectNode>();
+  node->select_list.push_back(make_uniq<duckdb::StarExpression>());
   node->from_table = std::move(function);
-  auto select = make_uniq<SelectStatement>();
+  auto select = make_uniq<duckdb::SelectStatement>();
   select->node = std::move(node);
   return select;
 }
@@ -137,9 +143,9 @@ string bindParameters(const string& sql, const StringMap& parameters) {
   string bound;
   size_t copied = 0;
   bool followsString = false;
-  for (const SimplifiedToken& token : Parser::Tokenize(sql)) {
+  for (const duckdb::SimplifiedToken& token : duckdb::Parser::Tokenize(sql)) {
     if (token.start < copied) continue;
-    const bool isString = token.type == SimplifiedTokenType::SIMPLIFIED_TOKEN_STRING_CONSTANT;
+    const bool isString = token.type == duckdb::SimplifiedTokenType::SIMPLIFIED_TOKEN_STRING_CONSTANT;
     const bool wouldContinueString = std::exchange(followsString, isString);
     if (isString || sql[token.start] != '$') continue;
     const auto first = sql.begin() + static_cast<ptrdiff_t>(token.start) + 1;
@@ -152,24 +158,24 @@ string bindParameters(const string& sql, const StringMap& parameters) {
                   fmt::format("the script uses ${0}, which has no value; pass --param {0}=VALUE", name));
     // Joined to an E'...' before it, the value's backslashes would become escapes.
     bound += sql.substr(copied, token.start - copied) + (wouldContinueString ? "/**/" : "") +
-             KeywordHelper::WriteQuoted(given->second, '\'');
+             duckdb::KeywordHelper::WriteQuoted(given->second, '\'');
     copied = token.start + 1 + name.size();
   }
   return bound + sql.substr(copied);
 }
 
 std::vector<Statement> parseScript(const string& sql) {
-  Parser parser;
+  duckdb::Parser parser;
   parser.ParseQuery(sql);
   if (parser.statements.empty()) throw Error(ErrorKind::User, "the script has no statement");
   std::vector<Statement> script;
   for (unique_ptr<SQLStatement>& parsed : parser.statements) {
     Statement& statement = script.emplace_back(shortened(parsed->query));
     if (parsed->type == StatementType::MULTI_STATEMENT) {
-      statement.steps = std::move(parsed->Cast<MultiStatement>().statements);
+      statement.steps = std::move(parsed->Cast<duckdb::MultiStatement>().statements);
     } else {
       statement.steps.push_back(parsed->type == StatementType::CALL_STATEMENT
-                                    ? selectFrom(parsed->Cast<CallStatement>())
+                                    ? selectFrom(parsed->Cast<duckdb::CallStatement>())
                                     : std::move(parsed));
     }
     for (const auto& step : statement.steps) {

@@ -14,7 +14,7 @@ struct Statement {
   /// Shortened, for people.
   string text;
   /// A PIVOT is several: first the queries that find its columns.
-  vector<unique_ptr<SQLStatement>> steps;
+  vector<unique_ptr<duckdb::SQLStatement>> steps;
 };
 
 /// Refuses the whole script if any statement is of a kind that Bobbin does not run.

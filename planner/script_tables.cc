@@ -7,8 +7,9 @@
 namespace bobbin {
 
 std::optional<idx_t> ScriptTables::identify(const TableName& name) const {
-  const auto entry = Catalog::GetEntry(context_, name.catalog, name.schema, {CatalogType::TABLE_ENTRY, name.name},
-                                       OnEntryNotFound::RETURN_NULL);
+  const auto entry =
+      duckdb::Catalog::GetEntry(context_, name.catalog, name.schema, {duckdb::CatalogType::TABLE_ENTRY, name.name},
+                                duckdb::OnEntryNotFound::RETURN_NULL);
   return entry ? std::optional(entry->oid) : std::nullopt;
 }
 

@@ -6,6 +6,11 @@
 #include "engine/page_codec.h"
 
 namespace bobbin {
+
+using duckdb::GlobalSourceState;
+using duckdb::PhysicalOperator;
+using duckdb::SourceResultType;
+
 namespace {
 
 struct Input {
@@ -17,7 +22,7 @@ struct Input {
 };
 
 struct SharedState : GlobalSourceState {
-  idx_t MaxThreads() override { return NumericLimits<int32_t>::Maximum(); }
+  idx_t MaxThreads() override { return duckdb::NumericLimits<int32_t>::Maximum(); }
 
   std::mutex mutex;
   std::shared_ptr<ExchangeSource> source;
@@ -25,23 +30,25 @@ struct SharedState : GlobalSourceState {
   std::atomic<idx_t> next = 0;
 };
 
-struct ReaderState : LocalSourceState {
+struct ReaderState : duckdb::LocalSourceState {
   std::optional<PageScanner> page;
 };
 
 class PhysicalInput : public PhysicalOperator {
  public:
-  PhysicalInput(PhysicalPlan& plan, Input input, idx_t rows)
-      : PhysicalOperator(plan, PhysicalOperatorType::EXTENSION, input.spec.types, rows), input_(input) {}
+  PhysicalInput(duckdb::PhysicalPlan& plan, Input input, idx_t rows)
+      : PhysicalOperator(plan, duckdb::PhysicalOperatorType::EXTENSION, input.spec.types, rows), input_(input) {}
 
   bool IsSource() const override { return true; }
   bool ParallelSource() const override { return input_.parallel; }
   unique_ptr<GlobalSourceState> GetGlobalSourceState(ClientContext&) const override { return make_uniq<SharedState>(); }
-  unique_ptr<LocalSourceState> GetLocalSourceState(ExecutionContext&, GlobalSourceState&) const override {
+  unique_ptr<duckdb::LocalSourceState> GetLocalSourceState(duckdb::ExecutionContext&,
+                                                           GlobalSourceState&) const override {
     return make_uniq<ReaderState>();
   }
 
-  SourceResultType GetData(ExecutionContext&, DataChunk& chunk, OperatorSourceInput& states) const override {
+  SourceResultType GetData(duckdb::ExecutionContext&, DataChunk& chunk,
+                           duckdb::OperatorSourceInput& states) const override {
     auto& shared = states.global_state.Cast<SharedState>();
     if (input_.spec.kind == InputSpec::Kind::Series) {
       generate(shared, chunk);
@@ -62,7 +69,7 @@ class PhysicalInput : public PhysicalOperator {
     // Unsigned, since a series may span more than half of the range of its type.
     const auto step = static_cast<uint64_t>(input_.spec.step);
     const uint64_t first = static_cast<uint64_t>(input_.slice->first) + done * step;
-    auto* values = FlatVector::GetData<int64_t>(chunk.data[0]);
+    auto* values = duckdb::FlatVector::GetData<int64_t>(chunk.data[0]);
     for (idx_t row = 0; row < count; ++row) values[row] = static_cast<int64_t>(first + row * step);
     chunk.SetCardinality(count);
   }
@@ -84,12 +91,12 @@ class PhysicalInput : public PhysicalOperator {
   const Input input_;
 };
 
-class LogicalInput : public LogicalExtensionOperator {
+class LogicalInput : public duckdb::LogicalExtensionOperator {
  public:
   explicit LogicalInput(Input input) : input_(input) {}
 
   vector<ColumnBinding> GetColumnBindings() override { return input_.spec.bindings; }
-  PhysicalOperator& CreatePlan(ClientContext&, PhysicalPlanGenerator& generator) override {
+  PhysicalOperator& CreatePlan(ClientContext&, duckdb::PhysicalPlanGenerator& generator) override {
     return generator.Make<PhysicalInput>(input_, estimated_cardinality);
   }
 

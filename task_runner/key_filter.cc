@@ -14,6 +14,10 @@
 #include "engine/page_codec.h"
 
 namespace bobbin {
+
+using duckdb::FunctionData;
+using duckdb::UnifiedVectorFormat;
+
 namespace {
 
 using Words = std::array<int64_t, STANDARD_VECTOR_SIZE>;
@@ -21,7 +25,7 @@ using Words = std::array<int64_t, STANDARD_VECTOR_SIZE>;
 template <typename Integer>
 void widen(const UnifiedVectorFormat& format, idx_t count, int64_t* words) {
   const auto* values = reinterpret_cast<const Integer*>(format.data);
-  if (const sel_t* indexes = format.sel->data()) {
+  if (const duckdb::sel_t* indexes = format.sel->data()) {
     for (idx_t row = 0; row < count; ++row) words[row] = values[indexes[row]];
   } else {
     std::copy_n(values, count, words);
@@ -31,7 +35,7 @@ void widen(const UnifiedVectorFormat& format, idx_t count, int64_t* words) {
 /// A key sets three bits of one word, so a test costs one cache miss.
 struct BloomSpot {
   BloomSpot(int64_t key, size_t wordCount) {
-    const uint64_t hash = MurmurHash64(key);
+    const uint64_t hash = duckdb::MurmurHash64(key);
     word = hash & (wordCount - 1);
     mask = uint64_t{1} << (hash >> 58) | uint64_t{1} << (hash >> 52 & 63) | uint64_t{1} << (hash >> 46 & 63);
   }
@@ -54,24 +58,25 @@ struct FilterData : FunctionData {
   std::shared_ptr<FilterState> state;
 };
 
-void mayJoin(DataChunk& arguments, ExpressionState& expression, Vector& result) {
+void mayJoin(DataChunk& arguments, duckdb::ExpressionState& expression, Vector& result) {
   constexpr uint64_t kTrialRows = 250'000;
-  FilterState& state = *expression.expr.Cast<BoundFunctionExpression>().bind_info->Cast<FilterData>().state;
+  FilterState& state = *expression.expr.Cast<duckdb::BoundFunctionExpression>().bind_info->Cast<FilterData>().state;
   // A filter that drops little costs more than it saves.
   if (state.tested > kTrialRows && state.passed > state.tested / 4 * 3) {
-    result.SetVectorType(VectorType::CONSTANT_VECTOR);
-    ConstantVector::GetData<bool>(result)[0] = true;
+    result.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
+    duckdb::ConstantVector::GetData<bool>(result)[0] = true;
     return;
   }
   state.tested += arguments.size();
-  state.passed += state.keys->test(arguments.data[0], arguments.size(), FlatVector::GetData<bool>(result));
+  state.passed += state.keys->test(arguments.data[0], arguments.size(), duckdb::FlatVector::GetData<bool>(result));
 }
 
 Expr mayJoinExpression(Expr key, std::shared_ptr<const KeySet> keys) {
-  ScalarFunction function("may_join", {key->return_type}, LogicalType::BOOLEAN, mayJoin);
-  function.null_handling = FunctionNullHandling::SPECIAL_HANDLING;
-  return make_uniq<BoundFunctionExpression>(LogicalType::BOOLEAN, function, listOf(std::move(key)),
-                                            make_uniq<FilterData>(std::make_shared<FilterState>(std::move(keys))));
+  duckdb::ScalarFunction function("may_join", {key->return_type}, LogicalType::BOOLEAN, mayJoin);
+  function.null_handling = duckdb::FunctionNullHandling::SPECIAL_HANDLING;
+  return make_uniq<duckdb::BoundFunctionExpression>(
+      LogicalType::BOOLEAN, function, listOf(std::move(key)),
+      make_uniq<FilterData>(std::make_shared<FilterState>(std::move(keys))));
 }
 
 }  // namespace
@@ -82,7 +87,7 @@ KeySet::KeySet(const KeyFilterSpec& spec, TaskRun& run)
                  type_.id() == LogicalTypeId::BIGINT) {
   std::vector<int64_t> all;
   DataChunk chunk;
-  chunk.Initialize(Allocator::DefaultAllocator(), {type_});
+  chunk.Initialize(duckdb::Allocator::DefaultAllocator(), {type_});
   const std::shared_ptr<ExchangeSource> source = run.open(spec.input);
   while (std::optional<Page> page = source->read()) {
     run.bytesFetched += page->view().size();
@@ -107,9 +112,9 @@ void KeySet::toWords(Vector& keys, UnifiedVectorFormat& format, idx_t count, int
   keys.ToUnifiedFormat(count, format);
   if (!isInteger_) {
     Vector hashes(LogicalType::HASH, count);
-    VectorOperations::Hash(keys, hashes, count);
+    duckdb::VectorOperations::Hash(keys, hashes, count);
     hashes.Flatten(count);
-    std::memcpy(words, FlatVector::GetData(hashes), count * sizeof(hash_t));
+    std::memcpy(words, duckdb::FlatVector::GetData(hashes), count * sizeof(duckdb::hash_t));
   } else if (type_.id() == LogicalTypeId::BIGINT) {
     widen<int64_t>(format, count, words);
   } else {
@@ -174,21 +179,22 @@ void applyKeyFilter(Plan& slot, idx_t scanColumn, std::shared_ptr<const KeySet> 
   LogicalOperator* leaf = slot.get();
   while (!leaf->children.empty()) leaf = leaf->children[0].get();
   auto& get = leaf->Cast<LogicalGet>();
-  const ColumnIndex column = get.GetColumnIds()[scanColumn];
+  const duckdb::ColumnIndex column = get.GetColumnIds()[scanColumn];
   const LogicalType type = get.GetColumnType(column);
   if (!get.function.filter_pushdown) {
-    return insertAbove(
-        slot, make_uniq<LogicalFilter>(mayJoinExpression(columnRef(type, {get.table_index, scanColumn}), keys)));
+    return insertAbove(slot, make_uniq<duckdb::LogicalFilter>(
+                                 mayJoinExpression(columnRef(type, {get.table_index, scanColumn}), keys)));
   }
   if (const auto range = keys->range()) {
     // These only skip row groups.
     for (const auto& [comparison, bound] : {std::pair(ExpressionType::COMPARE_GREATERTHANOREQUALTO, range->first),
                                             std::pair(ExpressionType::COMPARE_LESSTHANOREQUALTO, range->second)}) {
-      get.table_filters.PushFilter(column, make_uniq<OptionalFilter>(make_uniq<ConstantFilter>(comparison, bound)));
+      get.table_filters.PushFilter(
+          column, make_uniq<duckdb::OptionalFilter>(make_uniq<duckdb::ConstantFilter>(comparison, bound)));
     }
   }
-  get.table_filters.PushFilter(column, make_uniq<ExpressionFilter>(mayJoinExpression(
-                                           make_uniq<BoundReferenceExpression>(type, 0), std::move(keys))));
+  get.table_filters.PushFilter(column, make_uniq<duckdb::ExpressionFilter>(mayJoinExpression(
+                                           make_uniq<duckdb::BoundReferenceExpression>(type, 0), std::move(keys))));
 }
 
 }  // namespace bobbin

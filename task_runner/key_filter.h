@@ -19,7 +19,7 @@ class KeySet {
 
  private:
   /// Integers as they are, and anything else by its hash.
-  void toWords(Vector& keys, UnifiedVectorFormat& format, idx_t count, int64_t* words) const;
+  void toWords(Vector& keys, duckdb::UnifiedVectorFormat& format, idx_t count, int64_t* words) const;
   void fill(const std::vector<int64_t>& words);
 
   const LogicalType type_;

@@ -5,57 +5,61 @@
 #include "task_runner/row_writer.h"
 
 namespace bobbin {
+
+using duckdb::ExecutionContext;
+using duckdb::PhysicalOperator;
+
 namespace {
 
-struct WriterState : LocalSinkState {
+struct WriterState : duckdb::LocalSinkState {
   std::unique_ptr<RowWriter> writer;
 };
 
 class PhysicalOutput : public PhysicalOperator {
  public:
-  PhysicalOutput(PhysicalPlan& plan, Output output)
-      : PhysicalOperator(plan, PhysicalOperatorType::EXTENSION, {LogicalType::BOOLEAN}, 0), output_(output) {}
+  PhysicalOutput(duckdb::PhysicalPlan& plan, Output output)
+      : PhysicalOperator(plan, duckdb::PhysicalOperatorType::EXTENSION, {LogicalType::BOOLEAN}, 0), output_(output) {}
 
   bool IsSink() const override { return true; }
   bool ParallelSink() const override { return !SinkOrderDependent(); }
   bool SinkOrderDependent() const override { return output_.run.sink.preserveOrderWithinPartition; }
   bool IsSource() const override { return true; }
-  SourceResultType GetData(ExecutionContext&, DataChunk&, OperatorSourceInput&) const override {
-    return SourceResultType::FINISHED;
+  duckdb::SourceResultType GetData(ExecutionContext&, DataChunk&, duckdb::OperatorSourceInput&) const override {
+    return duckdb::SourceResultType::FINISHED;
   }
 
-  unique_ptr<LocalSinkState> GetLocalSinkState(ExecutionContext& context) const override {
+  unique_ptr<duckdb::LocalSinkState> GetLocalSinkState(ExecutionContext& context) const override {
     auto state = make_uniq<WriterState>();
     state->writer = makeRowWriter(context.client, children[0].get().types, output_);
     return state;
   }
 
-  SinkResultType Sink(ExecutionContext&, DataChunk& chunk, OperatorSinkInput& input) const override {
+  duckdb::SinkResultType Sink(ExecutionContext&, DataChunk& chunk, duckdb::OperatorSinkInput& input) const override {
     const vector<string>& notNull = output_.spec.notNull;
     for (idx_t column = 0; column < notNull.size(); ++column) {
-      if (!notNull[column].empty() && VectorOperations::HasNull(chunk.data[column], chunk.size())) {
-        throw ConstraintException("NOT NULL constraint failed: %s", notNull[column]);
+      if (!notNull[column].empty() && duckdb::VectorOperations::HasNull(chunk.data[column], chunk.size())) {
+        throw duckdb::ConstraintException("NOT NULL constraint failed: %s", notNull[column]);
       }
     }
     output_.run.rowsOut += chunk.size();
     input.local_state.Cast<WriterState>().writer->add(chunk);
-    return SinkResultType::NEED_MORE_INPUT;
+    return duckdb::SinkResultType::NEED_MORE_INPUT;
   }
 
-  SinkCombineResultType Combine(ExecutionContext&, OperatorSinkCombineInput& input) const override {
+  duckdb::SinkCombineResultType Combine(ExecutionContext&, duckdb::OperatorSinkCombineInput& input) const override {
     input.local_state.Cast<WriterState>().writer->finish();
-    return SinkCombineResultType::FINISHED;
+    return duckdb::SinkCombineResultType::FINISHED;
   }
 
  private:
   const Output output_;
 };
 
-class LogicalOutput : public LogicalExtensionOperator {
+class LogicalOutput : public duckdb::LogicalExtensionOperator {
  public:
   explicit LogicalOutput(Output output) : output_(output) {}
 
-  PhysicalOperator& CreatePlan(ClientContext&, PhysicalPlanGenerator& generator) override {
+  PhysicalOperator& CreatePlan(ClientContext&, duckdb::PhysicalPlanGenerator& generator) override {
     PhysicalOperator& child = generator.CreatePlan(*children[0]);
     PhysicalOperator& sink = generator.Make<PhysicalOutput>(output_);
     sink.children.push_back(child);

@@ -8,6 +8,10 @@
 #include "thrift/protocol/TCompactProtocol.h"
 
 namespace bobbin {
+
+using duckdb::FlatVector;
+using duckdb::string_t;
+
 namespace {
 
 using duckdb_apache::thrift::transport::TTransport;
@@ -16,12 +20,14 @@ using Protocol = duckdb_apache::thrift::protocol::TCompactProtocolT<TTransport>;
 /// libduckdb leaves out Thrift's own memory buffer.
 struct ThriftBuffer : TTransport {
   uint32_t read_virt(uint8_t* into, uint32_t size) override {
-    const size_t count = bytes.copy(char_ptr_cast(into), size, position);
+    const size_t count = bytes.copy(duckdb::char_ptr_cast(into), size, position);
     position += count;
     return count;
   }
 
-  void write_virt(const uint8_t* from, uint32_t size) override { bytes.append(const_char_ptr_cast(from), size); }
+  void write_virt(const uint8_t* from, uint32_t size) override {
+    bytes.append(duckdb::const_char_ptr_cast(from), size);
+  }
 
   string bytes;
   size_t position = 0;

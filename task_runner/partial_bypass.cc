@@ -11,6 +11,11 @@
 #include "engine/partial_aggregates.h"
 
 namespace bobbin {
+
+using duckdb::ExpressionExecutor;
+using duckdb::OperatorState;
+using duckdb::PhysicalOperator;
+
 namespace {
 
 /// Tells by linear counting whether keys repeat.
@@ -22,7 +27,7 @@ class RepeatWatch {
     Vector hashes(LogicalType::HASH);
     keys.Hash(hashes);
     hashes.Flatten(keys.size());
-    for (const hash_t hash : std::span(FlatVector::GetData<hash_t>(hashes), keys.size())) {
+    for (const duckdb::hash_t hash : std::span(duckdb::FlatVector::GetData<duckdb::hash_t>(hashes), keys.size())) {
       bitsSet_ += bits_[hash % kBits] ? 0 : 1;
       bits_[hash % kBits] = true;
     }
@@ -46,13 +51,13 @@ class RepeatWatch {
 /// Computes an aggregate over each row by itself.
 class RowAggregate {
  public:
-  RowAggregate(ClientContext& context, const BoundAggregateExpression& call)
+  RowAggregate(ClientContext& context, const duckdb::BoundAggregateExpression& call)
       : call_(call),
         arguments_(context, call.children),
         filter_(context),
-        stride_(AlignValue(call.function.state_size(call.function))),
+        stride_(duckdb::AlignValue(call.function.state_size(call.function))),
         memory_(stride_ * STANDARD_VECTOR_SIZE),
-        arena_(Allocator::Get(context)) {
+        arena_(duckdb::Allocator::Get(context)) {
     if (call.filter) filter_.AddExpression(*call.filter);
     vector<LogicalType> types;
     for (const Expr& argument : call.children) types.push_back(argument->return_type);
@@ -60,16 +65,17 @@ class RowAggregate {
   }
 
   void compute(DataChunk& input, Vector& result) {
-    const AggregateFunction& function = call_.function;
+    const duckdb::AggregateFunction& function = call_.function;
     const idx_t rows = input.size();
     arena_.Reset();
     Vector states(LogicalType::POINTER);
     for (idx_t row = 0; row < rows; ++row)
-      function.initialize(function, FlatVector::GetData<data_ptr_t>(states)[row] = &memory_[row * stride_]);
+      function.initialize(function,
+                          duckdb::FlatVector::GetData<duckdb::data_ptr_t>(states)[row] = &memory_[row * stride_]);
     values_.Reset();
     if (!call_.children.empty()) arguments_.Execute(input, values_);
 
-    SelectionVector passing(STANDARD_VECTOR_SIZE);
+    duckdb::SelectionVector passing(STANDARD_VECTOR_SIZE);
     const idx_t counted = call_.filter ? filter_.SelectExpression(input, passing) : rows;
     Vector updated(states);
     if (counted < rows) {
@@ -77,20 +83,20 @@ class RowAggregate {
       updated.Slice(passing, counted);
       updated.Flatten(counted);
     }
-    AggregateInputData bound(call_.bind_info.get(), arena_);
+    duckdb::AggregateInputData bound(call_.bind_info.get(), arena_);
     if (counted > 0) function.update(values_.data.data(), bound, call_.children.size(), updated, counted);
     function.finalize(states, bound, result, rows, 0);
     if (function.destructor) function.destructor(states, bound, rows);
   }
 
  private:
-  const BoundAggregateExpression& call_;
+  const duckdb::BoundAggregateExpression& call_;
   ExpressionExecutor arguments_;
   ExpressionExecutor filter_;
   DataChunk values_;
   const idx_t stride_;
-  std::vector<data_t> memory_;
-  ArenaAllocator arena_;
+  std::vector<duckdb::data_t> memory_;
+  duckdb::ArenaAllocator arena_;
 };
 
 /// The partial step, over its input's columns: what it groups by, and the columns and then the calls that it outputs.
@@ -160,21 +166,21 @@ class BypassState : public OperatorState {
 
 class PhysicalBypass : public PhysicalOperator {
  public:
-  PhysicalBypass(PhysicalPlan& plan, PhysicalOperator& child, Step step, PartialBypass& bypass)
-      : PhysicalOperator(plan, PhysicalOperatorType::EXTENSION, child.types, child.estimated_cardinality),
+  PhysicalBypass(duckdb::PhysicalPlan& plan, PhysicalOperator& child, Step step, PartialBypass& bypass)
+      : PhysicalOperator(plan, duckdb::PhysicalOperatorType::EXTENSION, child.types, child.estimated_cardinality),
         step_(std::move(step)),
         bypass_(bypass) {
     children.push_back(child);
   }
 
   bool ParallelOperator() const override { return true; }
-  unique_ptr<OperatorState> GetOperatorState(ExecutionContext& context) const override {
+  unique_ptr<OperatorState> GetOperatorState(duckdb::ExecutionContext& context) const override {
     return make_uniq<BypassState>(context.client, step_, bypass_);
   }
-  OperatorResultType Execute(ExecutionContext&, DataChunk& input, DataChunk& chunk, GlobalOperatorState&,
-                             OperatorState& state) const override {
+  duckdb::OperatorResultType Execute(duckdb::ExecutionContext&, DataChunk& input, DataChunk& chunk,
+                                     duckdb::GlobalOperatorState&, OperatorState& state) const override {
     if (!state.Cast<BypassState>().divert(input)) chunk.Reference(input);
-    return OperatorResultType::NEED_MORE_INPUT;
+    return duckdb::OperatorResultType::NEED_MORE_INPUT;
   }
 
  private:
@@ -182,18 +188,18 @@ class PhysicalBypass : public PhysicalOperator {
   PartialBypass& bypass_;
 };
 
-class LogicalBypass : public LogicalExtensionOperator {
+class LogicalBypass : public duckdb::LogicalExtensionOperator {
  public:
   LogicalBypass(Step step, PartialBypass& bypass) : step_(std::move(step)), bypass_(bypass) {}
 
   vector<ColumnBinding> GetColumnBindings() override { return children[0]->GetColumnBindings(); }
-  void ResolveColumnBindings(ColumnBindingResolver& resolver, vector<ColumnBinding>& bindings) override {
-    LogicalExtensionOperator::ResolveColumnBindings(resolver, bindings);
+  void ResolveColumnBindings(duckdb::ColumnBindingResolver& resolver, vector<ColumnBinding>& bindings) override {
+    duckdb::LogicalExtensionOperator::ResolveColumnBindings(resolver, bindings);
     for (Exprs* list : {&step_.keys, &step_.columns, &step_.calls}) {
       for (Expr& expression : *list) resolver.VisitExpression(&expression);
     }
   }
-  PhysicalOperator& CreatePlan(ClientContext&, PhysicalPlanGenerator& generator) override {
+  PhysicalOperator& CreatePlan(ClientContext&, duckdb::PhysicalPlanGenerator& generator) override {
     return generator.Make<PhysicalBypass>(generator.CreatePlan(*children[0]), std::move(step_), bypass_);
   }
 
@@ -208,12 +214,12 @@ class LogicalBypass : public LogicalExtensionOperator {
 /// Diverted rows overtake the others, so a step that picks the first of each group cannot be bypassed.
 std::optional<Step> stepOf(LogicalOperator& root) {
   if (root.type == Op::LOGICAL_DISTINCT) {
-    const auto& distinct = root.Cast<LogicalDistinct>();
-    if (distinct.distinct_type != DistinctType::DISTINCT) return std::nullopt;
+    const auto& distinct = root.Cast<duckdb::LogicalDistinct>();
+    if (distinct.distinct_type != duckdb::DistinctType::DISTINCT) return std::nullopt;
     return Step{copyOf(distinct.distinct_targets), columnsOf(*root.children[0]), {}};
   }
   if (root.type != Op::LOGICAL_AGGREGATE_AND_GROUP_BY) return std::nullopt;
-  const auto& aggregate = root.Cast<LogicalAggregate>();
+  const auto& aggregate = root.Cast<duckdb::LogicalAggregate>();
   const auto needsOtherRows = [](const Expr& call) { return callOf(call).IsDistinct() || picksByRowOrder(call); };
   if (aggregate.grouping_sets.size() > 1 || std::ranges::any_of(aggregate.expressions, needsOtherRows))
     return std::nullopt;

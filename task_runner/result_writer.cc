@@ -5,6 +5,9 @@
 #include "task_runner/row_writer.h"
 
 namespace bobbin {
+
+using duckdb::StructValue;
+
 namespace {
 
 /// DuckDB's `to_json` would round DECIMAL and HUGEINT to doubles.
@@ -19,7 +22,9 @@ class JsonWriter {
   }
 
  private:
-  string textOf(const Value& value) const { return StringValue::Get(value.CastAs(context_, LogicalType::VARCHAR)); }
+  string textOf(const Value& value) const {
+    return duckdb::StringValue::Get(value.CastAs(context_, LogicalType::VARCHAR));
+  }
 
   template <typename WriteItem>
   void writeAll(std::string_view brackets, const vector<Value>& items, WriteItem writeItem) {
@@ -49,21 +54,21 @@ class JsonWriter {
     }
     switch (type.id()) {
       case LogicalTypeId::LIST:
-        return writeList(ListValue::GetChildren(value));
+        return writeList(duckdb::ListValue::GetChildren(value));
       case LogicalTypeId::ARRAY:
-        return writeList(ArrayValue::GetChildren(value));
+        return writeList(duckdb::ArrayValue::GetChildren(value));
       case LogicalTypeId::STRUCT:
-        if (StructType::IsUnnamed(type)) return writeList(StructValue::GetChildren(value));
+        if (duckdb::StructType::IsUnnamed(type)) return writeList(StructValue::GetChildren(value));
         return writeAll("{}", StructValue::GetChildren(value), [&](const Value& field, idx_t index) {
-          writeMember(StructType::GetChildName(type, index), field);
+          writeMember(duckdb::StructType::GetChildName(type, index), field);
         });
       case LogicalTypeId::MAP:
-        return writeAll("{}", MapValue::GetChildren(value), [&](const Value& entry, idx_t) {
+        return writeAll("{}", duckdb::MapValue::GetChildren(value), [&](const Value& entry, idx_t) {
           writeMember(textOf(StructValue::GetChildren(entry)[0]), StructValue::GetChildren(entry)[1]);
         });
       case LogicalTypeId::UNION:
-        return writeAll("{}", {UnionValue::GetValue(value)}, [&](const Value& member, idx_t) {
-          writeMember(UnionType::GetMemberName(type, UnionValue::GetTag(value)), member);
+        return writeAll("{}", {duckdb::UnionValue::GetValue(value)}, [&](const Value& member, idx_t) {
+          writeMember(duckdb::UnionType::GetMemberName(type, duckdb::UnionValue::GetTag(value)), member);
         });
       case LogicalTypeId::VARIANT:
         return write(value.CastAs(context_, LogicalType::JSON()));
@@ -97,13 +102,13 @@ class ResultWriter : public RowWriter {
     texts_.Reset();
     texts_.SetCardinality(chunk);
     for (idx_t column = 0; column < kinds_.size(); ++column)
-      VectorOperations::Cast(context_, chunk.data[column], texts_.data[column], chunk.size());
+      duckdb::VectorOperations::Cast(context_, chunk.data[column], texts_.data[column], chunk.size());
     const auto formats = texts_.ToUnifiedFormat();
     for (idx_t row = 0; row < chunk.size(); ++row) {
       for (idx_t column = 0; column < kinds_.size(); ++column) {
-        const UnifiedVectorFormat& format = formats[column];
+        const duckdb::UnifiedVectorFormat& format = formats[column];
         const idx_t index = format.sel->get_index(row);
-        const string_t& text = UnifiedVectorFormat::GetData<string_t>(format)[index];
+        const duckdb::string_t& text = duckdb::UnifiedVectorFormat::GetData<duckdb::string_t>(format)[index];
         appendCell(page_, format.validity.RowIsValid(index)
                               ? std::optional(std::string_view(text.GetData(), text.GetSize()))
                               : std::nullopt);

@@ -10,6 +10,10 @@
 #include "task_runner/parquet_parts.h"
 
 namespace bobbin {
+
+using duckdb::FlatVector;
+using duckdb::string_t;
+
 namespace {
 
 constexpr size_t kPageBytes = 256 * kKiB;
@@ -21,14 +25,14 @@ using PerRow = std::array<uint32_t, STANDARD_VECTOR_SIZE>;
 /// Byte strings that compare as the rows sort.
 Vector sortKeysOf(DataChunk& chunk, const vector<SortColumn>& keys) {
   DataChunk columns;
-  vector<OrderModifiers> modifiers;
+  vector<duckdb::OrderModifiers> modifiers;
   for (const SortColumn& key : keys) {
     columns.data.emplace_back(chunk.data[key.column]);
     modifiers.emplace_back(key.order, key.nulls);
   }
   columns.SetCardinality(chunk.size());
   Vector result(LogicalType::BLOB);
-  CreateSortKeyHelpers::CreateSortKey(columns, modifiers, result);
+  duckdb::CreateSortKeyHelpers::CreateSortKey(columns, modifiers, result);
   result.Flatten(chunk.size());
   return result;
 }
@@ -78,11 +82,11 @@ class PartitionWriter : public RowWriter {
   void partitionByHash(DataChunk& chunk, PerRow& partitions) {
     const vector<SortColumn>& keys = output_.spec.keys;
     Vector hashes(LogicalType::HASH);
-    VectorOperations::Hash(chunk.data[keys[0].column], hashes, chunk.size());
+    duckdb::VectorOperations::Hash(chunk.data[keys[0].column], hashes, chunk.size());
     for (idx_t key = 1; key < keys.size(); ++key)
-      VectorOperations::CombineHash(hashes, chunk.data[keys[key].column], chunk.size());
+      duckdb::VectorOperations::CombineHash(hashes, chunk.data[keys[key].column], chunk.size());
     hashes.Flatten(chunk.size());
-    const auto* values = FlatVector::GetData<hash_t>(hashes);
+    const auto* values = FlatVector::GetData<duckdb::hash_t>(hashes);
     // DuckDB's own tables use the same hash's bits, and would be left mostly empty if a partition fixed some of them.
     constexpr uint64_t kRemix = 0x9E3779B97F4A7C15;
     for (idx_t row = 0; row < chunk.size(); ++row) partitions[row] = (values[row] * kRemix >> 32) * count_ >> 32;
@@ -128,10 +132,10 @@ class SampleWriter : public RowWriter {
   explicit SampleWriter(Output output) : output_(output) {}
 
   void add(DataChunk& chunk) override {
-    SelectionVector picked(STANDARD_VECTOR_SIZE);
+    duckdb::SelectionVector picked(STANDARD_VECTOR_SIZE);
     idx_t count = 0;
     // Even gaps could fall in step with a pattern in the data.
-    for (; next_ < chunk.size(); next_ += 1 + MurmurHash64(++draws_) % (2 * stride_ - 1))
+    for (; next_ < chunk.size(); next_ += 1 + duckdb::MurmurHash64(++draws_) % (2 * stride_ - 1))
       picked.set_index(count++, next_);
     next_ -= chunk.size();
     if (count == 0) return;
@@ -142,13 +146,13 @@ class SampleWriter : public RowWriter {
     for (idx_t row = 0; row < count; ++row)
       keys_.emplace_back(viewOf(FlatVector::GetData<string_t>(keys)[row]).substr(0, kLongestKey));
     for (; keys_.size() > kMostKeys; stride_ *= 2) {
-      std::erase_if(keys_, [&](const string&) { return MurmurHash64(++draws_) % 2 == 0; });
+      std::erase_if(keys_, [&](const string&) { return duckdb::MurmurHash64(++draws_) % 2 == 0; });
     }
   }
 
   void finish() override {
     DataChunk sample;
-    sample.Initialize(Allocator::DefaultAllocator(), OutputSpec::sampleTypes());
+    sample.Initialize(duckdb::Allocator::DefaultAllocator(), OutputSpec::sampleTypes());
     for (idx_t row = 0; row < keys_.size(); ++row) {
       sample.SetValue(0, row, Value::BLOB_RAW(keys_[row]));
       sample.SetValue(1, row, Value::UBIGINT(stride_));

@@ -8,15 +8,18 @@
 #include "task_runner/parquet_parts.h"
 
 namespace bobbin {
+
+using duckdb::FileNameSegmentType;
+
 namespace {
 
 /// The pattern as text, with `counter` for each `{i}`.
-string textOf(const FilenamePattern& pattern, const string& counter) {
-  const vector<FileNameSegment> segments = pattern.SerializeSegments();
+string textOf(const duckdb::FilenamePattern& pattern, const string& counter) {
+  const vector<duckdb::FileNameSegment> segments = pattern.SerializeSegments();
   if (segments.empty())
     return pattern.SerializeBase().insert(pattern.SerializePos(), pattern.HasUUID() ? "{uuid}" : counter);
   string text;
-  for (const FileNameSegment& segment : segments) {
+  for (const duckdb::FileNameSegment& segment : segments) {
     switch (segment.type) {
       case FileNameSegmentType::LITERAL:
         text += segment.data;
@@ -35,11 +38,11 @@ string textOf(const FilenamePattern& pattern, const string& counter) {
   return text;
 }
 
-void redirect(LogicalCopyToFile& copy, const WriteSpec& write, TaskIndex task, JobFileSystem& files) {
+void redirect(duckdb::LogicalCopyToFile& copy, const WriteSpec& write, TaskIndex task, JobFileSystem& files) {
   const string root(JobFileSystem::kOutputRoot);
   copy.use_tmp_file = false;
   copy.per_thread_output = false;
-  copy.overwrite_mode = CopyOverwriteMode::COPY_OVERWRITE_OR_IGNORE;
+  copy.overwrite_mode = duckdb::CopyOverwriteMode::COPY_OVERWRITE_OR_IGNORE;
   if (write.numberTasks) {
     // Padded, so that names sort as the rows did.
     copy.filename_pattern.SetFilenamePattern(textOf(copy.filename_pattern, fmt::format("{:05}_{{i}}", task)));
@@ -116,7 +119,7 @@ void Stage::finish(int64_t rows) {
 }
 
 void runCopy(Engine& engine, Plan plan, Output output) {
-  redirect(plan->Cast<LogicalCopyToFile>(), output.spec.write, output.run.sink.id.task, engine.files());
+  redirect(plan->Cast<duckdb::LogicalCopyToFile>(), output.spec.write, output.run.sink.id.task, engine.files());
   if (output.spec.kind == OutputSpec::Kind::Part) {
     output.run.rowsOut = copyTo(engine, std::move(plan), [&](const string&) { return makePartWriter(output); });
     return;

@@ -19,10 +19,10 @@ namespace {
 constexpr idx_t kRowsWorthThreads = DEFAULT_ROW_GROUP_SIZE;
 
 void keepKeyRange(LogicalGet& get, const InputSlice& slice) {
-  const ColumnIndex column = get.GetColumnIds()[slice.keyColumn];
+  const duckdb::ColumnIndex column = get.GetColumnIds()[slice.keyColumn];
   const auto require = [&](ExpressionType comparison, int64_t bound) {
     get.table_filters.PushFilter(
-        column, make_uniq<ConstantFilter>(comparison, Value::Numeric(get.GetColumnType(column), bound)));
+        column, make_uniq<duckdb::ConstantFilter>(comparison, Value::Numeric(get.GetColumnType(column), bound)));
   };
   if (slice.first != INT64_MIN) require(ExpressionType::COMPARE_GREATERTHANOREQUALTO, slice.first);
   if (slice.last != INT64_MAX) require(ExpressionType::COMPARE_LESSTHANOREQUALTO, slice.last);
@@ -107,10 +107,10 @@ void TaskExecutor::restoreDynamicFilters(Plan& plan) {
   ClientContext& context = engine_.context();
   // This pass would also turn a LIMIT into a top-N, and lose the sort's projection in doing so.
   if (!anyOperator(*plan, [](LogicalOperator& op) { return op.type == Op::LOGICAL_LIMIT; }))
-    plan = TopN(context).Optimize(std::move(plan));
-  const shared_ptr<Binder> binder = Binder::CreateBinder(context);
-  Optimizer optimizer(*binder, context);
-  JoinFilterPushdownOptimizer(optimizer).VisitOperator(*plan);
+    plan = duckdb::TopN(context).Optimize(std::move(plan));
+  const shared_ptr<duckdb::Binder> binder = duckdb::Binder::CreateBinder(context);
+  duckdb::Optimizer optimizer(*binder, context);
+  duckdb::JoinFilterPushdownOptimizer(optimizer).VisitOperator(*plan);
 }
 
 }  // namespace bobbin

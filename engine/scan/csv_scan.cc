@@ -8,6 +8,12 @@
 #include "engine/scan/formats.h"
 
 namespace bobbin {
+
+using duckdb::CSVReaderOptions;
+using duckdb::MultiFileBindData;
+using duckdb::NewLineIdentifier;
+using duckdb::ReadCSVData;
+
 namespace {
 
 /// Reader options with the columns that they give.
@@ -17,12 +23,12 @@ struct PinnedCsv {
   vector<LogicalType> types;
 
   string packed() const {
-    return pack(SerializedCSVReaderOptions(options, {}), static_cast<uint8_t>(options.thousands_separator),
+    return pack(duckdb::SerializedCSVReaderOptions(options, {}), static_cast<uint8_t>(options.thousands_separator),
                 options.auto_type_candidates, options.user_defined_parameters, names, types);
   }
 
   static PinnedCsv from(ClientContext& context, const string& bytes) {
-    SerializedCSVReaderOptions stored;
+    duckdb::SerializedCSVReaderOptions stored;
     CSVReaderOptions& options = stored.options;
     uint8_t thousands = 0;
     PinnedCsv pinned;
@@ -34,9 +40,10 @@ struct PinnedCsv {
   }
 };
 
-struct CsvInterface : CSVMultiFileInfo {
-  shared_ptr<BaseFileReader> CreateReader(ClientContext& context, GlobalTableFunctionState& global,
-                                          const OpenFileInfo& file, idx_t, const MultiFileBindData& scan) override {
+struct CsvInterface : duckdb::CSVMultiFileInfo {
+  shared_ptr<duckdb::BaseFileReader> CreateReader(ClientContext& context, duckdb::GlobalTableFunctionState& global,
+                                                  const duckdb::OpenFileInfo& file, idx_t,
+                                                  const MultiFileBindData& scan) override {
     const Fragment& fragment = TaskScan::fragmentOf(scan, file);
     auto& csv = scan.bind_data->Cast<ReadCSVData>();
     PinnedCsv pinned = fragment.dialect.empty() ? PinnedCsv{csv.options, scan.names, scan.types}
@@ -50,21 +57,22 @@ struct CsvInterface : CSVMultiFileInfo {
       options.dialect_options.skip_rows = {0, true};
       options.dialect_options.rows_until_header = 0;
     }
-    return make_shared_ptr<CSVFileScan>(context, JobFileSystem::viewOf(fragment), options, scan.file_options,
-                                        pinned.names, pinned.types, csv.csv_schema,
-                                        global.Cast<CSVGlobalState>().SingleThreadedRead(), nullptr, false);
+    return make_shared_ptr<duckdb::CSVFileScan>(
+        context, JobFileSystem::viewOf(fragment), options, scan.file_options, pinned.names, pinned.types,
+        csv.csv_schema, global.Cast<duckdb::CSVGlobalState>().SingleThreadedRead(), nullptr, false);
   }
   using CSVMultiFileInfo::CreateReader;
 };
 
 CsvDialect dialectOf(const PinnedCsv& pinned, const string& path) {
   const CSVReaderOptions& options = pinned.options;
-  const DialectOptions& dialect = options.dialect_options;
-  const CSVStateMachineOptions& syntax = dialect.state_machine_options;
+  const duckdb::DialectOptions& dialect = options.dialect_options;
+  const duckdb::CSVStateMachineOptions& syntax = dialect.state_machine_options;
   const char quote = syntax.quote.GetValue();
   const char escape = syntax.escape.GetValue();
   const NewLineIdentifier newLine = syntax.new_line.GetValue();
-  const bool splittable = !isCompressed(path, options.compression) && StringUtil::CIEquals(options.encoding, "utf-8") &&
+  const bool splittable = !isCompressed(path, options.compression) &&
+                          duckdb::StringUtil::CIEquals(options.encoding, "utf-8") &&
                           syntax.delimiter.GetValue().size() == 1 && (escape == '\0' || escape == quote) &&
                           syntax.comment.GetValue() == '\0' &&
                           (newLine == NewLineIdentifier::SINGLE_N || newLine == NewLineIdentifier::CARRY_ON);
@@ -78,7 +86,7 @@ std::optional<CsvDialect> csvDialectOf(ClientContext& context, MultiFileBindData
                                        const string& path, bool sniff) {
   auto& csv = scan.bind_data->Cast<ReadCSVData>();
   if (fileIndex < scan.union_readers.size()) {
-    const auto& sniffed = scan.union_readers[fileIndex]->Cast<CSVUnionData>();
+    const auto& sniffed = scan.union_readers[fileIndex]->Cast<duckdb::CSVUnionData>();
     return dialectOf({sniffed.options, sniffed.names, sniffed.types}, path);
   }
   CSVReaderOptions options = csv.options;
@@ -89,8 +97,8 @@ std::optional<CsvDialect> csvDialectOf(ClientContext& context, MultiFileBindData
     return isDecided && options.auto_detect ? std::optional(dialectOf({options, scan.names, scan.types}, path))
                                             : std::nullopt;
   options.auto_detect = !isDecided;
-  CSVFileScan reader(context, path, options, scan.file_options, scan.names, scan.types, csv.csv_schema, false, nullptr,
-                     false);
+  duckdb::CSVFileScan reader(context, path, options, scan.file_options, scan.names, scan.types, csv.csv_schema, false,
+                             nullptr, false);
   return dialectOf({reader.options, reader.GetNames(), reader.GetTypes()}, path);
 }
 
@@ -111,7 +119,7 @@ void restoreCsv(ClientContext& context, const string& description, TaskScan& sca
   auto csv = make_uniq<ReadCSVData>();
   csv->options = pinned.options;
   // Reading in pieces has to guess where records begin, which one thread has no need to.
-  csv->options.parallel = csv->options.parallel && TaskScheduler::GetScheduler(context).NumberOfThreads() > 1;
+  csv->options.parallel = csv->options.parallel && duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads() > 1;
   if (!pinned.names.empty()) csv->csv_schema.Initialize(pinned.names, pinned.types, schemaPath);
   scan.interface = make_uniq<CsvInterface>();
   scan.bind_data = std::move(csv);

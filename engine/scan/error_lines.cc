@@ -30,7 +30,7 @@ string withLineInWholeFile(string message, const vector<Fragment>& fragments, Jo
       // DuckDB counts values, not lines, and one too many for a syntax error.
       const uint64_t value = number - (mentions("Malformed JSON") ? 1 : 0);
       try {
-        return isCompressed(fragment.path, FileCompressionType::AUTO_DETECT)
+        return isCompressed(fragment.path, duckdb::FileCompressionType::AUTO_DETECT)
                    ? value
                    : lineOfValue(*files.openObject(fragment.path), fragment.begin, value);
       } catch (const std::exception&) {

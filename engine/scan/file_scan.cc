@@ -3,6 +3,9 @@
 #include "engine/scan/formats.h"
 
 namespace bobbin {
+
+using duckdb::FileCompressionType;
+
 namespace {
 
 struct ScanDescription {
@@ -11,44 +14,45 @@ struct ScanDescription {
   idx_t tableIndex = 0;
   vector<LogicalType> types;
   vector<string> names;
-  vector<ColumnIndex> columns;
+  vector<duckdb::ColumnIndex> columns;
   vector<idx_t> projection;
-  TableFilterSet filters;
+  duckdb::TableFilterSet filters;
   /// The reader's schema, where the plan's may have been renamed.
   vector<LogicalType> readerTypes;
   vector<string> readerNames;
   vector<string> tableColumns;
-  MultiFileOptions fileOptions;
+  duckdb::MultiFileOptions fileOptions;
   string filenameColumn;
-  MultiFileReaderBindData readerBind;
+  duckdb::MultiFileReaderBindData readerBind;
   string ofFormat;
 
   BOBBIN_FIELDS(ScanDescription, format, function, tableIndex, types, names, columns, projection, filters, readerTypes,
                 readerNames, tableColumns, fileOptions, filenameColumn, readerBind, ofFormat)
 };
 
-void readAndCount(ClientContext& context, TableFunctionInput& input, DataChunk& chunk) {
+void readAndCount(ClientContext& context, duckdb::TableFunctionInput& input, DataChunk& chunk) {
   const auto& scan = input.bind_data->Cast<TaskScan>();
   scan.read(context, input, chunk);
   *scan.rowsRead += chunk.size();
 }
 
-shared_ptr<MultiFileList> listOfFiles(const vector<Fragment>& fragments) {
-  vector<OpenFileInfo> files;
+shared_ptr<duckdb::MultiFileList> listOfFiles(const vector<Fragment>& fragments) {
+  vector<duckdb::OpenFileInfo> files;
   for (const Fragment& fragment : fragments) {
-    OpenFileInfo file(fragment.path);
-    file.extended_info = make_shared_ptr<ExtendedOpenFileInfo>();
+    duckdb::OpenFileInfo file(fragment.path);
+    file.extended_info = make_shared_ptr<duckdb::ExtendedOpenFileInfo>();
     file.extended_info->options[TaskScan::kFragmentIndex] = Value::UBIGINT(files.size());
     files.push_back(file);
   }
-  return make_shared_ptr<SimpleMultiFileList>(std::move(files));
+  return make_shared_ptr<duckdb::SimpleMultiFileList>(std::move(files));
 }
 
 }  // namespace
 
 bool isCompressed(const string& path, FileCompressionType option) {
   if (option != FileCompressionType::AUTO_DETECT) return option != FileCompressionType::UNCOMPRESSED;
-  return IsFileCompressed(path, FileCompressionType::GZIP) || IsFileCompressed(path, FileCompressionType::ZSTD);
+  return duckdb::IsFileCompressed(path, FileCompressionType::GZIP) ||
+         duckdb::IsFileCompressed(path, FileCompressionType::ZSTD);
 }
 
 std::optional<FileFormat> formatOf(const LogicalGet& get) {
@@ -60,7 +64,7 @@ std::optional<FileFormat> formatOf(const LogicalGet& get) {
 }
 
 string describeScan(LogicalGet& get) {
-  auto& scan = get.bind_data->Cast<MultiFileBindData>();
+  auto& scan = get.bind_data->Cast<duckdb::MultiFileBindData>();
   const FileFormat format = formatOf(get).value();
   const auto describe = format == FileFormat::Parquet ? describeParquet
                         : format == FileFormat::Csv   ? describeCsv
@@ -75,22 +79,23 @@ unique_ptr<LogicalGet> restoreScan(ClientContext& context, const string& descrip
                                    std::atomic<uint64_t>& rowsRead) {
   ScanDescription pinned;
   unpack(context, description, pinned);
-  TableFunction function = Catalog::GetSystemCatalog(context)
-                               .GetEntry<TableFunctionCatalogEntry>(context, DEFAULT_SCHEMA, pinned.function)
-                               .functions.GetFunctionByOffset(0);
+  duckdb::TableFunction function =
+      duckdb::Catalog::GetSystemCatalog(context)
+          .GetEntry<duckdb::TableFunctionCatalogEntry>(context, DEFAULT_SCHEMA, pinned.function)
+          .functions.GetFunctionByOffset(0);
   auto scan = make_uniq<TaskScan>();
   scan->fragments = fragments;
   scan->rowsRead = &rowsRead;
   scan->read = std::exchange(function.function, readAndCount);
   scan->file_list = listOfFiles(fragments);
-  scan->multi_file_reader = MultiFileReader::Create(function);
+  scan->multi_file_reader = duckdb::MultiFileReader::Create(function);
   scan->file_options = pinned.fileOptions;
   scan->file_options.filename_column = pinned.filenameColumn;
   scan->reader_bind = pinned.readerBind;
   scan->types = pinned.readerTypes;
   scan->names = pinned.readerNames;
   scan->table_columns = pinned.tableColumns;
-  scan->columns = MultiFileColumnDefinition::ColumnsFromNamesAndTypes(scan->names, scan->types);
+  scan->columns = duckdb::MultiFileColumnDefinition::ColumnsFromNamesAndTypes(scan->names, scan->types);
   const auto restore = pinned.format == FileFormat::Parquet ? restoreParquet
                        : pinned.format == FileFormat::Csv   ? restoreCsv
                                                             : restoreJson;
@@ -99,7 +104,7 @@ unique_ptr<LogicalGet> restoreScan(ClientContext& context, const string& descrip
   function.cardinality = nullptr;
   function.statistics = nullptr;
 
-  virtual_column_map_t virtualColumns = function.get_virtual_columns(context, scan.get());
+  duckdb::virtual_column_map_t virtualColumns = function.get_virtual_columns(context, scan.get());
   auto get = make_uniq<LogicalGet>(pinned.tableIndex, function, std::move(scan), pinned.types, pinned.names,
                                    std::move(virtualColumns));
   get->SetColumnIds(std::move(pinned.columns));

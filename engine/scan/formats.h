@@ -7,16 +7,16 @@
 // `bind_data` from that, in a TaskScan whose other fields are filled.
 namespace bobbin {
 
-struct TaskScan : MultiFileBindData {
+struct TaskScan : duckdb::MultiFileBindData {
   /// DuckDB may drop files from the list, so each entry carries its fragment's index.
   static constexpr const char* kFragmentIndex = "bobbin_fragment";
 
-  static const Fragment& fragmentOf(const MultiFileBindData& scan, const OpenFileInfo& file) {
-    return scan.Cast<TaskScan>().fragments[UBigIntValue::Get(file.extended_info->options.at(kFragmentIndex))];
+  static const Fragment& fragmentOf(const duckdb::MultiFileBindData& scan, const duckdb::OpenFileInfo& file) {
+    return scan.Cast<TaskScan>().fragments[duckdb::UBigIntValue::Get(file.extended_info->options.at(kFragmentIndex))];
   }
 
   vector<Fragment> fragments;
-  table_function_t read = nullptr;
+  duckdb::table_function_t read = nullptr;
   std::atomic<uint64_t>* rowsRead = nullptr;
 };
 
@@ -41,12 +41,12 @@ struct CsvDialect {
 };
 
 /// Nothing if the file is left to be sniffed by the task that reads it, unless `sniff` asks to do that now.
-std::optional<CsvDialect> csvDialectOf(ClientContext& context, MultiFileBindData& scan, idx_t fileIndex,
+std::optional<CsvDialect> csvDialectOf(ClientContext& context, duckdb::MultiFileBindData& scan, idx_t fileIndex,
                                        const string& path, bool sniff);
 
 /// Whether the file is plain text with one JSON value to a line.
-bool isJsonLines(ClientContext& context, MultiFileBindData& scan, const string& path);
+bool isJsonLines(ClientContext& context, duckdb::MultiFileBindData& scan, const string& path);
 
-bool isCompressed(const string& path, FileCompressionType option);
+bool isCompressed(const string& path, duckdb::FileCompressionType option);
 
 }  // namespace bobbin

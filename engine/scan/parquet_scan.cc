@@ -4,10 +4,17 @@
 #include "parquet_multi_file_info.hpp"
 
 namespace bobbin {
+
+using duckdb::GlobalTableFunctionState;
+using duckdb::LocalTableFunctionState;
+using duckdb::ParquetOptions;
+using duckdb::ParquetOptionsSerialization;
+using duckdb::ParquetReader;
+
 namespace {
 
 struct ReaderState : LocalTableFunctionState {
-  ParquetReaderScanState scan;
+  duckdb::ParquetReaderScanState scan;
 };
 
 /// Reads a range of row groups.
@@ -40,11 +47,12 @@ class RowGroupReader : public ParquetReader {
   const idx_t end_;
 };
 
-struct ParquetInterface : ParquetMultiFileInfo {
+struct ParquetInterface : duckdb::ParquetMultiFileInfo {
   explicit ParquetInterface(ParquetOptions options) : options(std::move(options)) {}
 
-  shared_ptr<BaseFileReader> CreateReader(ClientContext& context, GlobalTableFunctionState&, const OpenFileInfo& file,
-                                          idx_t, const MultiFileBindData& scan) override {
+  shared_ptr<duckdb::BaseFileReader> CreateReader(ClientContext& context, GlobalTableFunctionState&,
+                                                  const duckdb::OpenFileInfo& file, idx_t,
+                                                  const duckdb::MultiFileBindData& scan) override {
     try {
       return make_shared_ptr<RowGroupReader>(context, TaskScan::fragmentOf(scan, file), options);
     } catch (const std::exception& error) {
@@ -53,11 +61,13 @@ struct ParquetInterface : ParquetMultiFileInfo {
   }
   using ParquetMultiFileInfo::CreateReader;
 
-  unique_ptr<LocalTableFunctionState> InitializeLocalState(ExecutionContext&, GlobalTableFunctionState&) override {
+  unique_ptr<LocalTableFunctionState> InitializeLocalState(duckdb::ExecutionContext&,
+                                                           GlobalTableFunctionState&) override {
     return make_uniq<ReaderState>();
   }
 
-  optional_idx MaxThreads(const MultiFileBindData&, const MultiFileGlobalState&, FileExpandResult) override {
+  duckdb::optional_idx MaxThreads(const duckdb::MultiFileBindData&, const duckdb::MultiFileGlobalState&,
+                                  duckdb::FileExpandResult) override {
     return {};
   }
 
@@ -70,8 +80,8 @@ ParquetOptions parquetOptionsOf(const LogicalGet& get) {
   // The bind data's type is private to DuckDB, but its serialisation ends with the options.
   ParquetOptions options;
   const string bytes =
-      packWith([&](Serializer& out) { get.function.serialize(out, get.bind_data.get(), get.function); });
-  unpackWith(nullptr, bytes, [&](Deserializer& in) {
+      packWith([&](duckdb::Serializer& out) { get.function.serialize(out, get.bind_data.get(), get.function); });
+  unpackWith(nullptr, bytes, [&](duckdb::Deserializer& in) {
     in.ReadProperty<vector<string>>(100, "files");
     in.ReadProperty<vector<LogicalType>>(101, "types");
     in.ReadProperty<vector<string>>(102, "names");
@@ -79,7 +89,7 @@ ParquetOptions parquetOptionsOf(const LogicalGet& get) {
     in.ReadProperty<vector<string>>(104, "table_columns");
   });
   const auto nanOption = get.named_parameters.find("can_have_nan");
-  options.can_have_nan = nanOption != get.named_parameters.end() && BooleanValue::Get(nanOption->second);
+  options.can_have_nan = nanOption != get.named_parameters.end() && duckdb::BooleanValue::Get(nanOption->second);
   return options;
 }
 
@@ -93,7 +103,7 @@ void restoreParquet(ClientContext& context, const string& description, TaskScan&
   ParquetOptions& options = pinned.parquet_options;
   unpack(context, description, pinned, options.can_have_nan);
   scan.interface = make_uniq<ParquetInterface>(options);
-  scan.bind_data = scan.interface->InitializeBindData(scan, make_uniq<ParquetFileReaderOptions>(options));
+  scan.bind_data = scan.interface->InitializeBindData(scan, make_uniq<duckdb::ParquetFileReaderOptions>(options));
   if (options.schema.empty()) return;
   // The `schema` option maps columns by field id. Binding it opens no file.
   vector<LogicalType> types;

@@ -5,6 +5,6 @@
 
 namespace bobbin {
 
-ParquetOptions parquetOptionsOf(const LogicalGet& get);
+duckdb::ParquetOptions parquetOptionsOf(const LogicalGet& get);
 
 }  // namespace bobbin

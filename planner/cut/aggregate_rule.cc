@@ -6,6 +6,9 @@
 #include "planner/cut/rules.h"
 
 namespace bobbin {
+
+using duckdb::LogicalAggregate;
+
 namespace {
 
 /// One pass of one aggregate.
@@ -52,7 +55,8 @@ class AggregateRule {
   Exprs commonGroups() const {
     Exprs groups;
     for (idx_t index = 0; index < aggregate_.groups.size(); ++index) {
-      if (std::ranges::all_of(aggregate_.grouping_sets, [&](const GroupingSet& set) { return set.contains(index); })) {
+      if (std::ranges::all_of(aggregate_.grouping_sets,
+                              [&](const duckdb::GroupingSet& set) { return set.contains(index); })) {
         groups.push_back(aggregate_.groups[index]->Copy());
       }
     }
@@ -97,8 +101,8 @@ class AggregateRule {
       expression = columnRef(columns.back()->return_type, {index, columns.size() - 1});
     };
     std::ranges::for_each(aggregate_.groups, pullDown);
-    for (Expr& call : aggregate_.expressions) ExpressionIterator::EnumerateChildren(*call, pullDown);
-    insertAbove(child_, make_uniq<LogicalProjection>(index, std::move(columns)));
+    for (Expr& call : aggregate_.expressions) duckdb::ExpressionIterator::EnumerateChildren(*call, pullDown);
+    insertAbove(child_, make_uniq<duckdb::LogicalProjection>(index, std::move(columns)));
     return true;
   }
 
@@ -107,7 +111,7 @@ class AggregateRule {
       return callOf(call).IsDistinct() && !callOf(call).order_bys && !call->IsVolatile();
     };
     if (!std::ranges::all_of(aggregate_.expressions, ignoresRepeats)) return cutter_.cutByHash(child_, flow, keys);
-    insertAbove(child_, make_uniq<LogicalDistinct>(columnsOf(*child_), DistinctType::DISTINCT));
+    insertAbove(child_, make_uniq<duckdb::LogicalDistinct>(columnsOf(*child_), duckdb::DistinctType::DISTINCT));
     cutter_.graph().remarks(*child_).label = "partial distinct";
     return cutter_.cutAfterPartial(child_, flow, keys);
   }
@@ -153,7 +157,7 @@ class AggregateRule {
     const auto groupings = columns.begin() + static_cast<ptrdiff_t>(groupCount);
     std::rotate(groupings, groupings + static_cast<ptrdiff_t>(wantedGroupings) + 1, columns.end());
     columns.pop_back();
-    insertAbove(slot_, make_uniq<LogicalProjection>(projectionIndex, std::move(columns)));
+    insertAbove(slot_, make_uniq<duckdb::LogicalProjection>(projectionIndex, std::move(columns)));
   }
 
   Cutter& cutter_;

@@ -10,6 +10,9 @@
 #include "duckdb/planner/expression/bound_constant_expression.hpp"
 
 namespace bobbin {
+
+using duckdb::BoundAggregateExpression;
+
 namespace {
 
 bool isOneOf(const string& name, std::initializer_list<std::string_view> names) {
@@ -18,11 +21,11 @@ bool isOneOf(const string& name, std::initializer_list<std::string_view> names) 
 
 /// Binds a built-in function; null if it does not take these arguments.
 Expr bindAggregate(ClientContext& context, const string& name, Exprs arguments, Expr filter = nullptr) {
-  auto& entry =
-      Catalog::GetSystemCatalog(context).GetEntry<AggregateFunctionCatalogEntry>(context, DEFAULT_SCHEMA, name);
-  FunctionBinder binder(context);
-  ErrorData error;
-  const optional_idx best = binder.BindFunction(name, entry.functions, arguments, error);
+  auto& entry = duckdb::Catalog::GetSystemCatalog(context).GetEntry<duckdb::AggregateFunctionCatalogEntry>(
+      context, DEFAULT_SCHEMA, name);
+  duckdb::FunctionBinder binder(context);
+  duckdb::ErrorData error;
+  const duckdb::optional_idx best = binder.BindFunction(name, entry.functions, arguments, error);
   if (!best.IsValid()) return nullptr;
   return binder.BindAggregateFunction(entry.functions.GetFunctionByOffset(best.GetIndex()), std::move(arguments),
                                       std::move(filter));
@@ -48,9 +51,9 @@ class Splitter {
     if (!isOneOf(name, {"first", "last", "arbitrary"})) return nullptr;
     // These keep a NULL, so the NULL of a task that saw no row must be told from a real one.
     Expr value = add(aggregate.Copy());
-    Expr sawRows = make_uniq<BoundComparisonExpression>(
+    Expr sawRows = make_uniq<duckdb::BoundComparisonExpression>(
         ExpressionType::COMPARE_GREATERTHAN, add(bindAggregate(context_, "count_star", {}, filterOf(aggregate))),
-        make_uniq<BoundConstantExpression>(Value::BIGINT(0)));
+        make_uniq<duckdb::BoundConstantExpression>(Value::BIGINT(0)));
     return bindAggregate(context_, name, listOf(std::move(value)), std::move(sawRows));
   }
 
@@ -70,8 +73,8 @@ class Splitter {
     const bool wantsLeast = isOneOf(name, {"arg_min", "argmin", "min_by", "arg_min_null"});
     const Expression& key = *aggregate.children[1];
     const bool mayCollate = key.return_type.id() == LogicalTypeId::VARCHAR &&
-                            (!StringType::GetCollation(key.return_type).empty() ||
-                             !DBConfig::GetSetting<DefaultCollationSetting>(context_).empty());
+                            (!duckdb::StringType::GetCollation(key.return_type).empty() ||
+                             !duckdb::DBConfig::GetSetting<duckdb::DefaultCollationSetting>(context_).empty());
     if ((!wantsLeast && !isOneOf(name, {"arg_max", "argmax", "max_by", "arg_max_null"})) || mayCollate ||
         aggregate.IsVolatile())
       return nullptr;
@@ -92,8 +95,8 @@ class Splitter {
 
 Expr both(Expr filter, Expr condition) {
   if (!filter) return condition;
-  return make_uniq<BoundConjunctionExpression>(ExpressionType::CONJUNCTION_AND, std::move(filter),
-                                               std::move(condition));
+  return make_uniq<duckdb::BoundConjunctionExpression>(ExpressionType::CONJUNCTION_AND, std::move(filter),
+                                                       std::move(condition));
 }
 
 std::optional<AggregateSplit> splitAggregates(ClientContext& context, const Exprs& calls, idx_t partialIndex) {

@@ -18,7 +18,7 @@ using Kind = OutputSpec::Kind;
 string describeOutput(const Destination& destination) {
   constexpr size_t kLongestKey = 60;
   std::vector<string> keys;
-  for (const BoundOrderByNode& key : destination.keys) {
+  for (const duckdb::BoundOrderByNode& key : destination.keys) {
     const string name = key.expression->GetName();
     keys.push_back(name.size() > kLongestKey || name.starts_with("#[") ? fmt::format("key {}", keys.size() + 1) : name);
   }
@@ -63,14 +63,14 @@ string defaultLabel(LogicalOperator& op) {
     case Op::LOGICAL_EXPRESSION_GET:
       return "values";
     default:
-      return StringUtil::Replace(toLower(op.GetName()), "_", " ");
+      return duckdb::StringUtil::Replace(toLower(op.GetName()), "_", " ");
   }
 }
 
 BlockOutput estimateOutput(const BlockSpec& block, uint64_t rows, const vector<LogicalType>& types) {
   constexpr uint64_t kMostRows = uint64_t{1} << 40;
   uint64_t bytes = 0;
-  for (const LogicalType& type : types) bytes += std::min(rows, kMostRows) * GetTypeIdSize(type.InternalType());
+  for (const LogicalType& type : types) bytes += std::min(rows, kMostRows) * duckdb::GetTypeIdSize(type.InternalType());
   return {block.id, rows, std::vector(block.partitionCount, bytes / block.partitionCount),
           std::vector(block.tasks.size(), bytes / block.tasks.size())};
 }
@@ -80,7 +80,7 @@ BlockOutput estimateOutput(const BlockSpec& block, uint64_t rows, const vector<L
 Destination Destination::hash(const Exprs& keys, uint32_t partitions) {
   Destination destination{.kind = Kind::Hash, .partitions = partitions};
   for (const Expr& key : keys)
-    destination.keys.emplace_back(OrderType::ASCENDING, OrderByNullType::NULLS_LAST, key->Copy());
+    destination.keys.emplace_back(duckdb::OrderType::ASCENDING, duckdb::OrderByNullType::NULLS_LAST, key->Copy());
   return destination;
 }
 
@@ -119,7 +119,7 @@ OutputSpec BlockGraph::addKeys(Plan& plan, Destination& destination) {
                     destination.notNull,
                     destination.write,
                     destination.followsPartialStep};
-  for (BoundOrderByNode& key : destination.keys) {
+  for (duckdb::BoundOrderByNode& key : destination.keys) {
     const idx_t column =
         std::ranges::find_if(columns, [&](const Expr& each) { return each->Equals(*key.expression); }) -
         columns.begin();
@@ -127,7 +127,7 @@ OutputSpec BlockGraph::addKeys(Plan& plan, Destination& destination) {
     output.keys.push_back({column, key.type, key.null_order});
   }
   if (columns.size() > output.storedColumns)
-    insertAbove(plan, make_uniq<LogicalProjection>(context_.binder.GenerateTableIndex(), std::move(columns)));
+    insertAbove(plan, make_uniq<duckdb::LogicalProjection>(context_.binder.GenerateTableIndex(), std::move(columns)));
   return output;
 }
 
@@ -155,7 +155,7 @@ vector<InputSpec> BlockGraph::takeInputs(Plan& plan) {
     if (const Input* input = Input::from(*slot)) {
       inputs.push_back(input->spec);
       inputs.back().position = position;
-      Plan placeholder = make_uniq<LogicalDummyScan>(context_.binder.GenerateTableIndex());
+      Plan placeholder = make_uniq<duckdb::LogicalDummyScan>(context_.binder.GenerateTableIndex());
       placeholder->SetEstimatedCardinality(input->rows());
       retire(std::exchange(slot, std::move(placeholder)));
     }

@@ -10,7 +10,7 @@ namespace bobbin {
 struct Destination {
   OutputSpec::Kind kind = OutputSpec::Kind::Plain;
   /// Hash, Range and Sample. A hash ignores the directions.
-  vector<BoundOrderByNode> keys;
+  vector<duckdb::BoundOrderByNode> keys;
   uint32_t partitions = 1;
   vector<string> bounds;
   Collect collect = Collect::No;

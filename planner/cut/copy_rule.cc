@@ -4,7 +4,7 @@
 namespace bobbin {
 namespace {
 
-bool isWorthParts(const LogicalCopyToFile& copy, const Flow& flow) {
+bool isWorthParts(const duckdb::LogicalCopyToFile& copy, const Flow& flow) {
   // Each part ends in a short row group, which a small file is better without.
   constexpr uint64_t kFewestRows = 2'000'000;
   return copy.function.name == "parquet" && copy.write_empty_file &&
@@ -27,7 +27,7 @@ Spread writeInParts(Cutter& cutter, Plan& slot, const Flow& flow) {
 }  // namespace
 
 Spread spreadCopy(Cutter& cutter, Plan& slot) {
-  const auto& copy = slot->Cast<LogicalCopyToFile>();
+  const auto& copy = slot->Cast<duckdb::LogicalCopyToFile>();
   Plan& child = slot->children[0];
   WriteSpec& write = *cutter.write;
   Spread flow = cutter.visit(child);
@@ -43,7 +43,8 @@ Spread spreadCopy(Cutter& cutter, Plan& slot) {
   for (const idx_t column : copy.partition_columns) keys.push_back(columns[column]->Copy());
   if (!flow->hashKeysAmong(keys)) return cutter.cutByHash(child, *flow, keys);
   // Such a write replaces files by name, so they must be named as the last run's were: one task to a directory.
-  write.numberTasks = copy.overwrite_mode != CopyOverwriteMode::COPY_OVERWRITE_OR_IGNORE || !copy.hive_file_pattern;
+  write.numberTasks =
+      copy.overwrite_mode != duckdb::CopyOverwriteMode::COPY_OVERWRITE_OR_IGNORE || !copy.hive_file_pattern;
   flow->branches[0].splitsSkew = write.numberTasks && Input::from(*child) && !cutter.context().settings.partitions;
   return flow;
 }

@@ -29,7 +29,7 @@ struct CutContext {
   static constexpr uint64_t kSmallBytes = kMiB;
 
   Engine& engine;
-  Binder& binder;
+  duckdb::Binder& binder;
   Cluster& cluster;
   const JobSettings& settings;
   StatementContext statement;

@@ -18,7 +18,8 @@ constexpr uint64_t kSmallScanRows = 20'000;
 
 bool hasVolatile(LogicalOperator& op) {
   bool found = false;
-  LogicalOperatorVisitor::EnumerateExpressions(op, [&](Expr* expression) { found |= (*expression)->IsVolatile(); });
+  duckdb::LogicalOperatorVisitor::EnumerateExpressions(op,
+                                                       [&](Expr* expression) { found |= (*expression)->IsVolatile(); });
   return found;
 }
 
@@ -34,8 +35,8 @@ bool worksRowByRow(LogicalOperator& op) {
     case Op::LOGICAL_GET:
       return !op.children.empty() && op.Cast<LogicalGet>().function.name != "summary";
     case Op::LOGICAL_SAMPLE: {
-      const SampleOptions& sample = *op.Cast<LogicalSample>().sample_options;
-      return sample.method != SampleMethod::RESERVOIR_SAMPLE && !sample.repeatable;
+      const duckdb::SampleOptions& sample = *op.Cast<duckdb::LogicalSample>().sample_options;
+      return sample.method != duckdb::SampleMethod::RESERVOIR_SAMPLE && !sample.repeatable;
     }
     default:
       return false;
@@ -45,7 +46,8 @@ bool worksRowByRow(LogicalOperator& op) {
 Spread spreadRowByRow(Cutter& cutter, LogicalOperator& op) {
   Spread flow = cutter.visit(op.children[0]);
   if (!flow) return flow;
-  if (op.type == Op::LOGICAL_PROJECTION) flow->projectKeys(op.expressions, op.Cast<LogicalProjection>().table_index);
+  if (op.type == Op::LOGICAL_PROJECTION)
+    flow->projectKeys(op.expressions, op.Cast<duckdb::LogicalProjection>().table_index);
   const bool staysSmall =
       op.type == Op::LOGICAL_FILTER || op.type == Op::LOGICAL_PROJECTION || op.type == Op::LOGICAL_EXPRESSION_GET;
   flow->isRepeatable = flow->isRepeatable && staysSmall;
@@ -62,7 +64,7 @@ shared_ptr<StoredBlock> Cutter::run(Destination destination) {
   write = &destination.write;
   Spread flow;
   while (!(flow = visit(root_))) {
-    if (!graph_.awaitOne()) throw InternalException("the plan waits for a block that is not running");
+    if (!graph_.awaitOne()) throw duckdb::InternalException("the plan waits for a block that is not running");
   }
   const shared_ptr<StoredBlock> last = graph_.add(std::move(root_), *flow, std::move(destination));
   graph_.awaitAll();
@@ -119,8 +121,9 @@ Spread Cutter::applyRule(Plan& slot) {
       break;
   }
   if (op.children.empty()) return Flow::whole({}, Order::AsRead, op.type != Op::LOGICAL_GET);
-  return fallBack(op, op.GetName(),
-                  "a " + StringUtil::Replace(toLower(op.GetName()), "_", " ") + " needs all of its input in one place");
+  return fallBack(
+      op, op.GetName(),
+      "a " + duckdb::StringUtil::Replace(toLower(op.GetName()), "_", " ") + " needs all of its input in one place");
 }
 
 Spread Cutter::spreadInput(Input& input) const {
@@ -142,7 +145,7 @@ Spread Cutter::cut(Plan& slot, const Flow& flow, Destination destination) {
   unique_ptr<Input> input = graph_.read({}, slot->GetColumnBindings(), slot->types);
   input->isRanged = destination.kind == OutputSpec::Kind::Range;
   if (destination.kind == OutputSpec::Kind::Hash) {
-    for (const BoundOrderByNode& key : destination.keys) input->hashKeys.emplace_back(key.expression->Copy());
+    for (const duckdb::BoundOrderByNode& key : destination.keys) input->hashKeys.emplace_back(key.expression->Copy());
   }
   input->blocks = {graph_.add(std::move(slot), flow, std::move(destination))};
   slot = std::move(input);
@@ -196,7 +199,7 @@ Spread Cutter::replace(Plan& slot, Plan successor) {
 }
 
 void Cutter::rebind(const vector<ColumnBinding>& from, const vector<ColumnBinding>& to) {
-  ColumnBindingReplacer replacer;
+  duckdb::ColumnBindingReplacer replacer;
   for (idx_t index = 0; index < from.size(); ++index)
     replacer.replacement_bindings.emplace_back(from[index], to[index]);
   replacer.VisitOperator(*root_);

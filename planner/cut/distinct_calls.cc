@@ -5,6 +5,10 @@
 #include "planner/cut/aggregate_split.h"
 
 namespace bobbin {
+
+using duckdb::BoundAggregateExpression;
+using duckdb::LogicalAggregate;
+
 namespace {
 
 /// `GROUPING` has a bit for each.
@@ -78,7 +82,7 @@ class Rewrite {
     lower_->groupings_index = cutter_.newTableIndex();
     lower_->grouping_functions.emplace_back();
     for (const Set& set : sets_) {
-      GroupingSet& groups = lower_->grouping_sets.emplace_back();
+      duckdb::GroupingSet& groups = lower_->grouping_sets.emplace_back();
       for (idx_t index = 0; index < upper_.groups.size(); ++index) groups.insert(index);
       for (idx_t index = 0; index < set.inputs.size(); ++index) groups.insert(set.firstGroup + index);
       lower_->grouping_functions[0].push_back(set.firstGroup);
@@ -89,9 +93,9 @@ class Rewrite {
     // A bit is set for each key that the row's set leaves out, and the first key has the highest.
     const uint64_t all = (uint64_t{1} << sets_.size()) - 1;
     const auto grouping = static_cast<int64_t>(all ^ uint64_t{1} << (sets_.size() - 1 - set));
-    return make_uniq<BoundComparisonExpression>(ExpressionType::COMPARE_EQUAL,
-                                                columnRef(LogicalType::BIGINT, {lower_->groupings_index, 0}),
-                                                make_uniq<BoundConstantExpression>(Value::BIGINT(grouping)));
+    return make_uniq<duckdb::BoundComparisonExpression>(
+        ExpressionType::COMPARE_EQUAL, columnRef(LogicalType::BIGINT, {lower_->groupings_index, 0}),
+        make_uniq<duckdb::BoundConstantExpression>(Value::BIGINT(grouping)));
   }
 
   Expr group(idx_t index) const {
@@ -101,7 +105,7 @@ class Rewrite {
   }
 
   void readFromGroups(BoundAggregateExpression& call, idx_t nextGroup) const {
-    call.aggr_type = AggregateType::NON_DISTINCT;
+    call.aggr_type = duckdb::AggregateType::NON_DISTINCT;
     for (Expr& argument : call.children) argument = group(nextGroup++);
     if (call.filter) call.filter = group(nextGroup);
   }

@@ -10,6 +10,13 @@
 #include "engine/scan/text_split.h"
 
 namespace bobbin {
+
+using duckdb::BaseStatistics;
+using duckdb::MultiFileBindData;
+using duckdb::NumericStats;
+using duckdb::OpenFileInfo;
+using duckdb::ParquetReader;
+
 namespace {
 
 /// With more files than this, small ones are dealt out whole and their footers left to the tasks.
@@ -51,7 +58,7 @@ Piece FileSet::wholeFile(const string& path) const {
 
 void FileSet::addParquetFiles(const vector<OpenFileInfo>& files) {
   constexpr size_t kS3Requests = 16;
-  const ParquetOptions options = parquetOptionsOf(*get_);
+  const duckdb::ParquetOptions options = parquetOptionsOf(*get_);
   const uint64_t large = std::min(kLargeFileBytes, context_.settings.fragmentSize.value_or(UINT64_MAX));
   std::vector<Piece> whole(files.size());
   std::vector<shared_ptr<ParquetReader>> footers(files.size());
@@ -76,8 +83,8 @@ void FileSet::addParquetFiles(const vector<OpenFileInfo>& files) {
 }
 
 void FileSet::addRowGroups(const Piece& file, shared_ptr<ParquetReader> footer) {
-  case_insensitive_set_t wanted;
-  for (const ColumnIndex& column : get_->GetColumnIds()) {
+  duckdb::case_insensitive_set_t wanted;
+  for (const duckdb::ColumnIndex& column : get_->GetColumnIds()) {
     if (!column.IsVirtualColumn()) wanted.insert(scanOf(*get_).names[column.GetPrimaryIndex()]);
   }
   idx_t index = 0;
@@ -95,7 +102,8 @@ void FileSet::addRowGroups(const Piece& file, shared_ptr<ParquetReader> footer) 
     // The task makes the real decision. This only keeps row groups that it will skip from counting as work.
     const bool isSkipped = std::ranges::any_of(get_->table_filters.filters, [&](const auto& entry) {
       const unique_ptr<BaseStatistics> statistics = statisticsOf(pieces_.size() - 1, entry.first);
-      return statistics && entry.second->CheckStatistics(*statistics) == FilterPropagateResult::FILTER_ALWAYS_FALSE;
+      return statistics &&
+             entry.second->CheckStatistics(*statistics) == duckdb::FilterPropagateResult::FILTER_ALWAYS_FALSE;
     });
     if (isSkipped) piece.weight = kKiB;
     rows_ += isSkipped ? 0 : group.num_rows;
@@ -106,12 +114,12 @@ unique_ptr<BaseStatistics> FileSet::statisticsOf(size_t piece, idx_t column) con
   const MultiFileBindData& scan = scanOf(*get_);
   const shared_ptr<ParquetReader>& footer = footers_[piece];
   const auto& hive = scan.reader_bind.hive_partitioning_indexes;
-  if (!footer || IsVirtualColumn(column) || !scan.reader_bind.schema.empty() ||
-      std::ranges::count(hive, column, &HivePartitioningIndex::index) > 0) {
+  if (!footer || duckdb::IsVirtualColumn(column) || !scan.reader_bind.schema.empty() ||
+      std::ranges::count(hive, column, &duckdb::HivePartitioningIndex::index) > 0) {
     return nullptr;
   }
-  const auto isIt = [&](const ParquetColumnSchema& stored) {
-    return StringUtil::CIEquals(stored.name, scan.names[column]);
+  const auto isIt = [&](const duckdb::ParquetColumnSchema& stored) {
+    return duckdb::StringUtil::CIEquals(stored.name, scan.names[column]);
   };
   const auto stored = std::ranges::find_if(footer->root_schema->children, isIt);
   if (stored == footer->root_schema->children.end() || stored->type != scan.types[column] || stored->type.IsNested())
@@ -124,7 +132,8 @@ unique_ptr<BaseStatistics> FileSet::statisticsOf(size_t piece, idx_t column) con
 void FileSet::addTextFiles(const vector<OpenFileInfo>& files) {
   for (const OpenFileInfo& file : files) {
     Piece piece = wholeFile(file.path);
-    if (isCompressed(file.path, FileCompressionType::AUTO_DETECT)) piece.weight += piece.fileBytes * kCompressionRatio;
+    if (isCompressed(file.path, duckdb::FileCompressionType::AUTO_DETECT))
+      piece.weight += piece.fileBytes * kCompressionRatio;
     if (format_ == FileFormat::Csv) {
       piece.fragment.dialect = csvDialectOf(context_.client(), scanOf(*get_), pieces_.size(), file.path, false)
                                    .value_or(CsvDialect{})
@@ -173,7 +182,7 @@ const std::vector<KeyRange>* FileSet::clustering(idx_t column) {
 }
 
 std::vector<KeyRange> FileSet::findClustering(idx_t column) const {
-  if (!isParquet() || IsVirtualColumn(column) || context_.wantsExchanges()) return {};
+  if (!isParquet() || duckdb::IsVirtualColumn(column) || context_.wantsExchanges()) return {};
   if (pieces_.size() < std::max(2U, context_.statement.slots)) return {};
   const LogicalTypeId type = get_->returned_types[column].id();
   if (type != LogicalTypeId::INTEGER && type != LogicalTypeId::BIGINT) return {};
@@ -204,8 +213,8 @@ uint64_t FileSet::fileBytes() const {
 }
 
 bool FileSet::canSpread() const {
-  return std::ranges::count(get_->GetColumnIds(), MultiFileReader::COLUMN_IDENTIFIER_FILE_INDEX,
-                            &ColumnIndex::GetPrimaryIndex) == 0;
+  return std::ranges::count(get_->GetColumnIds(), duckdb::MultiFileReader::COLUMN_IDENTIFIER_FILE_INDEX,
+                            &duckdb::ColumnIndex::GetPrimaryIndex) == 0;
 }
 
 string FileSet::label() const {

@@ -48,11 +48,11 @@ class FileSet {
   const std::vector<KeyRange>* clustering(idx_t column);
 
  private:
-  void addParquetFiles(const vector<OpenFileInfo>& files);
-  void addRowGroups(const Piece& file, shared_ptr<ParquetReader> footer);
-  void addTextFiles(const vector<OpenFileInfo>& files);
+  void addParquetFiles(const vector<duckdb::OpenFileInfo>& files);
+  void addRowGroups(const Piece& file, shared_ptr<duckdb::ParquetReader> footer);
+  void addTextFiles(const vector<duckdb::OpenFileInfo>& files);
   Piece wholeFile(const string& path) const;
-  unique_ptr<BaseStatistics> statisticsOf(size_t piece, idx_t column) const;
+  unique_ptr<duckdb::BaseStatistics> statisticsOf(size_t piece, idx_t column) const;
   std::vector<KeyRange> findClustering(idx_t column) const;
 
   const CutContext& context_;
@@ -60,7 +60,7 @@ class FileSet {
   const FileFormat format_;
   std::vector<Piece> pieces_;
   /// By piece; null where the footer was not read.
-  std::vector<shared_ptr<ParquetReader>> footers_;
+  std::vector<shared_ptr<duckdb::ParquetReader>> footers_;
   uint64_t rows_ = 0;
   std::map<idx_t, std::vector<KeyRange>> clusterings_;
 };

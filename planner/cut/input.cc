@@ -44,7 +44,7 @@ uint64_t Input::rows() const {
 
 std::optional<idx_t> Input::indexOf(const Expression& expression) const {
   if (expression.type != ExpressionType::BOUND_COLUMN_REF) return std::nullopt;
-  const auto found = std::ranges::find(spec.bindings, expression.Cast<BoundColumnRefExpression>().binding);
+  const auto found = std::ranges::find(spec.bindings, expression.Cast<duckdb::BoundColumnRefExpression>().binding);
   return found == spec.bindings.end() ? std::nullopt : std::optional<idx_t>(found - spec.bindings.begin());
 }
 
@@ -55,8 +55,8 @@ string Input::label() const {
                             : fmt::format("read a table of {} blocks", blocks.size());
 }
 
-PhysicalOperator& Input::CreatePlan(ClientContext&, PhysicalPlanGenerator&) {
-  throw InternalException("only a runner can read an input");
+duckdb::PhysicalOperator& Input::CreatePlan(ClientContext&, duckdb::PhysicalPlanGenerator&) {
+  throw duckdb::InternalException("only a runner can read an input");
 }
 
 }  // namespace bobbin

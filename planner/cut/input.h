@@ -26,7 +26,7 @@ using SharedExpr = shared_ptr<Expression>;
 
 /// A leaf of a plan that is being cut: files, a series, rows computed in the planner, or the output of earlier blocks.
 /// It has the column bindings of whatever it replaced.
-class Input : public LogicalExtensionOperator {
+class Input : public duckdb::LogicalExtensionOperator {
  public:
   using Kind = InputSpec::Kind;
 
@@ -46,7 +46,7 @@ class Input : public LogicalExtensionOperator {
 
   vector<ColumnBinding> GetColumnBindings() override { return spec.bindings; }
   idx_t EstimateCardinality(ClientContext&) override { return rows(); }
-  PhysicalOperator& CreatePlan(ClientContext&, PhysicalPlanGenerator&) override;
+  duckdb::PhysicalOperator& CreatePlan(ClientContext&, duckdb::PhysicalPlanGenerator&) override;
 
   InputSpec spec;
 

@@ -10,14 +10,17 @@
 #include "planner/cut/witnesses.h"
 
 namespace bobbin {
+
+using duckdb::JoinType;
+
 namespace {
 
 /// The equalities that both sides may be partitioned on.
 JoinKeys keysOf(LogicalOperator& op) {
   JoinKeys keys;
   if (op.type != Op::LOGICAL_COMPARISON_JOIN && op.type != Op::LOGICAL_ASOF_JOIN) return keys;
-  const auto& join = op.Cast<LogicalComparisonJoin>();
-  const auto matchesNulls = [](const JoinCondition& condition) {
+  const auto& join = op.Cast<duckdb::LogicalComparisonJoin>();
+  const auto matchesNulls = [](const duckdb::JoinCondition& condition) {
     return condition.comparison == ExpressionType::COMPARE_NOT_DISTINCT_FROM;
   };
   idx_t usable = join.conditions.size();
@@ -25,7 +28,7 @@ JoinKeys keysOf(LogicalOperator& op) {
     // A correlated mark depends on whether its own group of the build side has a NULL, or any row.
     usable = join.mark_types.size() + 1 == join.conditions.size() ? join.mark_types.size() : 0;
   }
-  for (const JoinCondition& condition : std::span(join.conditions.data(), usable)) {
+  for (const duckdb::JoinCondition& condition : std::span(join.conditions.data(), usable)) {
     if (condition.comparison != ExpressionType::COMPARE_EQUAL && !matchesNulls(condition)) continue;
     if (condition.left->IsVolatile() || condition.right->IsVolatile()) continue;
     keys.left.push_back(condition.left->Copy());
@@ -132,7 +135,7 @@ class JoinRule {
   Flow finish(Flow flow, const string& how, const string& decision) const {
     const string type = join_.type == Op::LOGICAL_CROSS_PRODUCT
                             ? "cross"
-                            : StringUtil::Replace(toLower(EnumUtil::ToString(type_)), "_", " ");
+                            : duckdb::StringUtil::Replace(toLower(duckdb::EnumUtil::ToString(type_)), "_", " ");
     BlockGraph::Remarks& remarks = cutter_.graph().remarks(join_);
     remarks.label = fmt::format("{}{}{} join", flow.isSingle() ? "" : how + " ", type,
                                 join_.type == Op::LOGICAL_ASOF_JOIN ? " asof" : "");

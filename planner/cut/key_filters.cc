@@ -7,6 +7,9 @@
 #include "duckdb/planner/operator/logical_distinct.hpp"
 
 namespace bobbin {
+
+using duckdb::JoinType;
+
 namespace {
 
 using Target = Cutter::FilterTarget;
@@ -25,7 +28,7 @@ class Tracer {
 
   void follow(LogicalOperator& op, const Expression& column, Target via) {
     if (column.type != ExpressionType::BOUND_COLUMN_REF) return;
-    const ColumnBinding binding = column.Cast<BoundColumnRefExpression>().binding;
+    const ColumnBinding binding = column.Cast<duckdb::BoundColumnRefExpression>().binding;
     const vector<ColumnBinding> outputs = op.GetColumnBindings();
     const idx_t position = std::ranges::find(outputs, binding) - outputs.begin();
     if (position == outputs.size()) return;
@@ -41,13 +44,13 @@ class Tracer {
       case Op::LOGICAL_PROJECTION:
         return follow(*op.children[0], *op.expressions[position], via);
       case Op::LOGICAL_DISTINCT:
-        if (std::ranges::any_of(op.Cast<LogicalDistinct>().distinct_targets,
+        if (std::ranges::any_of(op.Cast<duckdb::LogicalDistinct>().distinct_targets,
                                 [&](const Expr& target) { return target->Equals(column); })) {
           follow(*op.children[0], column, via);
         }
         return;
       case Op::LOGICAL_AGGREGATE_AND_GROUP_BY: {
-        const auto& aggregate = op.Cast<LogicalAggregate>();
+        const auto& aggregate = op.Cast<duckdb::LogicalAggregate>();
         if (position < aggregate.groups.size() && aggregate.grouping_sets.size() <= 1)
           follow(*op.children[0], *aggregate.groups[position], via);
         return;
@@ -86,7 +89,7 @@ class Tracer {
       into(side, column);
       if (join.type != Op::LOGICAL_COMPARISON_JOIN || type == JoinType::MARK) continue;
       // Rows of the other side that hold an unwanted value could only have matched rows that are dropped.
-      for (const JoinCondition& condition : join.Cast<LogicalComparisonJoin>().conditions) {
+      for (const duckdb::JoinCondition& condition : join.Cast<duckdb::LogicalComparisonJoin>().conditions) {
         const bool isEquality = condition.comparison == ExpressionType::COMPARE_EQUAL ||
                                 condition.comparison == ExpressionType::COMPARE_NOT_DISTINCT_FROM;
         if (isEquality && (side == 0 ? condition.left : condition.right)->Equals(column))
@@ -111,7 +114,7 @@ bool dropsRows(LogicalOperator& build) {
 }  // namespace
 
 JoinType joinTypeOf(const LogicalOperator& join) {
-  return join.type == Op::LOGICAL_CROSS_PRODUCT ? JoinType::INNER : join.Cast<LogicalJoin>().join_type;
+  return join.type == Op::LOGICAL_CROSS_PRODUCT ? JoinType::INNER : join.Cast<duckdb::LogicalJoin>().join_type;
 }
 
 std::vector<Target> holdScans(LogicalOperator& join, const JoinKeys& keys) {

@@ -12,7 +12,7 @@ struct JoinKeys {
   Exprs right;
 };
 
-JoinType joinTypeOf(const LogicalOperator& join);
+duckdb::JoinType joinTypeOf(const LogicalOperator& join);
 
 /// Finds the scans that the join could filter, and makes them wait for its build side.
 std::vector<Cutter::FilterTarget> holdScans(LogicalOperator& join, const JoinKeys& keys);

@@ -7,13 +7,16 @@
 #include "planner/cut/rules.h"
 
 namespace bobbin {
+
+using duckdb::LogicalWindow;
+
 namespace {
 
 /// Gathering more than this for a window is reported as a fallback.
 constexpr uint64_t kModestWindowBytes = 256 * kMiB;
 
 Exprs partitionKeysOf(const Expr& window) {
-  Exprs keys = copyOf(window->Cast<BoundWindowExpression>().partitions);
+  Exprs keys = copyOf(window->Cast<duckdb::BoundWindowExpression>().partitions);
   std::erase_if(keys, [](const Expr& key) { return key->IsVolatile(); });
   return keys;
 }
@@ -62,12 +65,12 @@ Spread concatenate(Cutter& cutter, LogicalOperator& op, const std::vector<Flow>&
 }  // namespace
 
 Spread spreadDistinct(Cutter& cutter, LogicalOperator& op) {
-  const auto& distinct = op.Cast<LogicalDistinct>();
+  const auto& distinct = op.Cast<duckdb::LogicalDistinct>();
   Plan& child = op.children[0];
   Spread flow = cutter.visit(child);
   if (!flow) return flow;
   if (Spread grouped = flow->groupedBy(distinct.distinct_targets)) return unordered(*grouped);
-  auto partial = make_uniq<LogicalDistinct>(copyOf(distinct.distinct_targets), distinct.distinct_type);
+  auto partial = make_uniq<duckdb::LogicalDistinct>(copyOf(distinct.distinct_targets), distinct.distinct_type);
   if (distinct.order_by) partial->order_by = distinct.order_by->Copy();
   cutter.graph().remarks(*partial).label = "partial distinct";
   insertAbove(child, std::move(partial));
@@ -101,7 +104,7 @@ Spread spreadWindow(Cutter& cutter, Plan& slot) {
 }
 
 Spread spreadSetOperation(Cutter& cutter, LogicalOperator& op) {
-  const auto& operation = op.Cast<LogicalSetOperation>();
+  const auto& operation = op.Cast<duckdb::LogicalSetOperation>();
   Spread left = cutter.visit(op.children[0]);
   Spread right = cutter.visit(op.children[1]);
   if (!left || !right) return std::nullopt;

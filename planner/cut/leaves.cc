@@ -11,7 +11,7 @@ constexpr const char* kTableScan = "script_table";
 /// They travel inside the plan.
 constexpr uint64_t kMostPlannerRowBytes = 256 * kMiB;
 
-struct TableData : TableFunctionData {
+struct TableData : duckdb::TableFunctionData {
   explicit TableData(StoredBlocks blocks) : blocks(std::move(blocks)) {}
   StoredBlocks blocks;
 };
@@ -22,7 +22,7 @@ Plan readTable(BlockGraph& graph, LogicalGet& get) {
   input->spec.types.clear();
   input->spec.columns.clear();
   for (const ColumnBinding& binding : input->spec.bindings) {
-    const ColumnIndex& column = get.GetColumnIds()[binding.column_index];
+    const duckdb::ColumnIndex& column = get.GetColumnIds()[binding.column_index];
     if (column.IsRowIdColumn()) throw Error(ErrorKind::User, "rowid is not supported on a script's tables");
     // A scan that wants no column still needs one to count its rows by.
     input->spec.columns.push_back(column.IsVirtualColumn() ? 0 : column.GetPrimaryIndex());
@@ -88,21 +88,21 @@ bool dependsOnlyOnArguments(const string& function) {
 }  // namespace
 
 void redirectTableScan(LogicalGet& get, StoredBlocks blocks) {
-  TableFunction function(kTableScan, {}, nullptr);
+  duckdb::TableFunction function(kTableScan, {}, nullptr);
   function.projection_pushdown = true;
   function.verify_serialization = false;
-  function.serialize = [](Serializer&, const optional_ptr<FunctionData>, const TableFunction&) {
+  function.serialize = [](duckdb::Serializer&, const optional_ptr<duckdb::FunctionData>, const duckdb::TableFunction&) {
     // This is how the optimizer learns that it cannot copy the scan.
-    throw NotImplementedException("a script's table cannot be serialised");
+    throw duckdb::NotImplementedException("a script's table cannot be serialised");
   };
-  function.cardinality = [](ClientContext&, const FunctionData* data) {
+  function.cardinality = [](ClientContext&, const duckdb::FunctionData* data) {
     idx_t rows = 0;
     for (const auto& block : data->Cast<TableData>().blocks) rows += block->output.value().rows;
-    return make_uniq<NodeStatistics>(rows);
+    return make_uniq<duckdb::NodeStatistics>(rows);
   };
   get.function = function;
   get.bind_data = make_uniq<TableData>(std::move(blocks));
-  get.virtual_columns.emplace(COLUMN_IDENTIFIER_EMPTY, TableColumn("", LogicalType::BOOLEAN));
+  get.virtual_columns.emplace(duckdb::COLUMN_IDENTIFIER_EMPTY, duckdb::TableColumn("", LogicalType::BOOLEAN));
 }
 
 void replaceLeaves(const CutContext& context, BlockGraph& graph, Plan& plan) {
@@ -111,7 +111,7 @@ void replaceLeaves(const CutContext& context, BlockGraph& graph, Plan& plan) {
     if (slot->type != Op::LOGICAL_GET || !slot->children.empty()) return;
     auto& get = slot->Cast<LogicalGet>();
     const string name = get.function.name;
-    const auto take = [&] { return unique_ptr_cast<LogicalOperator, LogicalGet>(std::move(slot)); };
+    const auto take = [&] { return duckdb::unique_ptr_cast<LogicalOperator, LogicalGet>(std::move(slot)); };
     if (name == kTableScan) {
       slot = readTable(graph, get);
     } else if (formatOf(get)) {

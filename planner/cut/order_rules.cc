@@ -6,6 +6,11 @@
 #include "planner/cut/rules.h"
 
 namespace bobbin {
+
+using duckdb::BoundOrderByNode;
+using duckdb::ColumnIndex;
+using duckdb::LimitNodeType;
+
 namespace {
 
 /// One task sorts this much faster than three more blocks could be started.
@@ -26,8 +31,8 @@ Flow sorted(Flow flow) {
 
 void forEachColumn(Expr& expression, const std::function<void(Expr&, ColumnBinding)>& visit) {
   if (expression->type == ExpressionType::BOUND_COLUMN_REF)
-    return visit(expression, expression->Cast<BoundColumnRefExpression>().binding);
-  ExpressionIterator::EnumerateChildren(*expression, [&](Expr& child) { forEachColumn(child, visit); });
+    return visit(expression, expression->Cast<duckdb::BoundColumnRefExpression>().binding);
+  duckdb::ExpressionIterator::EnumerateChildren(*expression, [&](Expr& child) { forEachColumn(child, visit); });
 }
 
 /// A second scan, of only the columns that the keys need, with the keys rewritten for it. Null unless the sort reads
@@ -82,7 +87,7 @@ vector<string> chooseBounds(const BlockOutput& sample, uint32_t partitions) {
   uint64_t total = 0;
   if (!sample.collectedPath.empty()) {
     forEachRow(sample.collectedPath, OutputSpec::sampleTypes(), [&](const vector<Value>& row) {
-      total += keys.emplace(StringValue::Get(row[0]), UBigIntValue::Get(row[1]))->second;
+      total += keys.emplace(duckdb::StringValue::Get(row[0]), duckdb::UBigIntValue::Get(row[1]))->second;
     });
   }
   vector<string> bounds;
@@ -98,7 +103,7 @@ vector<string> chooseBounds(const BlockOutput& sample, uint32_t partitions) {
 
 Spread spreadSort(Cutter& cutter, LogicalOperator& sort) {
   Plan& child = sort.children[0];
-  const vector<BoundOrderByNode>& orders = sort.Cast<LogicalOrder>().orders;
+  const vector<BoundOrderByNode>& orders = sort.Cast<duckdb::LogicalOrder>().orders;
   Spread flow = cutter.visit(child);
   if (!flow) return flow;
   const Input* stored = Input::from(*child, Input::Kind::Exchange);
@@ -127,16 +132,16 @@ Spread spreadSort(Cutter& cutter, LogicalOperator& sort) {
 }
 
 Spread spreadTopN(Cutter& cutter, LogicalOperator& op) {
-  const auto& topN = op.Cast<LogicalTopN>();
+  const auto& topN = op.Cast<duckdb::LogicalTopN>();
   const Spread flow = cutter.visit(op.children[0]);
   if (!flow || flow->isSingle()) return flow ? Spread(sorted(*flow)) : flow;
-  insertAbove(op.children[0], make_uniq<LogicalTopN>(copyOfOrders(topN.orders), topN.limit + topN.offset, 0));
+  insertAbove(op.children[0], make_uniq<duckdb::LogicalTopN>(copyOfOrders(topN.orders), topN.limit + topN.offset, 0));
   cutter.graph().remarks(*op.children[0]).label = "partial top n";
   return cutter.gather(op.children[0], unordered(*flow));
 }
 
 Spread spreadLimit(Cutter& cutter, LogicalOperator& op) {
-  const auto& limit = op.Cast<LogicalLimit>();
+  const auto& limit = op.Cast<duckdb::LogicalLimit>();
   Spread flow = cutter.visit(op.children[0]);
   if (!flow) return flow;
   flow->isRepeatable = false;
@@ -150,7 +155,8 @@ Spread spreadLimit(Cutter& cutter, LogicalOperator& op) {
   const idx_t wanted = std::min<idx_t>(
       limit.limit_val.GetConstantValue() + (hasOffset ? limit.offset_val.GetConstantValue() : 0), INT64_MAX);
   insertAbove(op.children[0],
-              make_uniq<LogicalLimit>(BoundLimitNode::ConstantValue(static_cast<int64_t>(wanted)), BoundLimitNode()));
+              make_uniq<duckdb::LogicalLimit>(duckdb::BoundLimitNode::ConstantValue(static_cast<int64_t>(wanted)),
+                                              duckdb::BoundLimitNode()));
   cutter.graph().remarks(*op.children[0]).label = "partial limit";
   return cutter.gather(op.children[0], *flow);
 }

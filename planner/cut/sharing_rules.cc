@@ -15,7 +15,7 @@ void forEachOwnDelimGet(Plan& slot, const std::function<void(Plan&)>& visit) {
   if (slot->type == Op::LOGICAL_DELIM_GET) return visit(slot);
   // An inner delim join owns those on its other side.
   if (slot->type == Op::LOGICAL_DELIM_JOIN)
-    return forEachOwnDelimGet(slot->children[slot->Cast<LogicalComparisonJoin>().delim_flipped ? 1 : 0], visit);
+    return forEachOwnDelimGet(slot->children[slot->Cast<duckdb::LogicalComparisonJoin>().delim_flipped ? 1 : 0], visit);
   for (Plan& child : slot->children) forEachOwnDelimGet(child, visit);
 }
 
@@ -29,9 +29,9 @@ Spread spreadCte(Cutter& cutter, Plan& slot) {
     return flow;
   }
   if (!Input::from(*definition, Input::Kind::Exchange)) cutter.cut(definition, *flow);
-  const idx_t cte = slot->Cast<LogicalMaterializedCTE>().table_index;
+  const idx_t cte = slot->Cast<duckdb::LogicalMaterializedCTE>().table_index;
   forEachOperator(slot->children[1], [&](Plan& reference) {
-    if (reference->type != Op::LOGICAL_CTE_REF || reference->Cast<LogicalCTERef>().cte_index != cte) return;
+    if (reference->type != Op::LOGICAL_CTE_REF || reference->Cast<duckdb::LogicalCTERef>().cte_index != cte) return;
     Plan reader = cutter.readAgain(*Input::from(*definition), reference->GetColumnBindings());
     cutter.graph().retire(std::exchange(reference, std::move(reader)));
   });
@@ -39,7 +39,7 @@ Spread spreadCte(Cutter& cutter, Plan& slot) {
 }
 
 Spread spreadDelimJoin(Cutter& cutter, Plan& slot) {
-  auto& join = slot->Cast<LogicalComparisonJoin>();
+  auto& join = slot->Cast<duckdb::LogicalComparisonJoin>();
   Plan& source = join.children[join.delim_flipped ? 1 : 0];
   Spread flow = cutter.visit(source);
   if (!flow) return flow;
@@ -49,8 +49,8 @@ Spread spreadDelimJoin(Cutter& cutter, Plan& slot) {
                   : cutter.cut(source, *flow, Destination::hash(columns, cutter.partitionsFor(join)));
   const Input& rows = *Input::from(*source);
   forEachOwnDelimGet(join.children[join.delim_flipped ? 0 : 1], [&](Plan& get) {
-    auto distinct =
-        make_uniq<LogicalAggregate>(get->Cast<LogicalDelimGet>().table_index, cutter.newTableIndex(), Exprs());
+    auto distinct = make_uniq<duckdb::LogicalAggregate>(get->Cast<duckdb::LogicalDelimGet>().table_index,
+                                                        cutter.newTableIndex(), Exprs());
     distinct->groups = copyOf(columns);
     distinct->children.push_back(cutter.readAgain(rows, rows.spec.bindings));
     cutter.graph().retire(std::exchange(get, std::move(distinct)));
@@ -66,8 +66,9 @@ Spread spreadRecursion(Cutter& cutter, Plan& slot) {
   bool isReady = true;
   forEachOperator(slot, [&](Plan& op) {
     if (op->type == Op::LOGICAL_RECURSIVE_CTE || op->type == Op::LOGICAL_MATERIALIZED_CTE)
-      ownCtes.insert(op->Cast<LogicalCTE>().table_index);
-    if (op->type == Op::LOGICAL_CTE_REF) isReady = isReady && ownCtes.contains(op->Cast<LogicalCTERef>().cte_index);
+      ownCtes.insert(op->Cast<duckdb::LogicalCTE>().table_index);
+    if (op->type == Op::LOGICAL_CTE_REF)
+      isReady = isReady && ownCtes.contains(op->Cast<duckdb::LogicalCTERef>().cte_index);
     if (Input* input = Input::from(*op)) inputs.push_back(input);
   });
   if (!isReady || !std::ranges::all_of(inputs, &Input::isMeasured)) return std::nullopt;

@@ -9,15 +9,15 @@
 namespace bobbin {
 namespace {
 
-Expr& buildKeyOf(LogicalOperator& join) { return join.Cast<LogicalComparisonJoin>().conditions[0].right; }
+Expr& buildKeyOf(LogicalOperator& join) { return join.Cast<duckdb::LogicalComparisonJoin>().conditions[0].right; }
 
 }  // namespace
 
 bool needsWitnesses(const LogicalOperator& join) {
   if (join.type != Op::LOGICAL_COMPARISON_JOIN) return false;
-  const auto& mark = join.Cast<LogicalComparisonJoin>();
-  if (mark.join_type != JoinType::MARK || !mark.mark_types.empty() || mark.conditions.size() != 1) return false;
-  const JoinCondition& condition = mark.conditions[0];
+  const auto& mark = join.Cast<duckdb::LogicalComparisonJoin>();
+  if (mark.join_type != duckdb::JoinType::MARK || !mark.mark_types.empty() || mark.conditions.size() != 1) return false;
+  const duckdb::JoinCondition& condition = mark.conditions[0];
   return condition.comparison == ExpressionType::COMPARE_EQUAL && !condition.left->IsVolatile() &&
          !condition.right->IsVolatile();
 }
@@ -28,7 +28,8 @@ bool findWitnesses(Cutter& cutter, LogicalOperator& join) {
   const Input& build = *Input::from(*join.children[1]);
   Plan rows = cutter.readAgain(build, build.spec.bindings);
   const Flow flow = spreadView(*rows, Flow::whole({Input::from(*rows)}, Order::None, false));
-  insertAbove(rows, make_uniq<LogicalDistinct>(listOf(isNull(*buildKeyOf(join))), DistinctType::DISTINCT_ON));
+  insertAbove(rows,
+              make_uniq<duckdb::LogicalDistinct>(listOf(isNull(*buildKeyOf(join))), duckdb::DistinctType::DISTINCT_ON));
   cutter.graph().remarks(*rows).label = "one NULL key and one other";
   block = cutter.graph().add(std::move(rows), unordered(flow), {});
   return false;
@@ -43,13 +44,13 @@ Flow addWitnesses(Cutter& cutter, LogicalOperator& join) {
 
   Plan& build = join.children[1];
   const idx_t unionIndex = cutter.newTableIndex();
-  ColumnBindingReplacer replacer;
+  duckdb::ColumnBindingReplacer replacer;
   for (const ColumnBinding& binding : build->GetColumnBindings())
     replacer.replacement_bindings.emplace_back(binding,
                                                ColumnBinding(unionIndex, replacer.replacement_bindings.size()));
   replacer.VisitExpression(&buildKeyOf(join));
-  build = make_uniq<LogicalSetOperation>(unionIndex, columns, std::move(build), std::move(witnesses), Op::LOGICAL_UNION,
-                                         true);
+  build = make_uniq<duckdb::LogicalSetOperation>(unionIndex, columns, std::move(build), std::move(witnesses),
+                                                 Op::LOGICAL_UNION, true);
   return flow;
 }
 

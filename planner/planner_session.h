@@ -7,9 +7,9 @@
 namespace bobbin {
 
 /// A script's DuckDB session. It binds each statement here, and has the cluster do all that reads data.
-class Session {
+class PlannerSession {
  public:
-  Session(Engine& engine, Cluster& cluster, JobId job, const JobSpec& spec);
+  PlannerSession(Engine& engine, Cluster& cluster, JobId job, const JobSpec& spec);
 
   /// The first statements had finished before a restart of the coordinator, and only their effects are restored.
   /// Throws an `Error`.
@@ -22,7 +22,7 @@ class Session {
 
     Kind kind = Kind::None;
     /// CreateEntry: a table or an enum, with no query.
-    unique_ptr<CreateInfo> entry;
+    unique_ptr<duckdb::CreateInfo> entry;
     /// Where the block's rows go, if there is a block.
     TableName table;
     BlockId block = 0;
@@ -34,22 +34,22 @@ class Session {
   };
 
   struct Bound {
-    shared_ptr<Binder> binder;
+    shared_ptr<duckdb::Binder> binder;
     Plan plan;
     vector<string> names;
   };
 
   void execute(Statement& statement, bool givesResult);
-  Effect runStep(const SQLStatement& step, bool givesResult, StatementOutcome& outcome);
+  Effect runStep(const duckdb::SQLStatement& step, bool givesResult, StatementOutcome& outcome);
   Effect createTable(Bound bound);
   Effect insert(Bound bound);
-  Effect computeFact(const SQLStatement& step, Bound bound);
+  Effect computeFact(const duckdb::SQLStatement& step, Bound bound);
   void query(Bound bound, bool givesResult, StatementOutcome& outcome);
-  void apply(const Effect& effect, const SQLStatement& step);
+  void apply(const Effect& effect, const duckdb::SQLStatement& step);
 
-  Bound bind(unique_ptr<SQLStatement> statement);
-  CutContext contextFor(Binder& binder);
-  shared_ptr<StoredBlock> runOnCluster(Binder& binder, Plan plan, Destination destination);
+  Bound bind(unique_ptr<duckdb::SQLStatement> statement);
+  CutContext contextFor(duckdb::Binder& binder);
+  shared_ptr<StoredBlock> runOnCluster(duckdb::Binder& binder, Plan plan, Destination destination);
   string adviceOnCsvFiles();
 
   Engine& engine_;

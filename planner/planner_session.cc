@@ -1,4 +1,4 @@
-#include "planner/session.h"
+#include "planner/planner_session.h"
 
 #include <fmt/format.h>
 
@@ -26,37 +26,44 @@
 #include "planner/cut/cutter.h"
 
 namespace bobbin {
+
+using duckdb::Binder;
+using duckdb::SetStatement;
+using duckdb::SQLStatement;
+using duckdb::StatementType;
+
 namespace {
 
 /// Whether the step may read data, and so must be planned. The rest only change the session.
 bool needsPlanning(const SQLStatement& step) {
   if (step.type == StatementType::SET_STATEMENT) {
-    return step.Cast<SetStatement>().scope == SetScope::VARIABLE && step.Cast<SetStatement>().set_type == SetType::SET;
+    return step.Cast<SetStatement>().scope == duckdb::SetScope::VARIABLE &&
+           step.Cast<SetStatement>().set_type == duckdb::SetType::SET;
   }
   if (step.type != StatementType::CREATE_STATEMENT) return step.type != StatementType::DROP_STATEMENT;
-  const CreateInfo& info = *step.Cast<CreateStatement>().info;
-  return (info.type == CatalogType::TABLE_ENTRY && info.Cast<CreateTableInfo>().query) ||
-         (info.type == CatalogType::TYPE_ENTRY && info.Cast<CreateTypeInfo>().query);
+  const duckdb::CreateInfo& info = *step.Cast<duckdb::CreateStatement>().info;
+  return (info.type == duckdb::CatalogType::TABLE_ENTRY && info.Cast<duckdb::CreateTableInfo>().query) ||
+         (info.type == duckdb::CatalogType::TYPE_ENTRY && info.Cast<duckdb::CreateTypeInfo>().query);
 }
 
 void castTo(ClientContext& context, Binder& binder, Plan& plan, Exprs columns, const vector<LogicalType>& types) {
   for (idx_t index = 0; index < columns.size(); ++index)
-    columns[index] = BoundCastExpression::AddCastToType(context, std::move(columns[index]), types[index]);
-  insertAbove(plan, make_uniq<LogicalProjection>(binder.GenerateTableIndex(), std::move(columns)));
+    columns[index] = duckdb::BoundCastExpression::AddCastToType(context, std::move(columns[index]), types[index]);
+  insertAbove(plan, make_uniq<duckdb::LogicalProjection>(binder.GenerateTableIndex(), std::move(columns)));
 }
 
 LogicalType enumOf(const vector<Value>& values) {
   Vector labels(LogicalType::VARCHAR, values.size());
   std::set<string> seen;
   for (const Value& value : values) {
-    if (!value.IsNull() && seen.insert(StringValue::Get(value)).second) labels.SetValue(seen.size() - 1, value);
+    if (!value.IsNull() && seen.insert(duckdb::StringValue::Get(value)).second) labels.SetValue(seen.size() - 1, value);
   }
   return LogicalType::ENUM(labels, seen.size());
 }
 
 }  // namespace
 
-Session::Session(Engine& engine, Cluster& cluster, JobId job, const JobSpec& spec)
+PlannerSession::PlannerSession(Engine& engine, Cluster& cluster, JobId job, const JobSpec& spec)
     : engine_(engine),
       cluster_(cluster),
       job_(std::move(job)),
@@ -64,7 +71,7 @@ Session::Session(Engine& engine, Cluster& cluster, JobId job, const JobSpec& spe
       settings_(JobSettings::parse(spec.settings)),
       tables_(engine.context()) {}
 
-void Session::run(const std::vector<std::string>& finishedEffects) {
+void PlannerSession::run(const std::vector<std::string>& finishedEffects) {
   try {
     script_ = bindParameters(spec_.sql, spec_.params);
     std::vector<Statement> script = parseScript(script_);
@@ -94,7 +101,7 @@ void Session::run(const std::vector<std::string>& finishedEffects) {
   }
 }
 
-void Session::execute(Statement& statement, bool givesResult) {
+void PlannerSession::execute(Statement& statement, bool givesResult) {
   statement_ = cluster_.beginStatement(statement.text);
   StatementOutcome outcome;
   engine_.transact(statement_.now, [&] {
@@ -109,22 +116,23 @@ void Session::execute(Statement& statement, bool givesResult) {
   cluster_.finishStatement(std::move(outcome));
 }
 
-Session::Bound Session::bind(unique_ptr<SQLStatement> statement) {
-  Planner planner(engine_.context());
+PlannerSession::Bound PlannerSession::bind(unique_ptr<SQLStatement> statement) {
+  duckdb::Planner planner(engine_.context());
   planner.CreatePlan(std::move(statement));
   if (!planner.plan || planner.properties.parameter_count > 0 || !planner.value_map.empty()) {
     throw Error(ErrorKind::User, "parameters must have names, as in $day, and values, as in --param day=VALUE");
   }
   tables_.redirectScans(planner.plan);
-  Plan plan = Optimizer(*planner.binder, engine_.context()).Optimize(std::move(planner.plan));
+  Plan plan = duckdb::Optimizer(*planner.binder, engine_.context()).Optimize(std::move(planner.plan));
   plan->ResolveOperatorTypes();
   return {planner.binder, std::move(plan), planner.names};
 }
 
-Session::Effect Session::runStep(const SQLStatement& step, bool givesResult, StatementOutcome& outcome) {
+PlannerSession::Effect PlannerSession::runStep(const SQLStatement& step, bool givesResult, StatementOutcome& outcome) {
   unique_ptr<SQLStatement> statement = step.Copy();
-  const CopyExtras extras =
-      step.type == StatementType::COPY_STATEMENT ? takeCopyExtras(statement->Cast<CopyStatement>()) : CopyExtras{};
+  const CopyExtras extras = step.type == StatementType::COPY_STATEMENT
+                                ? takeCopyExtras(statement->Cast<duckdb::CopyStatement>())
+                                : CopyExtras{};
   Bound bound = bind(std::move(statement));
   switch (bound.plan->type) {
     case Op::LOGICAL_CREATE_TABLE:
@@ -143,7 +151,7 @@ Session::Effect Session::runStep(const SQLStatement& step, bool givesResult, Sta
   return {};
 }
 
-CutContext Session::contextFor(Binder& binder) {
+CutContext PlannerSession::contextFor(Binder& binder) {
   constexpr size_t kLongestScriptShipped = 32 * kKiB;
   SessionState session{
       settingsForRunners(), {}, statement_.now, script_.size() <= kLongestScriptShipped ? script_ : ""};
@@ -151,13 +159,13 @@ CutContext Session::contextFor(Binder& binder) {
   return {engine_, binder, cluster_, settings_, statement_, session};
 }
 
-shared_ptr<StoredBlock> Session::runOnCluster(Binder& binder, Plan plan, Destination destination) {
+shared_ptr<StoredBlock> PlannerSession::runOnCluster(Binder& binder, Plan plan, Destination destination) {
   shared_ptr<StoredBlock> last = Cutter(contextFor(binder), std::move(plan)).run(std::move(destination));
   statement_.firstBlock = last->id + 1;
   return last;
 }
 
-void Session::query(Bound bound, bool givesResult, StatementOutcome& outcome) {
+void PlannerSession::query(Bound bound, bool givesResult, StatementOutcome& outcome) {
   Destination destination{OutputSpec::Kind::Discard};
   if (givesResult) {
     std::vector<ResultColumn> columns;
@@ -170,12 +178,12 @@ void Session::query(Bound bound, bool givesResult, StatementOutcome& outcome) {
   if (givesResult) outcome.result = last;
 }
 
-Session::Effect Session::createTable(Bound bound) {
-  CreateTableInfo& info = bound.plan->Cast<LogicalCreateTable>().info->Base();
+PlannerSession::Effect PlannerSession::createTable(Bound bound) {
+  duckdb::CreateTableInfo& info = bound.plan->Cast<duckdb::LogicalCreateTable>().info->Base();
   const TableName name{info.catalog, info.schema, info.table};
   info.query.reset();
   // With no rows to add, creating it does nothing or says that it exists.
-  if (info.on_conflict != OnCreateConflict::REPLACE_ON_CONFLICT && tables_.exists(name))
+  if (info.on_conflict != duckdb::OnCreateConflict::REPLACE_ON_CONFLICT && tables_.exists(name))
     return {Effect::Kind::CreateEntry, info.Copy()};
   Plan rows = std::move(bound.plan->children[0]);
   castTo(engine_.context(), *bound.binder, rows, columnsOf(*rows), info.columns.GetColumnTypes());
@@ -188,20 +196,21 @@ Session::Effect Session::createTable(Bound bound) {
           {output.taskBytes.begin(), output.taskBytes.end()}};
 }
 
-Session::Effect Session::insert(Bound bound) {
-  auto& insert = bound.plan->Cast<LogicalInsert>();
-  TableCatalogEntry& table = insert.table;
+PlannerSession::Effect PlannerSession::insert(Bound bound) {
+  auto& insert = bound.plan->Cast<duckdb::LogicalInsert>();
+  duckdb::TableCatalogEntry& table = insert.table;
   Plan rows = std::move(insert.children[0]);
   const Exprs given = columnsOf(*rows);
   Exprs columns;
-  for (const ColumnDefinition& column : table.GetColumns().Physical()) {
+  for (const duckdb::ColumnDefinition& column : table.GetColumns().Physical()) {
     const idx_t source = insert.column_index_map.empty() ? columns.size() : insert.column_index_map[column.Physical()];
     columns.push_back(
-        (source == DConstants::INVALID_INDEX ? insert.bound_defaults[column.StorageOid()] : given[source])->Copy());
+        (source == duckdb::DConstants::INVALID_INDEX ? insert.bound_defaults[column.StorageOid()] : given[source])
+            ->Copy());
   }
   Destination destination{.notNull = vector<string>(columns.size())};
   for (const auto& constraint : table.GetConstraints()) {
-    const LogicalIndex column = constraint->Cast<NotNullConstraint>().index;
+    const duckdb::LogicalIndex column = constraint->Cast<duckdb::NotNullConstraint>().index;
     destination.notNull[column.index] = table.name + "." + table.GetColumn(column).Name();
   }
   castTo(engine_.context(), *bound.binder, rows, std::move(columns), table.GetTypes());
@@ -210,7 +219,7 @@ Session::Effect Session::insert(Bound bound) {
           output.block,         output.rows, {output.taskBytes.begin(), output.taskBytes.end()}};
 }
 
-Session::Effect Session::computeFact(const SQLStatement& step, Bound bound) {
+PlannerSession::Effect PlannerSession::computeFact(const SQLStatement& step, Bound bound) {
   Plan rows = std::move(bound.plan->children[0]);
   const vector<LogicalType> types = rows->types;
   vector<Value> values;
@@ -225,21 +234,22 @@ Session::Effect Session::computeFact(const SQLStatement& step, Bound bound) {
   }
   if (step.type == StatementType::SET_STATEMENT) {
     if (values.size() > 1)
-      throw InvalidInputException("a variable can hold only one value, but its expression gave %llu", values.size());
+      throw duckdb::InvalidInputException("a variable can hold only one value, but its expression gave %llu",
+                                          values.size());
     return {.kind = Effect::Kind::SetVariable, .value = values.empty() ? Value(types[0]) : values[0]};
   }
-  unique_ptr<CreateInfo> entry = std::move(bound.plan->Cast<LogicalCreate>().info);
-  entry->Cast<CreateTypeInfo>().type = enumOf(values);
+  unique_ptr<duckdb::CreateInfo> entry = std::move(bound.plan->Cast<duckdb::LogicalCreate>().info);
+  entry->Cast<duckdb::CreateTypeInfo>().type = enumOf(values);
   return {Effect::Kind::CreateEntry, std::move(entry)};
 }
 
-void Session::apply(const Effect& effect, const SQLStatement& step) {
+void PlannerSession::apply(const Effect& effect, const SQLStatement& step) {
   if (effect.kind == Effect::Kind::RunHere) {
     engine_.runUnlocked(step.Copy());
   } else if (effect.kind == Effect::Kind::SetVariable) {
-    ClientConfig::GetConfig(engine_.context()).SetUserVariable(step.Cast<SetStatement>().name, effect.value);
+    duckdb::ClientConfig::GetConfig(engine_.context()).SetUserVariable(step.Cast<SetStatement>().name, effect.value);
   } else if (effect.kind == Effect::Kind::CreateEntry) {
-    auto create = make_uniq<CreateStatement>();
+    auto create = make_uniq<duckdb::CreateStatement>();
     create->info = effect.entry->Copy();
     engine_.run(unique_ptr<SQLStatement>(std::move(create)));
   }
@@ -251,13 +261,13 @@ void Session::apply(const Effect& effect, const SQLStatement& step) {
           effect.block, {}, Order::AsRead, BlockOutput{effect.block, effect.rows, {bytes}, effect.taskBytes}}));
 }
 
-string Session::adviceOnCsvFiles() {
+string PlannerSession::adviceOnCsvFiles() {
   constexpr size_t kMostFiles = 10;
   constexpr uint64_t kBytesExamined = 256 * kKiB;
   string advice;
   size_t examined = 0;
   for (const string& path : engine_.files().pinnedPaths()) {
-    const string extension = StringUtil::Lower(fs::path(path).extension());
+    const string extension = duckdb::StringUtil::Lower(fs::path(path).extension());
     if ((extension != ".csv" && extension != ".tsv" && extension != ".txt") || ++examined > kMostFiles) continue;
     try {
       const std::unique_ptr<ObjectReader> file = engine_.files().openObject(path);
