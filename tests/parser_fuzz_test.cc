@@ -128,8 +128,8 @@ TEST_F(ParserFuzz, PagesKeepTheirValuesAndDamageStaysInsideThem) {
   const vector<LogicalType> types{LogicalType::TINYINT, LogicalType::VARCHAR, LogicalType::HUGEINT};
   DataChunk written;
   DataChunk read;
-  written.Initialize(Allocator::DefaultAllocator(), types);
-  read.Initialize(Allocator::DefaultAllocator(), types);
+  written.Initialize(duckdb::Allocator::DefaultAllocator(), types);
+  read.Initialize(duckdb::Allocator::DefaultAllocator(), types);
   repeat([&] {
     written.Reset();
     written.SetCardinality(1 + below(70));
@@ -169,7 +169,7 @@ TEST_F(ParserFuzz, CsvIsSplitOnlyWhereARecordBegins) {
     for (uint64_t line = 0; line < 30; ++line) {
       linesBefore[text.size()] = line;
       for (size_t fields = below(4); fields > 0; --fields) {
-        const std::string quoted = '"' + StringUtil::Replace(drawn("a,\n\"", below(6)), "\"", "\"\"") + '"';
+        const std::string quoted = '"' + duckdb::StringUtil::Replace(drawn("a,\n\"", below(6)), "\"", "\"\"") + '"';
         // A stray quote makes all that follows unprovable.
         text += (below(100) == 0 ? "5\" nail"
                  : below(2) == 0 ? quoted
