@@ -15,6 +15,7 @@
 #include "duckdb/planner/operator/logical_copy_to_file.hpp"
 #include "engine/page_codec.h"
 #include "planner/cut/cutter.h"
+#include "tables/directory/errors.h"
 
 namespace bobbin {
 

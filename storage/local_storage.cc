@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "common/file.h"
@@ -125,13 +126,8 @@ std::vector<ObjectInfo> LocalStorage::list(const std::string& directory, const s
 
 void LocalStorage::makeDirectory(const std::string& path) { fs::create_directories(path); }
 
-void LocalStorage::removeDirectory(const std::string& path) { removeTree(path); }
+void LocalStorage::makeSubdirectory(const std::string& path) { fs::create_directory(path); }
 
-void LocalStorage::discardStaging(const std::string& staging) {
-  // A dying writer can add a file while the directory is being emptied, but not once it is gone.
-  constexpr int kTries = 10;
-  for (int tries = 0; tries < kTries && !removeTree(staging); ++tries) {
-  }
-}
+void LocalStorage::removeDirectory(const std::string& path) { removeTree(path); }
 
 }  // namespace bobbin

@@ -1,46 +1,47 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <span>
 
 #include "storage/storage.h"
 
-namespace Aws::S3 {
-class S3Client;
-}
-
 namespace bobbin {
 
-/// The S3 requests that Bobbin makes, on `s3://` paths. Each is retried through throttling and cut connections.
-/// Thread-safe.
+/// The S3 requests that Bobbin makes, on `s3://` paths. Each is retried for some seconds through throttling and cut
+/// connections. A request that S3 refuses throws an `Error`; one that may pass later, or may have been carried out,
+/// a `std::system_error`. Thread-safe.
 class S3Client {
  public:
+  struct Head {
+    ObjectInfo info;
+    /// That of the upload which made the object, if it had one.
+    std::string label;
+  };
+
   struct Part {
     int number = 0;
     std::string etag;
   };
 
-  explicit S3Client(const S3Settings& settings);
-  ~S3Client();
+  virtual ~S3Client() = default;
 
-  std::optional<ObjectInfo> head(const std::string& path);
+  virtual std::optional<Head> head(const std::string& path) = 0;
   /// Throws if the object is no longer the version in `object`.
-  void get(const ObjectInfo& object, std::span<char> buffer, uint64_t offset);
-  void put(const std::string& path, std::string_view content);
-  std::vector<ObjectInfo> list(const std::string& prefix);
-  void remove(const std::string& path);
+  virtual void get(const ObjectInfo& object, std::span<char> buffer, uint64_t offset) = 0;
+  virtual void put(const std::string& path, std::string_view content) = 0;
+  virtual std::vector<ObjectInfo> list(const std::string& prefix) = 0;
+  virtual void remove(const std::string& path) = 0;
 
-  std::string beginUpload(const std::string& path);
-  Part uploadPart(const std::string& path, const std::string& upload, int number, std::string_view content);
-  /// False if the upload is unknown, as it is once completed or aborted.
-  bool completeUpload(const std::string& path, const std::string& upload, const std::vector<Part>& parts);
-  void abortUpload(const std::string& path, const std::string& upload);
+  /// Returns the upload's id. The finished object carries `label`, which is ASCII and may be empty.
+  virtual std::string beginUpload(const std::string& path, const std::string& label) = 0;
+  virtual Part uploadPart(const std::string& path, const std::string& upload, int number, std::string_view content) = 0;
+  /// True once the upload is completed or aborted. False if it is open, or if we have no right to ask.
+  virtual bool isUploadGone(const std::string& path, const std::string& upload) = 0;
+  /// False if the upload is gone.
+  virtual bool completeUpload(const std::string& path, const std::string& upload, const std::vector<Part>& parts) = 0;
+  virtual void abortUpload(const std::string& path, const std::string& upload) = 0;
   /// Aborts the uploads to `path` that have no part yet, whoever began them.
-  void abortEmptyUploads(const std::string& path);
-
- private:
-  std::unique_ptr<Aws::S3::S3Client> client_;
+  virtual void abortEmptyUploads(const std::string& path) = 0;
 };
 
 }  // namespace bobbin

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "protocol/cluster.h"
-#include "protocol/planning.h"
+#include "common/clock.h"
+#include "common/error.h"
 
 // Where inputs, outputs and the spool live: a file system that every node sees, or S3. Paths are absolute, or
 // `s3://bucket/key`. A failure that the user must mend throws an `Error` of kind User; others a `std::system_error`.
@@ -54,28 +54,21 @@ class Storage {
   virtual std::unique_ptr<ObjectWriter> create(const std::string& path) = 0;
   /// Every object below `directory`, at any depth, whose relative name starts with `prefix`; sorted by path.
   virtual std::vector<ObjectInfo> list(const std::string& directory, const std::string& prefix = "") = 0;
+  /// Makes the missing directories above it too. Does nothing on S3.
   virtual void makeDirectory(const std::string& path) = 0;
+  /// Makes one directory, unless it is there already. Its parent must exist. Does nothing on S3.
+  virtual void makeSubdirectory(const std::string& path) = 0;
   /// Removes what it can, and never throws.
   virtual void removeDirectory(const std::string& path) = 0;
 
-  /// Writes, durably but unseen, what `publish` can later make `destination`. `staged` is a new name in a staging
+  /// Writes, durably but unseen, what a commit can later make `destination`. `staged` is a new name in a staging
   /// directory, which must exist.
   virtual std::unique_ptr<ObjectWriter> stage(const std::string& staged, const std::string& destination) = 0;
-  /// May be repeated, also after a crash in the middle.
-  virtual void publish(const CommitSpec& commit) = 0;
-  /// Removes a staging directory and whatever it holds unpublished. Never throws.
-  virtual void discardStaging(const std::string& staging) = 0;
 };
 
 /// The Error for an input that is not what it was when the job first saw it.
 [[noreturn]] inline void throwChanged(const std::string& path) {
   throw Error(ErrorKind::User, "the file \"" + path + "\" changed while the job was running");
-}
-
-/// The Error for a commit of mode Create whose target holds files.
-[[noreturn]] inline void throwTargetNotEmpty(const std::string& target) {
-  throw Error(ErrorKind::User, "IO Error: Directory \"" + target +
-                                   "\" is not empty! Enable the OVERWRITE, APPEND or REPLACE_PARTITIONS option");
 }
 
 }  // namespace bobbin

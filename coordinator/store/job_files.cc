@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/log.h"
+#include "tables/directory/publish.h"
 
 namespace bobbin {
 
@@ -64,11 +65,8 @@ void JobFiles::copy(const Collection& collection, ExchangeSource& source, const 
 void JobFiles::publish(const JobId& job, CommitSpec commit) {
   publisher_.post([this, job, commit = std::move(commit)] {
     CommitFinished finished{job};
-    try {
-      storages_.of(commit.target).publish(commit);
-    } catch (const std::exception& error) {
-      finished.failure = toFailure(error, ErrorKind::Disk);
-    }
+    const Publication publication = bobbin::publish(storages_, commit);
+    if (publication.outcome != Publication::Outcome::Published) finished.failure = publication.failure;
     hooks_.deliver(std::move(finished));
   });
 }
@@ -96,7 +94,7 @@ void JobFiles::removeAllButResult(const Cleanup& cleanup) {
     }
     copyEnded_.wait(lock, [&] { return std::ranges::none_of(copies_, isOfJob); });
   }
-  for (const std::string& staging : cleanup.staging) storages_.of(staging).discardStaging(staging);
+  for (const std::string& staging : cleanup.staging) discardStaging(storages_, staging);
   if (cleanup.exchange == ExchangeKind::Spool && spool_) spool_->removeJob(cleanup.job);
   if (cleanup.resultPath.empty()) {
     removeTree(directoryOf(cleanup.job));

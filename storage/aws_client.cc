@@ -1,4 +1,4 @@
-#include "storage/s3_client.h"
+// The plug-in libbobbin_s3.so: an `S3Client` over the AWS SDK.
 
 #include <aws/core/Aws.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
@@ -19,6 +19,9 @@
 
 #include <sstream>
 
+#include "protocol/cluster.h"
+#include "storage/s3_client.h"
+
 namespace bobbin {
 namespace {
 
@@ -28,6 +31,8 @@ using ClientError = Aws::Client::AWSError<Aws::Client::CoreErrors>;
 
 /// With the SDK's doubling delay from 25 ms, about 13 s in all.
 constexpr long kRetries = 9;
+/// The user metadata that holds an upload's label.
+constexpr const char* kLabelKey = "bobbin-upload";
 
 /// Started for the first client, and stopped at exit, when its threads would otherwise outlive its statics.
 struct Sdk {
@@ -97,9 +102,27 @@ std::string settingOr(const std::string& setting, std::initializer_list<const ch
   return setting;
 }
 
-}  // namespace
+class AwsClient : public S3Client {
+ public:
+  explicit AwsClient(const S3Settings& settings);
 
-S3Client::S3Client(const S3Settings& settings) {
+  std::optional<Head> head(const std::string& path) override;
+  void get(const ObjectInfo& object, std::span<char> buffer, uint64_t offset) override;
+  void put(const std::string& path, std::string_view content) override;
+  std::vector<ObjectInfo> list(const std::string& prefix) override;
+  void remove(const std::string& path) override;
+  std::string beginUpload(const std::string& path, const std::string& label) override;
+  Part uploadPart(const std::string& path, const std::string& upload, int number, std::string_view content) override;
+  bool isUploadGone(const std::string& path, const std::string& upload) override;
+  bool completeUpload(const std::string& path, const std::string& upload, const std::vector<Part>& parts) override;
+  void abortUpload(const std::string& path, const std::string& upload) override;
+  void abortEmptyUploads(const std::string& path) override;
+
+ private:
+  std::unique_ptr<Aws::S3::S3Client> client_;
+};
+
+AwsClient::AwsClient(const S3Settings& settings) {
   static const Sdk kSdk;
   // Asking the instance metadata for a region takes seconds off EC2. The credential chain still asks it last.
   Aws::S3::S3ClientConfiguration config(Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
@@ -120,16 +143,17 @@ S3Client::S3Client(const S3Settings& settings) {
   client_ = std::make_unique<Aws::S3::S3Client>(config);
 }
 
-S3Client::~S3Client() = default;
-
-std::optional<ObjectInfo> S3Client::head(const std::string& path) {
+std::optional<S3Client::Head> AwsClient::head(const std::string& path) {
   auto outcome = client_->HeadObject(requestFor<model::HeadObjectRequest>(path));
   if (failedWith(outcome, Status::NOT_FOUND)) return std::nullopt;
   const auto result = resultOf(std::move(outcome), "open", path);
-  return describe(path, result, result.GetContentLength());
+  Head found{describe(path, result, result.GetContentLength())};
+  const auto label = result.GetMetadata().find(kLabelKey);
+  if (label != result.GetMetadata().end()) found.label = label->second;
+  return found;
 }
 
-void S3Client::get(const ObjectInfo& object, std::span<char> buffer, uint64_t offset) {
+void AwsClient::get(const ObjectInfo& object, std::span<char> buffer, uint64_t offset) {
   if (buffer.empty()) return;
   auto request = requestFor<model::GetObjectRequest>(object.path);
   request.SetRange(fmt::format("bytes={}-{}", offset, offset + buffer.size() - 1));
@@ -143,13 +167,13 @@ void S3Client::get(const ObjectInfo& object, std::span<char> buffer, uint64_t of
   }
 }
 
-void S3Client::put(const std::string& path, std::string_view content) {
+void AwsClient::put(const std::string& path, std::string_view content) {
   auto request = requestFor<model::PutObjectRequest>(path);
   request.SetBody(bodyOf(content));
   resultOf(client_->PutObject(request), "write", path);
 }
 
-std::vector<ObjectInfo> S3Client::list(const std::string& prefix) {
+std::vector<ObjectInfo> AwsClient::list(const std::string& prefix) {
   const auto [bucket, keyPrefix] = bucketAndKey(prefix);
   model::ListObjectsV2Request request;
   request.SetBucket(bucket);
@@ -166,17 +190,18 @@ std::vector<ObjectInfo> S3Client::list(const std::string& prefix) {
   }
 }
 
-void S3Client::remove(const std::string& path) {
+void AwsClient::remove(const std::string& path) {
   resultOf(client_->DeleteObject(requestFor<model::DeleteObjectRequest>(path)), "delete", path);
 }
 
-std::string S3Client::beginUpload(const std::string& path) {
-  const auto request = requestFor<model::CreateMultipartUploadRequest>(path);
+std::string AwsClient::beginUpload(const std::string& path, const std::string& label) {
+  auto request = requestFor<model::CreateMultipartUploadRequest>(path);
+  if (!label.empty()) request.AddMetadata(kLabelKey, label);
   return resultOf(client_->CreateMultipartUpload(request), "write", path).GetUploadId();
 }
 
-S3Client::Part S3Client::uploadPart(const std::string& path, const std::string& upload, int number,
-                                    std::string_view content) {
+S3Client::Part AwsClient::uploadPart(const std::string& path, const std::string& upload, int number,
+                                     std::string_view content) {
   auto request = requestFor<model::UploadPartRequest>(path);
   request.SetUploadId(upload);
   request.SetPartNumber(number);
@@ -188,7 +213,15 @@ S3Client::Part S3Client::uploadPart(const std::string& path, const std::string& 
   return {number, resultOf(std::move(outcome), "write", path).GetETag()};
 }
 
-bool S3Client::completeUpload(const std::string& path, const std::string& upload, const std::vector<Part>& parts) {
+bool AwsClient::isUploadGone(const std::string& path, const std::string& upload) {
+  auto outcome = client_->ListParts(requestFor<model::ListPartsRequest>(path).WithUploadId(upload).WithMaxParts(1));
+  if (failedWith(outcome, Status::NOT_FOUND)) return true;
+  // Listing parts is a right of its own, which a writer may lack.
+  if (!failedWith(outcome, Status::FORBIDDEN)) resultOf(std::move(outcome), "look at the upload of", path);
+  return false;
+}
+
+bool AwsClient::completeUpload(const std::string& path, const std::string& upload, const std::vector<Part>& parts) {
   model::CompletedMultipartUpload whole;
   for (const Part& part : parts) whole.AddParts(model::CompletedPart().WithPartNumber(part.number).WithETag(part.etag));
   auto request = requestFor<model::CompleteMultipartUploadRequest>(path);
@@ -200,14 +233,14 @@ bool S3Client::completeUpload(const std::string& path, const std::string& upload
   return true;
 }
 
-void S3Client::abortUpload(const std::string& path, const std::string& upload) {
+void AwsClient::abortUpload(const std::string& path, const std::string& upload) {
   auto request = requestFor<model::AbortMultipartUploadRequest>(path);
   request.SetUploadId(upload);
   auto outcome = client_->AbortMultipartUpload(request);
   if (!failedWith(outcome, Status::NOT_FOUND)) resultOf(std::move(outcome), "abort the upload of", path);
 }
 
-void S3Client::abortEmptyUploads(const std::string& path) {
+void AwsClient::abortEmptyUploads(const std::string& path) {
   const auto [bucket, key] = bucketAndKey(path);
   const auto request = model::ListMultipartUploadsRequest().WithBucket(bucket).WithPrefix(key);
   const auto listing = resultOf(client_->ListMultipartUploads(request), "list the uploads of", path);
@@ -218,4 +251,9 @@ void S3Client::abortEmptyUploads(const std::string& path) {
   }
 }
 
+}  // namespace
 }  // namespace bobbin
+
+extern "C" bobbin::S3Client* bobbinOpenS3Client(const bobbin::S3Settings* settings) {
+  return new bobbin::AwsClient(*settings);
+}

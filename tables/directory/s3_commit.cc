@@ -1,0 +1,180 @@
+#include "tables/directory/s3_commit.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <set>
+
+#include "common/log.h"
+#include "storage/s3_receipt.h"
+#include "tables/directory/errors.h"
+
+namespace bobbin {
+namespace {
+
+std::string begunMarkOf(const std::string& staging) { return staging + "/begun"; }
+std::string abandonedMarkOf(const std::string& staging) { return staging + "/abandoned"; }
+std::string prefixAbove(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+[[noreturn]] void throwUploadLost(const S3Receipt& receipt) {
+  throw Error(ErrorKind::User,
+              fmt::format("the upload of \"{}\" was aborted before it was published", receipt.destination));
+}
+
+class S3Commit {
+ public:
+  S3Commit(S3Client& client, const CommitSpec& commit) : client_(client), commit_(commit) {
+    for (const ObjectInfo& object : client_.list(commit_.staging + "/")) staged_.emplace(object.path, object);
+    hasBegun_ = staged_.contains(begunMarkOf(commit_.staging));
+  }
+
+  Publication run() {
+    if (const auto mark = staged_.find(abandonedMarkOf(commit_.staging)); mark != staged_.end()) {
+      std::string cause(mark->second.size, '\0');
+      client_.get(mark->second, cause, 0);
+      return {Publication::Outcome::Abandoned, decodeAbandonment(cause)};
+    }
+    try {
+      finish();
+      return {Publication::Outcome::Published};
+    } catch (const Error& refusal) {
+      return mayHaveChangedTarget() ? stuck(refusal.failure()) : abandon(refusal.failure());
+    }
+  }
+
+ private:
+  void finish() {
+    if (staged_.empty() && !commit_.files.empty()) throwStagingGone(commit_.staging);
+    std::vector<S3Receipt> receipts;
+    for (const StagedFile& file : commit_.files) receipts.push_back(receiptOf(file));
+    const std::vector<std::string> replaced = objectsReplacedBy(receipts);
+    // One file takes one request, which is its own check.
+    if (!hasBegun_ && commit_.mode != CommitMode::File) {
+      check(receipts, replaced);
+      client_.put(begunMarkOf(commit_.staging), "");
+      hasBegun_ = true;
+    }
+    for (const S3Receipt& receipt : receipts) {
+      const bool completed = client_.completeUpload(receipt.destination, receipt.upload, receipt.parts);
+      if (!completed && !wasCompleted(receipt)) throwUploadLost(receipt);
+    }
+    for (const std::string& path : replaced) client_.remove(path);
+  }
+
+  S3Receipt receiptOf(const StagedFile& file) const {
+    const auto object = staged_.find(file.path);
+    if (object != staged_.end()) return S3Receipt::read(client_, object->second);
+    throw Error(ErrorKind::User, fmt::format("the receipt \"{}\" is missing", file.path));
+  }
+
+  std::vector<std::string> objectsReplacedBy(const std::vector<S3Receipt>& receipts) const {
+    std::set<std::string> prefixes;
+    std::set<std::string> kept;
+    if (commit_.mode == CommitMode::Overwrite) prefixes.insert(commit_.target + "/");
+    for (const S3Receipt& receipt : receipts) {
+      kept.insert(receipt.destination);
+      if (commit_.mode == CommitMode::ReplacePartitions) prefixes.insert(prefixAbove(receipt.destination));
+    }
+    std::vector<std::string> replaced;
+    for (const std::string& prefix : prefixes) {
+      for (const ObjectInfo& object : client_.list(prefix)) {
+        if (!kept.contains(object.path) && !staged_.contains(object.path)) replaced.push_back(object.path);
+      }
+    }
+    return replaced;
+  }
+
+  void check(const std::vector<S3Receipt>& receipts, const std::vector<std::string>& replaced) const {
+    if (commit_.mode == CommitMode::Create && !client_.list(commit_.target + "/").empty()) {
+      throwTargetNotEmpty(commit_.target);
+    }
+    // Completing the first upload is its check.
+    for (const S3Receipt& receipt : receipts | std::views::drop(1)) {
+      if (client_.isUploadGone(receipt.destination, receipt.upload) && !wasCompleted(receipt)) throwUploadLost(receipt);
+    }
+    // S3 refuses this to those who may not delete, although there is no such object.
+    if (!replaced.empty()) client_.remove(prefixAbove(replaced.front()) + ".bobbin-may-delete");
+  }
+
+  /// Whether an earlier request completed the upload, or something written since the commit began stands in its place.
+  bool wasCompleted(const S3Receipt& receipt) const {
+    const std::optional<S3Client::Head> live = client_.head(receipt.destination);
+    if (!live) return false;
+    if (receipt.label.empty()) {
+      // Version 1 can only tell that an aborted upload leaves no object, or an older one.
+      constexpr WallMicros kClockSlack = 60'000'000;
+      const bool isRecent = live->info.modifiedAt + kClockSlack >= receipt.begunAt;
+      return isRecent && client_.isUploadGone(receipt.destination, receipt.upload);
+    }
+    if (live->label == receipt.label) return true;
+    const auto mark = staged_.find(begunMarkOf(commit_.staging));
+    return mark != staged_.end() && live->info.modifiedAt > mark->second.modifiedAt;
+  }
+
+  bool mayHaveChangedTarget() const {
+    // With no upload to complete, the first change is a deletion, which leaves no trace.
+    if (commit_.files.empty()) return hasBegun_;
+    for (const StagedFile& file : commit_.files) {
+      std::optional<S3Receipt> receipt;
+      try {
+        receipt = receiptOf(file);
+      } catch (const Error& error) {
+        log::warn("a commit cannot tell whether a file is published", {{"error", error.what()}});
+        if (hasBegun_) return true;
+        continue;
+      }
+      const bool waitsForMark = !receipt->label.empty() && commit_.mode != CommitMode::File;
+      if (waitsForMark && !hasBegun_) return false;
+      if (wasCompleted(*receipt)) return true;
+    }
+    return false;
+  }
+
+  Publication stuck(const Failure& cause) const {
+    const std::string message = fmt::format(
+        "{}. \"{}\" may be partly published, which S3 cannot undo: mend that, or delete \"{}/\" to give the commit up",
+        cause.message, commit_.target, commit_.staging);
+    return {Publication::Outcome::Interrupted, {cause.kind, message}};
+  }
+
+  Publication abandon(const Failure& cause) const {
+    try {
+      client_.put(abandonedMarkOf(commit_.staging), encodeAbandonment(cause));
+    } catch (const Error& refusal) {
+      log::warn("a commit is abandoned without a mark", {{"error", refusal.what()}});
+    }
+    return {Publication::Outcome::Abandoned, cause};
+  }
+
+  S3Client& client_;
+  const CommitSpec& commit_;
+  /// The staging directory as this try found it, by path.
+  std::map<std::string, ObjectInfo> staged_;
+  bool hasBegun_ = false;
+};
+
+void abortUploadOf(S3Client& client, const ObjectInfo& object) {
+  try {
+    const S3Receipt receipt = S3Receipt::read(client, object);
+    receipt.upload.empty() ? client.abortEmptyUploads(receipt.destination)
+                           : client.abortUpload(receipt.destination, receipt.upload);
+  } catch (const Error& refusal) {
+    log::warn("an unfinished upload stays behind", {{"error", refusal.what()}});
+  }
+}
+
+}  // namespace
+
+Publication publishOnS3(S3Client& client, const CommitSpec& commit) { return S3Commit(client, commit).run(); }
+
+void discardS3Staging(S3Client& client, const std::string& staging) {
+  for (const ObjectInfo& object : client.list(staging + "/")) {
+    const bool isMark = object.path == begunMarkOf(staging) || object.path == abandonedMarkOf(staging);
+    if (!isMark) abortUploadOf(client, object);
+    client.remove(object.path);
+  }
+}
+
+}  // namespace bobbin
