@@ -9,6 +9,7 @@
 #include "common/version.h"
 #include "container_launcher/agent.h"
 #include "coordinator/daemon.h"
+#include "engine/compat/check/check.h"
 
 namespace bobbin {
 namespace {
@@ -121,6 +122,7 @@ class CommandLine {
 
   void onPrivateCluster(const std::function<Exit(ApiClient&, const Json&)>& present) {
     const JobSpec spec = job_.toSpec();
+    requireCorrectedDuckDb();
     PrivateCluster cluster(slurm_ ? slurmAgents() : localAgents(agents_.value_or(1)));
     const Json job = runJob(cluster.api(), spec, job_.report, false);
     status_ = present(cluster.api(), job);
@@ -187,7 +189,10 @@ class CommandLine {
           flag, [&overrides, key, flag](const std::string& value) { overrides[key] = {value, flag}; },
           "Overrides the key, as $" + variable + " does");
     }
-    command.callback([this, role, runDaemon] { runDaemon(Config::load(subject_, overrides_[role])); });
+    command.callback([this, role, runDaemon] {
+      requireCorrectedDuckDb();
+      runDaemon(Config::load(subject_, overrides_[role]));
+    });
   }
 
   void addJobCommands(CLI::App& job) {

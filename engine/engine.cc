@@ -1,6 +1,5 @@
 #include "engine/engine.h"
 
-#include "common/version.h"
 #include "duckdb/common/virtual_file_system.hpp"
 #include "duckdb/execution/physical_plan_generator.hpp"
 #include "duckdb/parallel/task_scheduler.hpp"
@@ -10,6 +9,8 @@
 #include "duckdb/planner/operator/logical_extension_operator.hpp"
 #include "duckdb/storage/buffer_manager.hpp"
 #include "duckdb/transaction/meta_transaction.hpp"
+#include "engine/compat/check/check.h"
+#include "engine/compat/two_thread_spill.h"
 #include "engine/partial_aggregates.h"
 
 namespace bobbin {
@@ -52,9 +53,7 @@ class AlreadyOptimized : public duckdb::LogicalExtensionOperator {
 }  // namespace
 
 Engine::Engine() {
-  if (std::string_view(DuckDB::LibraryVersion()) != kDuckDbVersion) {
-    throw UsageError(string("Bobbin needs DuckDB ") + kDuckDbVersion + ", but has loaded " + DuckDB::LibraryVersion());
-  }
+  requireCorrectedDuckDb();
   duckdb::DBConfig config;
   duckdb::DBConfigOptions& options = config.options;
   options.autoinstall_known_extensions = false;
@@ -95,8 +94,7 @@ void Engine::start(const ClusterSettings& cluster, const string& workingDirector
   instance.config.options.lock_configuration = true;
   duckdb::BufferManager::GetBufferManager(instance).SetMemoryLimit(limits.memory);
   duckdb::BufferManager::GetBufferManager(instance).SetTemporaryDirectory(limits.spillDirectory);
-  // On exactly two threads, DuckDB 1.4.3 repeats an aggregate's groups if only one of the threads spills.
-  if (limits.threads > 1) set("threads", Value::BIGINT(std::max<int64_t>(limits.threads, 3)));
+  if (limits.threads > 1) set("threads", Value::BIGINT(soundThreadCount(limits.threads)));
 }
 
 void Engine::transact(int64_t now, const std::function<void()>& work) {

@@ -17,6 +17,7 @@ class Engine {
     string spillDirectory;
   };
 
+  /// Throws a UsageError unless the library is the expected build, with every correction in effect.
   Engine();
 
   /// Gives the engine to one job. Call it once.

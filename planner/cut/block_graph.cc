@@ -6,8 +6,8 @@
 #include "duckdb/planner/binder.hpp"
 #include "duckdb/planner/operator/logical_dummy_scan.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
+#include "engine/compat/asof_nulls.h"
 #include "engine/page_codec.h"
-#include "planner/cut/asof_nulls.h"
 #include "planner/cut/task_layout.h"
 
 namespace bobbin {

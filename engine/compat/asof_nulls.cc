@@ -1,4 +1,4 @@
-#include "planner/cut/asof_nulls.h"
+#include "engine/compat/asof_nulls.h"
 
 #include "duckdb/planner/expression/bound_case_expression.hpp"
 #include "duckdb/planner/expression/bound_constant_expression.hpp"
