@@ -1,5 +1,6 @@
 #include "engine/block_plan.h"
 
+#include "common/invariant.h"
 #include "duckdb/planner/operator/logical_aggregate.hpp"
 
 namespace bobbin {
@@ -54,6 +55,8 @@ Plan unpackOperators(ClientContext& context, const string& bytes) {
   });
   idx_t position = 0;
   forEachOperator(plan, [&](Plan& op) { op->SetEstimatedCardinality(cardinalities[position++]); });
+  // Inputs are found by their position too.
+  invariant(position == cardinalities.size(), "a plan comes back with as many operators as it had");
   return plan;
 }
 

@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include "common/invariant.h"
 #include "duckdb/common/virtual_file_system.hpp"
 #include "duckdb/execution/physical_plan_generator.hpp"
 #include "duckdb/parallel/task_scheduler.hpp"
@@ -84,6 +85,7 @@ void Engine::warmUp() {
 }
 
 void Engine::start(const ClusterSettings& cluster, const string& workingDirectory, const Limits& limits) {
+  invariant(!connection_, "an engine is started once");
   // A connection seeds `random()`, so each process needs its own.
   connection_ = make_uniq<duckdb::Connection>(*database_);
   files_->configure(cluster, workingDirectory);

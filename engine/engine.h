@@ -8,6 +8,7 @@
 namespace bobbin {
 
 /// A locked-down, in-memory DuckDB. It has no thread of its own until `start`, so a process can open it and then fork.
+/// For one thread.
 class Engine {
  public:
   struct Limits {

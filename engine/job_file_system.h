@@ -27,7 +27,7 @@ class JobFileSystem : public duckdb::FileSystem {
   Storages& storages() { return storages_.value(); }
   PathGuard& guard() { return guard_.value(); }
 
-  /// Looks at the file once, and from then on refuses any other version of it.
+  /// To pin a file is to look at it once, and from then on refuse any other version of it.
   ObjectInfo pin(const string& path);
   void pin(const Fragment& fragment);
   void forgetPins();

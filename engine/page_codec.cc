@@ -3,6 +3,7 @@
 #include <array>
 #include <numeric>
 
+#include "common/invariant.h"
 #include "common/units.h"
 #include "duckdb/common/vector_operations/vector_operations.hpp"
 #include "engine/fields.h"
@@ -46,7 +47,9 @@ class Bytes {
       std::copy_n(data_.get(), size_, larger.get());
       data_ = std::move(larger);
     }
-    return data_.get() + std::exchange(size_, size_ + count);
+    char* added = data_.get() + size_;
+    size_ += count;
+    return added;
   }
   void shrink(size_t count) { size_ -= count; }
   std::string_view take() { return {data_.get(), std::exchange(size_, 0)}; }
@@ -108,6 +111,7 @@ class PageBuilder::Column {
         gather<8>(format, rows, count, to);
         break;
       default:
+        invariant(width_ == 16, "no fixed-size value is wider than 16 bytes");
         gather<16>(format, rows, count, to);
     }
     for (idx_t row = 0; row < count && !format.validity.AllValid(); ++row) {
@@ -147,7 +151,8 @@ class PageBuilder::Column {
       const idx_t index = format.sel->get_index(rows[row]);
       const bool valid = format.validity.RowIsValid(index);
       if (!valid) setNull(at + row);
-      total += lengths[row] = valid ? strings[index].GetSize() : 0;
+      lengths[row] = valid ? strings[index].GetSize() : 0;
+      total += lengths[row];
     }
     // Short strings are copied at their full inline width, which needs no call; the next one overwrites the excess.
     char* to = text_.extend(total + string_t::INLINE_LENGTH);
@@ -188,6 +193,7 @@ PageBuilder::PageBuilder(PageBuilder&&) noexcept = default;
 PageBuilder::~PageBuilder() = default;
 
 void PageBuilder::append(DataChunk& chunk, const UnifiedVectorFormat* formats, const sel_t* rows, idx_t count) {
+  invariant(chunk.ColumnCount() >= columns_.size(), "a chunk has every column of its page");
   while (count > 0) {
     const idx_t taken = std::min(count, kBatchRows - rows_);
     for (idx_t index = 0; index < columns_.size(); ++index) {
@@ -233,6 +239,7 @@ PageScanner PageScanner::copyOf(std::string_view bytes) {
 }
 
 bool PageScanner::next(const vector<LogicalType>& storedTypes, const vector<idx_t>& columns, DataChunk& chunk) {
+  invariant(chunk.ColumnCount() >= columns.size(), "a chunk has room for the columns that are read");
   if (rest_.rest().empty()) return false;
   const auto rows = rest_.read<uint64_t>();
   if (rows == 0 || rows > kBatchRows) throw CorruptData("a batch has an impossible row count");

@@ -38,6 +38,7 @@ class PageBuilder {
 };
 
 /// Reads a page's batches. Damage that got past the checksum throws, and never reads outside the page.
+/// For one thread.
 class PageScanner {
  public:
   explicit PageScanner(Page page);

@@ -10,6 +10,7 @@ inline const duckdb::BoundAggregateExpression& callOf(const Expr& call) {
   return call->Cast<duckdb::BoundAggregateExpression>();
 }
 
+/// Whether the answer depends on the order in which rows arrive, as with `first`.
 bool picksByRowOrder(const Expr& call);
 
 void registerPartialAggregates(duckdb::DatabaseInstance& database);

@@ -53,9 +53,7 @@ class PhysicalInput : public PhysicalOperator {
     if (input_.spec.kind == InputSpec::Kind::Series) {
       generate(shared, chunk);
     } else {
-      std::optional<PageScanner>& page = states.local_state.Cast<ReaderState>().page;
-      while (!(page && page->next(input_.spec.storedTypes, input_.spec.columns, chunk)) && (page = nextPage(shared))) {
-      }
+      readBatch(shared, states.local_state.Cast<ReaderState>().page, chunk);
     }
     input_.run.rowsIn += chunk.size();
     return chunk.size() == 0 ? SourceResultType::FINISHED : SourceResultType::HAVE_MORE_OUTPUT;
@@ -72,6 +70,14 @@ class PhysicalInput : public PhysicalOperator {
     auto* values = duckdb::FlatVector::GetData<int64_t>(chunk.data[0]);
     for (idx_t row = 0; row < count; ++row) values[row] = static_cast<int64_t>(first + row * step);
     chunk.SetCardinality(count);
+  }
+
+  /// Leaves the chunk empty when no page is left.
+  void readBatch(SharedState& shared, std::optional<PageScanner>& page, DataChunk& chunk) const {
+    while (!page || !page->next(input_.spec.storedTypes, input_.spec.columns, chunk)) {
+      page = nextPage(shared);
+      if (!page) return;
+    }
   }
 
   std::optional<PageScanner> nextPage(SharedState& shared) const {

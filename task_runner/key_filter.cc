@@ -117,8 +117,10 @@ void KeySet::toWords(Vector& keys, UnifiedVectorFormat& format, idx_t count, int
     std::memcpy(words, duckdb::FlatVector::GetData(hashes), count * sizeof(duckdb::hash_t));
   } else if (type_.id() == LogicalTypeId::BIGINT) {
     widen<int64_t>(format, count, words);
+  } else if (type_.id() == LogicalTypeId::INTEGER) {
+    widen<int32_t>(format, count, words);
   } else {
-    (type_.id() == LogicalTypeId::INTEGER ? widen<int32_t> : widen<int16_t>)(format, count, words);
+    widen<int16_t>(format, count, words);
   }
 }
 

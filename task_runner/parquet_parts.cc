@@ -1,5 +1,6 @@
 #include "task_runner/parquet_parts.h"
 
+#include "common/invariant.h"
 #include "common/units.h"
 #include "engine/errors.h"
 #include "engine/page_codec.h"
@@ -45,6 +46,7 @@ class PartWriter : public ObjectWriter {
   }
 
   void finish() override {
+    invariant(held_.size() >= sizeof(uint32_t) + kMagic.size(), "a Parquet file ends in a trailer");
     const size_t trailer = held_.size() - sizeof(uint32_t) - kMagic.size();
     const auto footerBytes = ByteReader(std::string_view(held_).substr(trailer)).read<uint32_t>();
     if (footerBytes > trailer)

@@ -69,9 +69,11 @@ class RowAggregate {
     const idx_t rows = input.size();
     arena_.Reset();
     Vector states(LogicalType::POINTER);
-    for (idx_t row = 0; row < rows; ++row)
-      function.initialize(function,
-                          duckdb::FlatVector::GetData<duckdb::data_ptr_t>(states)[row] = &memory_[row * stride_]);
+    auto* pointers = duckdb::FlatVector::GetData<duckdb::data_ptr_t>(states);
+    for (idx_t row = 0; row < rows; ++row) {
+      pointers[row] = &memory_[row * stride_];
+      function.initialize(function, pointers[row]);
+    }
     values_.Reset();
     if (!call_.children.empty()) arguments_.Execute(input, values_);
 
@@ -100,7 +102,7 @@ class RowAggregate {
 };
 
 /// The partial step, over its input's columns: what it groups by, and the columns and then the calls that it outputs.
-struct Step {
+struct PartialStep {
   Exprs keys;
   Exprs columns;
   Exprs calls;
@@ -116,7 +118,7 @@ vector<LogicalType> typesOf(const Exprs& first, const Exprs& second = {}) {
 
 class BypassState : public OperatorState {
  public:
-  BypassState(ClientContext& context, const Step& step, PartialBypass& bypass)
+  BypassState(ClientContext& context, const PartialStep& step, PartialBypass& bypass)
       : context_(context), step_(step), bypass_(bypass), executor_(context, step.keys) {
     rows_.Initialize(context, typesOf(step.keys));
   }
@@ -153,7 +155,7 @@ class BypassState : public OperatorState {
   }
 
   ClientContext& context_;
-  const Step& step_;
+  const PartialStep& step_;
   PartialBypass& bypass_;
   RepeatWatch watch_;
   RepeatWatch::Verdict verdict_ = RepeatWatch::Verdict::Open;
@@ -166,7 +168,7 @@ class BypassState : public OperatorState {
 
 class PhysicalBypass : public PhysicalOperator {
  public:
-  PhysicalBypass(duckdb::PhysicalPlan& plan, PhysicalOperator& child, Step step, PartialBypass& bypass)
+  PhysicalBypass(duckdb::PhysicalPlan& plan, PhysicalOperator& child, PartialStep step, PartialBypass& bypass)
       : PhysicalOperator(plan, duckdb::PhysicalOperatorType::EXTENSION, child.types, child.estimated_cardinality),
         step_(std::move(step)),
         bypass_(bypass) {
@@ -184,13 +186,13 @@ class PhysicalBypass : public PhysicalOperator {
   }
 
  private:
-  const Step step_;
+  const PartialStep step_;
   PartialBypass& bypass_;
 };
 
 class LogicalBypass : public duckdb::LogicalExtensionOperator {
  public:
-  LogicalBypass(Step step, PartialBypass& bypass) : step_(std::move(step)), bypass_(bypass) {}
+  LogicalBypass(PartialStep step, PartialBypass& bypass) : step_(std::move(step)), bypass_(bypass) {}
 
   vector<ColumnBinding> GetColumnBindings() override { return children[0]->GetColumnBindings(); }
   void ResolveColumnBindings(duckdb::ColumnBindingResolver& resolver, vector<ColumnBinding>& bindings) override {
@@ -207,30 +209,30 @@ class LogicalBypass : public duckdb::LogicalExtensionOperator {
   void ResolveTypes() override { types = children[0]->types; }
 
  private:
-  Step step_;
+  PartialStep step_;
   PartialBypass& bypass_;
 };
 
 /// Diverted rows overtake the others, so a step that picks the first of each group cannot be bypassed.
-std::optional<Step> stepOf(LogicalOperator& root) {
+std::optional<PartialStep> partialStepOf(LogicalOperator& root) {
   if (root.type == Op::LOGICAL_DISTINCT) {
     const auto& distinct = root.Cast<duckdb::LogicalDistinct>();
     if (distinct.distinct_type != duckdb::DistinctType::DISTINCT) return std::nullopt;
-    return Step{copyOf(distinct.distinct_targets), columnsOf(*root.children[0]), {}};
+    return PartialStep{copyOf(distinct.distinct_targets), columnsOf(*root.children[0]), {}};
   }
   if (root.type != Op::LOGICAL_AGGREGATE_AND_GROUP_BY) return std::nullopt;
   const auto& aggregate = root.Cast<duckdb::LogicalAggregate>();
   const auto needsOtherRows = [](const Expr& call) { return callOf(call).IsDistinct() || picksByRowOrder(call); };
   if (aggregate.grouping_sets.size() > 1 || std::ranges::any_of(aggregate.expressions, needsOtherRows))
     return std::nullopt;
-  return Step{copyOf(aggregate.groups), copyOf(aggregate.groups), copyOf(aggregate.expressions)};
+  return PartialStep{copyOf(aggregate.groups), copyOf(aggregate.groups), copyOf(aggregate.expressions)};
 }
 
 }  // namespace
 
 void PartialBypass::install(LogicalOperator& root) {
   if (!output_.spec.followsPartialStep) return;
-  if (std::optional<Step> step = stepOf(root))
+  if (std::optional<PartialStep> step = partialStepOf(root))
     insertAbove(root.children[0], make_uniq<LogicalBypass>(std::move(*step), *this));
 }
 

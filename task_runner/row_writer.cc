@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "common/invariant.h"
 #include "common/units.h"
 #include "duckdb/common/vector_operations/vector_operations.hpp"
 #include "duckdb/function/create_sort_key.hpp"
@@ -51,6 +52,8 @@ class PartitionWriter : public RowWriter {
         count_(output.run.sink.partitionCount),
         pageBytes_(std::clamp<size_t>(kBufferedBytes / count_, 4 * kKiB, kPageBytes)),
         ends_(count_) {
+    invariant(count_ == 1 || !output.spec.keys.empty(), "several partitions have keys to choose one by");
+    invariant(output.spec.bounds.size() < count_, "each range has a partition");
     types.resize(output.spec.storedColumns);
     pages_.reserve(count_);
     while (pages_.size() < count_) pages_.emplace_back(types);
@@ -62,8 +65,11 @@ class PartitionWriter : public RowWriter {
       return flush(0, pageBytes_);
     }
     PerRow partitions;
-    output_.spec.kind == OutputSpec::Kind::Hash ? partitionByHash(chunk, partitions)
-                                                : partitionByRange(chunk, partitions);
+    if (output_.spec.kind == OutputSpec::Kind::Hash) {
+      partitionByHash(chunk, partitions);
+    } else {
+      partitionByRange(chunk, partitions);
+    }
     const PerRow rows = sortByPartition(partitions, chunk.size());
     const auto formats = chunk.ToUnifiedFormat();
     for (uint32_t begin = 0; begin < chunk.size();) {
@@ -106,9 +112,16 @@ class PartitionWriter : public RowWriter {
     std::ranges::fill(ends_, 0);
     for (idx_t row = 0; row < count; ++row) ++ends_[partitions[row]];
     uint32_t total = 0;
-    for (uint32_t& end : ends_) total += std::exchange(end, total);
+    for (uint32_t& end : ends_) {
+      const uint32_t size = end;
+      end = total;
+      total += size;
+    }
     PerRow rows;
-    for (uint32_t row = 0; row < count; ++row) rows[ends_[partitions[row]]++] = row;
+    for (uint32_t row = 0; row < count; ++row) {
+      uint32_t& end = ends_[partitions[row]];
+      rows[end++] = row;
+    }
     return rows;
   }
 
@@ -134,9 +147,11 @@ class SampleWriter : public RowWriter {
   void add(DataChunk& chunk) override {
     duckdb::SelectionVector picked(STANDARD_VECTOR_SIZE);
     idx_t count = 0;
-    // Even gaps could fall in step with a pattern in the data.
-    for (; next_ < chunk.size(); next_ += 1 + duckdb::MurmurHash64(++draws_) % (2 * stride_ - 1))
+    while (next_ < chunk.size()) {
       picked.set_index(count++, next_);
+      // Even gaps could fall in step with a pattern in the data.
+      next_ += 1 + draw() % (2 * stride_ - 1);
+    }
     next_ -= chunk.size();
     if (count == 0) return;
     DataChunk rows;
@@ -146,7 +161,7 @@ class SampleWriter : public RowWriter {
     for (idx_t row = 0; row < count; ++row)
       keys_.emplace_back(viewOf(FlatVector::GetData<string_t>(keys)[row]).substr(0, kLongestKey));
     for (; keys_.size() > kMostKeys; stride_ *= 2) {
-      std::erase_if(keys_, [&](const string&) { return duckdb::MurmurHash64(++draws_) % 2 == 0; });
+      std::erase_if(keys_, [&](const string&) { return draw() % 2 == 0; });
     }
   }
 
@@ -164,6 +179,9 @@ class SampleWriter : public RowWriter {
   }
 
  private:
+  /// Random enough, and the same in every attempt.
+  uint64_t draw() { return duckdb::MurmurHash64(++draws_); }
+
   static constexpr size_t kMostKeys = 1024;
   /// Any prefix of a key is still a valid bound.
   static constexpr size_t kLongestKey = 256;

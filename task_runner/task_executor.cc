@@ -1,5 +1,6 @@
 #include "task_runner/task_executor.h"
 
+#include "common/invariant.h"
 #include "duckdb/optimizer/join_filter_pushdown_optimizer.hpp"
 #include "duckdb/optimizer/optimizer.hpp"
 #include "duckdb/optimizer/topn_optimizer.hpp"
@@ -33,7 +34,7 @@ void keepKeyRange(LogicalGet& get, const InputSlice& slice) {
 SinkOutput TaskExecutor::run(TaskRun& run) {
   vector<InputSlice> slices;
   try {
-    if (!run.plan.empty()) adopt(run.plan);
+    if (!run.plan.empty()) loadBlock(run.plan);
     if (!run.fragments.empty()) unpack(nullptr, run.fragments, slices);
     const std::unique_ptr<ExchangeSink> sink = run.exchanges->createSink(run.sink);
     engine_.transact(block_.session.now, [&] { execute(run, slices, *sink); });
@@ -47,7 +48,7 @@ SinkOutput TaskExecutor::run(TaskRun& run) {
   }
 }
 
-void TaskExecutor::adopt(const string& plan) {
+void TaskExecutor::loadBlock(const string& plan) {
   keySets_.clear();
   engine_.files().forgetPins();
   unpack(nullptr, plan, block_);
@@ -67,6 +68,7 @@ void TaskExecutor::execute(TaskRun& run, const vector<InputSlice>& slices, Excha
     const auto found = std::ranges::find(slices, input.id, &InputSlice::input);
     const InputSlice* slice = found == slices.end() ? nullptr : &*found;
     Plan& slot = *slots.at(input.position);
+    invariant(slot->type == Op::LOGICAL_DUMMY_SCAN, "an input replaces its placeholder");
     const idx_t rows = slot->estimated_cardinality;
     const bool hasFiles = slice && !slice->fragments.empty();
     slot = hasFiles ? makeScan(input, *slice, run) : makeInputOperator(input, slice, run, rows > kRowsWorthThreads);

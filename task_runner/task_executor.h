@@ -14,7 +14,7 @@ class TaskExecutor {
   SinkOutput run(TaskRun& run);
 
  private:
-  void adopt(const string& plan);
+  void loadBlock(const string& plan);
   void execute(TaskRun& run, const vector<InputSlice>& slices, ExchangeSink& sink);
   Plan makeScan(const InputSpec& input, const InputSlice& slice, TaskRun& run);
   std::shared_ptr<const KeySet> keysFor(const KeyFilterSpec& filter, TaskRun& run);

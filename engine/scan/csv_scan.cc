@@ -93,9 +93,10 @@ std::optional<CsvDialect> csvDialectOf(ClientContext& context, MultiFileBindData
   // DuckDB reads a lone file with the options found at binding, and sniffs each file of several again.
   const bool isDecided =
       !options.auto_detect || (!options.multi_file_reader && scan.file_list->GetTotalFileCount() == 1);
-  if (!sniff)
-    return isDecided && options.auto_detect ? std::optional(dialectOf({options, scan.names, scan.types}, path))
-                                            : std::nullopt;
+  if (!sniff) {
+    if (!isDecided || !options.auto_detect) return std::nullopt;
+    return dialectOf({options, scan.names, scan.types}, path);
+  }
   options.auto_detect = !isDecided;
   duckdb::CSVFileScan reader(context, path, options, scan.file_options, scan.names, scan.types, csv.csv_schema, false,
                              nullptr, false);

@@ -1,5 +1,6 @@
 #include "engine/scan/error_lines.h"
 
+#include "common/log.h"
 #include "common/units.h"
 #include "engine/scan/formats.h"
 #include "engine/scan/text_split.h"
@@ -33,7 +34,9 @@ string withLineInWholeFile(string message, const vector<Fragment>& fragments, Jo
         return isCompressed(fragment.path, duckdb::FileCompressionType::AUTO_DETECT)
                    ? value
                    : lineOfValue(*files.openObject(fragment.path), fragment.begin, value);
-      } catch (const std::exception&) {
+      } catch (const std::exception& error) {
+        log::warn("cannot count a file's lines, so an error gives the number of its value",
+                  {{"path", fragment.path}, {"error", error.what()}});
         return value;
       }
     });

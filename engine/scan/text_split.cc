@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/invariant.h"
 #include "common/units.h"
 
 namespace bobbin {
@@ -25,6 +26,7 @@ size_t blockBytesFor(const ObjectReader& file) { return isS3Path(file.info().pat
 /// A reader treats a blank line or a byte order mark differently at the start of a file.
 bool canStartFile(char first) { return first != '\n' && first != '\r' && first != '\xEF'; }
 
+/// Follows the quoting through a file's blocks. A filled line is one that is not blank.
 class CsvSplitter {
  public:
   CsvSplitter(uint64_t spacing, CsvSyntax syntax) : spacing_(spacing), syntax_(syntax), wanted_(spacing) {}
@@ -100,6 +102,7 @@ class CsvSplitter {
 }  // namespace
 
 std::vector<RecordStart> splitLines(ObjectReader& file, uint64_t spacing) {
+  invariant(spacing > 0, "pieces are at least a byte apart");
   const uint64_t size = file.info().size;
   std::vector<RecordStart> starts;
   for (uint64_t wanted = spacing; wanted < size;) {
@@ -128,15 +131,20 @@ std::vector<RecordStart> splitCsv(ObjectReader& file, uint64_t spacing, CsvSynta
 
 uint64_t lineOfValue(ObjectReader& file, uint64_t begin, uint64_t number) {
   uint64_t line = 1;
-  bool isCounted = false;
+  uint64_t values = 0;
+  bool lineHasValue = false;
   forEachBlock(file, 0, file.info().size, blockBytesFor(file), [&](std::string_view block, uint64_t offset) {
     for (const char c : block) {
-      if (offset++ >= begin && std::isspace(static_cast<unsigned char>(c)) == 0 && !std::exchange(isCounted, true) &&
-          --number == 0)
-        return false;
-      if (c != '\n') continue;
-      ++line;
-      isCounted = false;
+      const bool isInValue = offset >= begin && std::isspace(static_cast<unsigned char>(c)) == 0;
+      if (isInValue && !lineHasValue) {
+        lineHasValue = true;
+        ++values;
+        if (values == number) return false;
+      } else if (c == '\n') {
+        ++line;
+        lineHasValue = false;
+      }
+      ++offset;
     }
     return true;
   });

@@ -79,7 +79,7 @@ class Splitter {
         aggregate.IsVolatile())
       return nullptr;
     Expr filter = filterOf(aggregate);
-    if (!name.ends_with("_null")) filter = both(std::move(filter), isNotNull(*aggregate.children[0]));
+    if (!name.ends_with("_null")) filter = narrowFilter(std::move(filter), isNotNull(*aggregate.children[0]));
     Exprs arguments = listOf(add(aggregate.Copy()));
     arguments.push_back(
         add(bindAggregate(context_, wantsLeast ? "min" : "max", listOf(key.Copy()), std::move(filter))));
@@ -93,7 +93,7 @@ class Splitter {
 
 }  // namespace
 
-Expr both(Expr filter, Expr condition) {
+Expr narrowFilter(Expr filter, Expr condition) {
   if (!filter) return condition;
   return make_uniq<duckdb::BoundConjunctionExpression>(ExpressionType::CONJUNCTION_AND, std::move(filter),
                                                        std::move(condition));

@@ -15,7 +15,7 @@ struct AggregateSplit {
 /// arguments meet in one task.
 std::optional<AggregateSplit> splitAggregates(ClientContext& context, const Exprs& calls, idx_t partialIndex);
 
-/// Narrows a call's filter, which may be null.
-Expr both(Expr filter, Expr condition);
+/// `filter AND condition`, for a call's filter, which may be null.
+Expr narrowFilter(Expr filter, Expr condition);
 
 }  // namespace bobbin

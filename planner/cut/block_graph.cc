@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/invariant.h"
 #include "common/text.h"
 #include "duckdb/planner/binder.hpp"
 #include "duckdb/planner/operator/logical_dummy_scan.hpp"
@@ -97,6 +98,7 @@ shared_ptr<StoredBlock> BlockGraph::add(Plan plan, const Flow& flow, Destination
   block.description.output = describeOutput(destination);
   describe(*plan, block.description);
   block.tasks = layOutTasks(context_, flow, block.description.decisions);
+  invariant(!block.tasks.empty() && block.partitionCount > 0, "a block has a task and a partition");
   const BlockOutput estimate = estimateOutput(block, plan->EstimateCardinality(context_.client()), stored->types);
   OutputSpec output = addKeys(plan, destination);
   vector<InputSpec> inputs = takeInputs(plan);
@@ -139,9 +141,11 @@ void BlockGraph::describe(LogicalOperator& op, BlockDescription& description) {
   if (!op.children.empty()) describe(*op.children[0], description);
   string step = remarks.label.empty() ? defaultLabel(op) : remarks.label;
   for (idx_t index = 1; index < op.children.size(); ++index) {
-    string main = std::exchange(description.operators, "");
+    // The first child's steps are the main line, and each other child's go in brackets.
+    string mainLine = std::exchange(description.operators, "");
     describe(*op.children[index], description);
-    step += " (" + std::exchange(description.operators, std::move(main)) + ")";
+    step += " (" + description.operators + ")";
+    description.operators = std::move(mainLine);
   }
   addStep(step);
   if (!remarks.decision.empty()) description.decisions.push_back(remarks.decision);
@@ -174,7 +178,9 @@ unique_ptr<Input> BlockGraph::read(StoredBlocks blocks, vector<ColumnBinding> bi
 
 bool BlockGraph::awaitOne() {
   if (running_.empty()) return false;
-  running_.front()->output = context_.cluster.await(running_.front()->id);
+  StoredBlock& oldest = *running_.front();
+  oldest.output = context_.cluster.await(oldest.id);
+  invariant(oldest.output->block == oldest.id, "the cluster reports on the block that was asked for");
   running_.pop_front();
   return true;
 }

@@ -23,16 +23,19 @@ struct Destination {
 };
 
 /// A statement's blocks: turns finished subtrees into blocks, hands them to the cluster and waits for their sizes.
+/// For one thread.
 class BlockGraph {
  public:
   explicit BlockGraph(const CutContext& context) : context_(context), nextBlock_(context.statement.firstBlock) {}
 
+  /// Makes a block of the subtree, and submits it without waiting.
   shared_ptr<StoredBlock> add(Plan plan, const Flow& flow, Destination destination);
   /// Always the oldest, so that the plan does not depend on which block happens to finish first. False if all have run.
   bool awaitOne();
   void awaitAll();
 
   uint32_t newInputId() { return nextInput_++; }
+  /// A leaf that reads all columns of the blocks' output.
   unique_ptr<Input> read(StoredBlocks blocks, vector<ColumnBinding> bindings, vector<LogicalType> types);
 
   /// What to tell people about an operator, in whichever block it ends up.

@@ -1,3 +1,4 @@
+#include "common/invariant.h"
 #include "duckdb/planner/operator/logical_copy_to_file.hpp"
 #include "planner/cut/rules.h"
 
@@ -29,6 +30,7 @@ Spread writeInParts(Cutter& cutter, Plan& slot, const Flow& flow) {
 Spread spreadCopy(Cutter& cutter, Plan& slot) {
   const auto& copy = slot->Cast<duckdb::LogicalCopyToFile>();
   Plan& child = slot->children[0];
+  invariant(cutter.write != nullptr, "rules are applied only while the cutter runs");
   WriteSpec& write = *cutter.write;
   Spread flow = cutter.visit(child);
   if (flow && !write.toDirectory && isWorthParts(copy, *flow)) return writeInParts(cutter, slot, *flow);

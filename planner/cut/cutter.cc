@@ -1,5 +1,6 @@
 #include "planner/cut/cutter.h"
 
+#include "common/invariant.h"
 #include "common/text.h"
 #include "duckdb/optimizer/column_binding_replacer.hpp"
 #include "duckdb/planner/binder.hpp"
@@ -43,6 +44,19 @@ bool worksRowByRow(LogicalOperator& op) {
   }
 }
 
+bool fitsOneTask(const CutContext& context, const Input& input) {
+  if (context.wantsExchanges() || input.weight() > CutContext::kSmallBytes) return false;
+  if (input.spec.kind == Input::Kind::Exchange) return true;
+  const uint64_t bytes = input.files ? input.files->fileBytes() : input.weight();
+  return input.rows() <= kSmallScanRows && bytes <= context.settings.fragmentSize.value_or(UINT64_MAX);
+}
+
+bool canSpread(const Input& input) {
+  if (input.files) return input.files->canSpread();
+  if (input.spec.kind == Input::Kind::Exchange) return !input.blocks.empty() && !input.isGathered;
+  return input.spec.kind == Input::Kind::Series;
+}
+
 Spread spreadRowByRow(Cutter& cutter, LogicalOperator& op) {
   Spread flow = cutter.visit(op.children[0]);
   if (!flow) return flow;
@@ -62,9 +76,10 @@ Cutter::Cutter(const CutContext& context, Plan plan) : context_(context), graph_
 
 shared_ptr<StoredBlock> Cutter::run(Destination destination) {
   write = &destination.write;
-  Spread flow;
-  while (!(flow = visit(root_))) {
+  Spread flow = visit(root_);
+  while (!flow) {
     if (!graph_.awaitOne()) throw duckdb::InternalException("the plan waits for a block that is not running");
+    flow = visit(root_);
   }
   const shared_ptr<StoredBlock> last = graph_.add(std::move(root_), *flow, std::move(destination));
   graph_.awaitAll();
@@ -76,7 +91,8 @@ Spread Cutter::visit(Plan& slot) {
   Spread flow = applyRule(slot);
   if (!flow) return flow;
   flow->isRepeatable = flow->isRepeatable && !hasVolatile(*slot);
-  return flows_[slot.get()] = *flow;
+  flows_[slot.get()] = *flow;
+  return flow;
 }
 
 Spread Cutter::applyRule(Plan& slot) {
@@ -127,16 +143,9 @@ Spread Cutter::applyRule(Plan& slot) {
 }
 
 Spread Cutter::spreadInput(Input& input) const {
-  if (input.holds > 0 || !input.isMeasured()) return std::nullopt;
-  const bool isExchange = input.spec.kind == Input::Kind::Exchange;
-  const uint64_t leafBytes = input.files ? input.files->fileBytes() : input.weight();
-  const bool isSmall = !context_.wantsExchanges() && input.weight() <= CutContext::kSmallBytes &&
-                       (isExchange || (input.rows() <= kSmallScanRows &&
-                                       leafBytes <= context_.settings.fragmentSize.value_or(UINT64_MAX)));
-  const bool canSpread = input.files  ? input.files->canSpread()
-                         : isExchange ? !input.blocks.empty() && !input.isGathered
-                                      : input.spec.kind == Input::Kind::Series;
-  if (canSpread && !isSmall) return Flow::spread(input);
+  if (input.pendingKeyFilters > 0 || !input.isMeasured()) return std::nullopt;
+  const bool isSmall = fitsOneTask(context_, input);
+  if (canSpread(input) && !isSmall) return Flow::spread(input);
   return Flow::whole({&input}, input.blocks.empty() ? Order::AsRead : input.blocks[0]->order, isSmall);
 }
 
@@ -199,6 +208,7 @@ Spread Cutter::replace(Plan& slot, Plan successor) {
 }
 
 void Cutter::rebind(const vector<ColumnBinding>& from, const vector<ColumnBinding>& to) {
+  invariant(from.size() == to.size(), "each binding has a replacement");
   duckdb::ColumnBindingReplacer replacer;
   for (idx_t index = 0; index < from.size(); ++index)
     replacer.replacement_bindings.emplace_back(from[index], to[index]);

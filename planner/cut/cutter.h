@@ -4,7 +4,7 @@
 
 namespace bobbin {
 
-/// Nothing while the subtree waits for a block to run.
+/// A rule's answer: the subtree's flow, or nothing while the subtree waits for a block to run.
 using Spread = std::optional<Flow>;
 
 /// Cuts one optimised plan into blocks.
@@ -12,7 +12,7 @@ using Spread = std::optional<Flow>;
 /// It passes over the plan again and again. Each operator's rule either says how the operator's rows lie across tasks,
 /// or cuts a child off as a block and waits. When that block has run, the next pass finds an Input of known size in the
 /// child's place, so rules decide from measurements and keep almost no state. A pass visits every branch, which lets
-/// independent blocks run at once.
+/// independent blocks run at once. For one thread.
 class Cutter {
  public:
   Cutter(const CutContext& context, Plan plan);
@@ -20,7 +20,9 @@ class Cutter {
   /// Cuts until all that is left is the last block, and runs that too.
   shared_ptr<StoredBlock> run(Destination destination);
 
-  // For rules.
+  // For rules. A slot is the pointer by which a parent holds an operator, so that a rule can put another there.
+
+  /// Applies the rule of the operator in the slot, unless an earlier pass has found its flow.
   Spread visit(Plan& slot);
   /// Replaces the subtree by an Input that reads its output. A rule returns what this returns: nothing.
   Spread cut(Plan& slot, const Flow& flow, Destination destination = {});
@@ -57,8 +59,8 @@ class Cutter {
   std::map<const LogicalOperator*, std::vector<FilterTarget>> heldScans;
   /// By sort: the block that samples its keys.
   std::map<const LogicalOperator*, shared_ptr<StoredBlock>> samples;
-  /// By mark join: the block that holds its witnesses.
-  std::map<const LogicalOperator*, shared_ptr<StoredBlock>> witnesses;
+  /// By mark join: the block that holds its build side's null summary.
+  std::map<const LogicalOperator*, shared_ptr<StoredBlock>> nullSummaries;
   /// Set by the rule for a COPY.
   WriteSpec* write = nullptr;
 

@@ -21,9 +21,9 @@ Exprs inputsOf(const BoundAggregateExpression& call) {
   return inputs;
 }
 
-class Rewrite {
+class DistinctRewrite {
  public:
-  Rewrite(Cutter& cutter, LogicalAggregate& upper)
+  DistinctRewrite(Cutter& cutter, LogicalAggregate& upper)
       : cutter_(cutter),
         upper_(upper),
         lower_(make_uniq<LogicalAggregate>(cutter.newTableIndex(), cutter.newTableIndex(), Exprs())) {
@@ -53,7 +53,7 @@ class Rewrite {
         call = std::move(*nextFinal++);
       }
       Expr& filter = call->Cast<BoundAggregateExpression>().filter;
-      if (sets_.size() > 1) filter = both(std::move(filter), isOfSet(setOfCall_[index]));
+      if (sets_.size() > 1) filter = narrowFilter(std::move(filter), isOfSet(setOfCall_[index]));
     }
     for (idx_t index = 0; index < upper_.groups.size(); ++index) upper_.groups[index] = group(index);
     for (const auto& statistics : upper_.group_stats)
@@ -121,7 +121,7 @@ class Rewrite {
 
 bool groupByDistinctArguments(Cutter& cutter, LogicalAggregate& aggregate) {
   if (aggregate.grouping_sets.size() > 1) return false;
-  Rewrite rewrite(cutter, aggregate);
+  DistinctRewrite rewrite(cutter, aggregate);
   if (!rewrite.fits()) return false;
   rewrite.apply();
   return true;

@@ -5,6 +5,8 @@
 #include <future>
 #include <numeric>
 
+#include "common/background.h"
+#include "common/invariant.h"
 #include "engine/errors.h"
 #include "engine/scan/parquet_scan.h"
 #include "engine/scan/text_split.h"
@@ -30,15 +32,20 @@ constexpr uint64_t kGuessedRowBytes = 32;
 
 MultiFileBindData& scanOf(LogicalGet& get) { return get.bind_data->Cast<MultiFileBindData>(); }
 
+/// Calls `work` with each index below `count`. Throws the error of the lowest index that has one, as a loop would.
 void inParallel(size_t count, size_t threads, const std::function<void(size_t)>& work) {
-  std::atomic<size_t> next = 0;
-  const auto drain = [&] {
-    for (size_t index = next++; index < count; index = next++) work(index);
-  };
-  std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min(threads, count)) helpers.push_back(std::async(std::launch::async, drain));
-  drain();
-  for (std::future<void>& helper : helpers) helper.get();
+  if (std::min(count, threads) <= 1) {
+    for (size_t index = 0; index < count; ++index) work(index);
+    return;
+  }
+  ThreadPool pool(std::min(count, threads));
+  std::vector<std::future<void>> results;
+  for (size_t index = 0; index < count; ++index) {
+    std::packaged_task<void()> task([&work, index] { work(index); });
+    results.push_back(task.get_future());
+    inBackground(pool, std::move(task));
+  }
+  for (std::future<void>& result : results) result.get();
 }
 
 }  // namespace
@@ -46,7 +53,11 @@ void inParallel(size_t count, size_t threads, const std::function<void(size_t)>&
 FileSet::FileSet(const CutContext& context, unique_ptr<LogicalGet> get)
     : context_(context), get_(std::move(get)), format_(formatOf(*get_).value()) {
   const vector<OpenFileInfo> files = scanOf(*get_).file_list->GetAllFiles();
-  isParquet() ? addParquetFiles(files) : addTextFiles(files);
+  if (isParquet()) {
+    addParquetFiles(files);
+  } else {
+    addTextFiles(files);
+  }
 }
 
 FileSet::~FileSet() = default;
@@ -62,7 +73,8 @@ void FileSet::addParquetFiles(const vector<OpenFileInfo>& files) {
   const uint64_t large = std::min(kLargeFileBytes, context_.settings.fragmentSize.value_or(UINT64_MAX));
   std::vector<Piece> whole(files.size());
   std::vector<shared_ptr<ParquetReader>> footers(files.size());
-  inParallel(files.size(), !files.empty() && isS3Path(files[0].path) ? kS3Requests : 1, [&](size_t index) {
+  const bool isOnS3 = !files.empty() && isS3Path(files[0].path);
+  inParallel(files.size(), isOnS3 ? kS3Requests : 1, [&](size_t index) {
     whole[index] = wholeFile(files[index].path);
     if (files.size() > kFewFiles && whole[index].fileBytes <= large) return;
     try {
@@ -163,12 +175,15 @@ std::vector<Piece> FileSet::splitPieces(uint64_t spacing) const {
       }
     }
     for (const RecordStart& start : starts) {
+      invariant(start.offset > rest.fragment.begin, "a file is split at ascending offsets");
       Piece& head = split.emplace_back(rest);
       head.fragment.end = start.offset;
-      head.weight = head.fileBytes = start.offset - head.fragment.begin;
+      head.fileBytes = start.offset - head.fragment.begin;
+      head.weight = head.fileBytes;
       rest.fragment.begin = start.offset;
       rest.fragment.linesBefore = start.linesBefore;
-      rest.weight = rest.fileBytes -= head.fileBytes;
+      rest.fileBytes -= head.fileBytes;
+      rest.weight = rest.fileBytes;
     }
     split.push_back(rest);
   }

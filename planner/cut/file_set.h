@@ -22,7 +22,7 @@ struct KeyRange {
   int64_t last = 0;
 };
 
-/// The files of one scan, pinned and measured.
+/// The files of one scan, measured, and pinned to the versions that they have now. For one thread.
 class FileSet {
  public:
   FileSet(const CutContext& context, unique_ptr<LogicalGet> get);

@@ -1,8 +1,10 @@
 #include "planner/cut/flow.h"
 
+#include "common/invariant.h"
+
 namespace bobbin {
 
-bool holds(const KeyClass& keys, const Expression& expression) {
+bool includes(const KeyClass& keys, const Expression& expression) {
   return std::ranges::any_of(keys, [&](const SharedExpr& key) { return key->Equals(expression); });
 }
 
@@ -23,6 +25,7 @@ Flow Flow::spread(Input& input) {
     flow.order = Order::None;
     for (const SharedExpr& key : input.hashKeys) flow.keys.push_back({key});
   } else {
+    invariant(!input.blocks.empty(), "only files, a series or the output of blocks can be spread");
     flow.branches.clear();
     for (idx_t block = 0; block < input.blocks.size(); ++block) flow.branches.push_back({Producers, {{&input, block}}});
     flow.order = input.blocks[0]->order;
@@ -52,7 +55,7 @@ void Flow::projectKeys(const Exprs& expressions, idx_t tableIndex) {
   for (KeyClass& key : keys) {
     KeyClass projected;
     for (idx_t index = 0; index < expressions.size(); ++index) {
-      if (holds(key, *expressions[index]))
+      if (includes(key, *expressions[index]))
         projected.emplace_back(columnRef(expressions[index]->return_type, {tableIndex, index}));
     }
     key = std::move(projected);
@@ -63,7 +66,8 @@ std::optional<std::vector<idx_t>> Flow::hashKeysAmong(const Exprs& candidates) c
   if (!isHashed()) return std::nullopt;
   std::vector<idx_t> indexes;
   for (const KeyClass& key : keys) {
-    const auto found = std::ranges::find_if(candidates, [&](const Expr& candidate) { return holds(key, *candidate); });
+    const auto found =
+        std::ranges::find_if(candidates, [&](const Expr& candidate) { return includes(key, *candidate); });
     if (found == candidates.end()) return std::nullopt;
     indexes.push_back(found - candidates.begin());
   }
@@ -71,7 +75,7 @@ std::optional<std::vector<idx_t>> Flow::hashKeysAmong(const Exprs& candidates) c
 }
 
 std::optional<Flow> Flow::byRangesOf(const Expression& key) const {
-  const auto found = std::ranges::find_if(keys, [&](const KeyClass& each) { return holds(each, key); });
+  const auto found = std::ranges::find_if(keys, [&](const KeyClass& each) { return includes(each, key); });
   if (found == keys.end()) return std::nullopt;
   if (is(Branch::Kind::KeyRanges)) return *this;
   if (!is(Branch::Kind::Files)) return std::nullopt;

@@ -9,7 +9,7 @@ struct Branch {
   enum class Kind : uint8_t {
     /// One task.
     Whole,
-    /// Runs of one scan's pieces.
+    /// Runs of one scan's pieces. A run is a stretch of neighbours.
     Files,
     /// Ranges of a key, across scans that are clustered on it.
     KeyRanges,
@@ -17,6 +17,7 @@ struct Branch {
     Partitions,
     /// Runs of the tasks that wrote one exchange.
     Producers,
+    /// Stretches of a `range` or `generate_series`.
     Series,
   };
 
@@ -76,6 +77,7 @@ struct Flow {
   std::optional<Flow> groupedBy(const Exprs& keys) const;
 };
 
-bool holds(const KeyClass& keys, const Expression& expression);
+/// Whether the expression is one of the class.
+bool includes(const KeyClass& keys, const Expression& expression);
 
 }  // namespace bobbin

@@ -36,8 +36,9 @@ class Input : public duckdb::LogicalExtensionOperator {
   static Input* from(LogicalOperator& op);
   static Input* from(LogicalOperator& op, Kind kind);
 
+  /// Whether every block that it reads has run, so that its size is known.
   bool isMeasured() const;
-  /// Bytes to read, and rows; for an exchange that has not been measured, 0.
+  /// About how many bytes reading it decodes, and its rows; for an exchange that has not been measured, 0.
   uint64_t weight() const;
   uint64_t rows() const;
   /// The index of the column that `expression` refers to, if it is just that.
@@ -62,7 +63,7 @@ class Input : public duckdb::LogicalExtensionOperator {
   // Files.
   shared_ptr<FileSet> files;
   /// How many joins above it have a key filter coming, which it waits for.
-  uint32_t holds = 0;
+  uint32_t pendingKeyFilters = 0;
   /// The build side of each of `spec.keyFilters`.
   std::vector<StoredBlocks> keyFilterBlocks;
 

@@ -2,12 +2,13 @@
 
 #include <numeric>
 
+#include "common/invariant.h"
 #include "common/text.h"
 #include "duckdb/common/enum_util.hpp"
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "planner/cut/key_filters.h"
+#include "planner/cut/null_summary.h"
 #include "planner/cut/rules.h"
-#include "planner/cut/witnesses.h"
 
 namespace bobbin {
 
@@ -24,7 +25,8 @@ JoinKeys keysOf(LogicalOperator& op) {
     return condition.comparison == ExpressionType::COMPARE_NOT_DISTINCT_FROM;
   };
   idx_t usable = join.conditions.size();
-  if (join.join_type == JoinType::MARK && !needsWitnesses(op) && !std::ranges::all_of(join.conditions, matchesNulls)) {
+  if (join.join_type == JoinType::MARK && !needsNullSummary(op) &&
+      !std::ranges::all_of(join.conditions, matchesNulls)) {
     // A correlated mark depends on whether its own group of the build side has a NULL, or any row.
     usable = join.mark_types.size() + 1 == join.conditions.size() ? join.mark_types.size() : 0;
   }
@@ -45,7 +47,7 @@ Exprs pick(const Exprs& expressions, const std::vector<idx_t>& indexes) {
 
 Input* exchangeIn(Plan& slot) { return Input::from(*slot, Input::Kind::Exchange); }
 
-/// One pass of one join.
+/// One pass of one join. The right side is the build side, which becomes the hash table, and the left one probes it.
 class JoinRule {
  public:
   JoinRule(Cutter& cutter, LogicalOperator& join)
@@ -101,7 +103,9 @@ class JoinRule {
 
   Spread choose(const Flow& probe, const Flow& build) {
     if (probe.isSingle() && build.isSingle()) return broadcastRight(probe, build, "");
-    if (Spread together = needsWitnesses(join_) ? std::nullopt : joinWhereTheyLie(probe, build)) return together;
+    if (!needsNullSummary(join_)) {
+      if (Spread together = joinWhereTheyLie(probe, build)) return together;
+    }
     if (build.isRepeatable && canBroadcastRight()) return broadcastRight(probe, build, "");
     if (probe.isRepeatable && canBroadcastLeft()) return broadcastLeft(probe, build);
     Input* measured = exchangeIn(right_);
@@ -111,8 +115,8 @@ class JoinRule {
                             fmt::format("broadcast the join's build side of {} rows, {}", measured->rows(),
                                         formatBytes(measured->weight())));
     }
-    if (needsWitnesses(join_) && !findWitnesses(cutter_, join_)) return std::nullopt;
-    if (!keys_.right.empty()) return shuffle(spreadView(*left_, probe), spreadView(*right_, build));
+    if (needsNullSummary(join_) && !computeNullSummary(cutter_, join_)) return std::nullopt;
+    if (!keys_.right.empty()) return shuffle(spreadEvenIfSmall(*left_, probe), spreadEvenIfSmall(*right_, build));
     if (!canBroadcastLeft())
       return cutter_.fallBack(join_, "JOIN_WITHOUT_EQUALITY", "a join of this type needs an equality to be spread");
     return exchangeIn(left_) ? broadcastLeft(Flow::whole({exchangeIn(left_)}, Order::None, false), build)
@@ -143,10 +147,13 @@ class JoinRule {
     flow.isRepeatable = flow.isRepeatable && !keys_.left.empty();
     for (Branch& branch : flow.branches) branch.isCostly |= keys_.left.empty() && type_ != JoinType::MARK;
     if (type_ != JoinType::INNER) return flow;
+    // From here on, the two sides of each equality are the same key.
     for (KeyClass& key : flow.keys) {
       for (idx_t index = 0; index < keys_.left.size(); ++index) {
-        if (holds(key, *keys_.left[index]) == holds(key, *keys_.right[index])) continue;
-        key.emplace_back(holds(key, *keys_.left[index]) ? keys_.right[index]->Copy() : keys_.left[index]->Copy());
+        const bool hasLeft = includes(key, *keys_.left[index]);
+        const bool hasRight = includes(key, *keys_.right[index]);
+        if (hasLeft && !hasRight) key.emplace_back(keys_.right[index]->Copy());
+        if (hasRight && !hasLeft) key.emplace_back(keys_.left[index]->Copy());
       }
     }
     return flow;
@@ -162,8 +169,9 @@ class JoinRule {
     return finish(unordered(std::move(build)), "broadcast", "broadcast the join's left side");
   }
 
-  /// Both sides are dealt out alike.
-  Flow zip(Flow probe, const Flow& build) const {
+  /// Gives each task the same share of both sides.
+  Flow dealAlike(Flow probe, const Flow& build) const {
+    invariant(probe.branches.size() == 1 && build.is(probe.branches[0].kind), "both sides are dealt out in one way");
     Branch& branch = probe.branches[0];
     std::ranges::copy(build.branches[0].drivers, std::back_inserter(branch.drivers));
     branch.isCostly |= build.branches[0].isCostly;
@@ -184,7 +192,7 @@ class JoinRule {
       const Spread right = build.byRangesOf(*keys_.right[index]);
       const Spread left = right ? probe.byRangesOf(*keys_.left[index]) : std::nullopt;
       if (left)
-        return finish(zip(*left, *right), "in-place",
+        return finish(dealAlike(*left, *right), "in-place",
                       "joined with no exchange, as both sides' files are clustered on the key");
     }
     return std::nullopt;
@@ -198,12 +206,13 @@ class JoinRule {
     for (idx_t position = 0; position < probe.keys.size(); ++position) {
       bool isPaired = false;
       for (idx_t index = 0; index < keys_.left.size(); ++index) {
-        isPaired |= holds(probe.keys[position], *keys_.left[index]) && holds(build.keys[position], *keys_.right[index]);
+        isPaired |=
+            includes(probe.keys[position], *keys_.left[index]) && includes(build.keys[position], *keys_.right[index]);
       }
       if (!isPaired) return std::nullopt;
     }
-    Flow flow = zip(probe, build);
-    if (needsWitnesses(join_)) flow.share(addWitnesses(cutter_, join_));
+    Flow flow = dealAlike(probe, build);
+    if (needsNullSummary(join_)) flow.share(addNullSummary(cutter_, join_));
     if (isSkewed()) {
       flow.branches[0].splitsSkew = true;
       flow.keys.clear();

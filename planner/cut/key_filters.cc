@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/invariant.h"
 #include "duckdb/planner/operator/logical_aggregate.hpp"
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
@@ -17,8 +18,9 @@ using Target = Cutter::FilterTarget;
 /// Whether every output row of the join comes from a row of that side, and from no other row of it.
 bool passesRowsOf(JoinType type, idx_t side) {
   using enum JoinType;
-  return type == INNER || (side == 0 ? type == LEFT || type == SEMI || type == ANTI || type == MARK || type == SINGLE
-                                     : type == RIGHT || type == RIGHT_SEMI || type == RIGHT_ANTI);
+  if (type == INNER) return true;
+  if (side == 0) return type == LEFT || type == SEMI || type == ANTI || type == MARK || type == SINGLE;
+  return type == RIGHT || type == RIGHT_SEMI || type == RIGHT_ANTI;
 }
 
 /// Follows a column down to the scans whose rows can be dropped when the column's value is unwanted.
@@ -105,7 +107,7 @@ class Tracer {
 bool dropsRows(LogicalOperator& build) {
   return anyOperator(build, [](LogicalOperator& op) {
     if (const Input* scan = Input::from(op, Input::Kind::Files))
-      return scan->holds > 0 || !scan->files->get().table_filters.filters.empty();
+      return scan->pendingKeyFilters > 0 || !scan->files->get().table_filters.filters.empty();
     return op.type != Op::LOGICAL_PROJECTION && op.type != Op::LOGICAL_AGGREGATE_AND_GROUP_BY &&
            op.type != Op::LOGICAL_COMPARISON_JOIN;
   });
@@ -127,7 +129,7 @@ std::vector<Target> holdScans(LogicalOperator& join, const JoinKeys& keys) {
       tracer.follow(*join.children[0], *keys.left[key], {.key = key, .drivesProbe = true});
   }
   std::erase_if(targets, [](const Target& target) { return target.scan->weight() <= CutContext::kSmallBytes / 4; });
-  for (const Target& target : targets) ++target.scan->holds;
+  for (const Target& target : targets) ++target.scan->pendingKeyFilters;
   return targets;
 }
 
@@ -135,7 +137,8 @@ void releaseScans(Cutter& cutter, std::vector<Target>& held, const JoinKeys& key
   const StatementContext& cluster = cutter.context().statement;
   for (const Target& target : std::exchange(held, {})) {
     Input& scan = *target.scan;
-    --scan.holds;
+    invariant(scan.pendingKeyFilters > 0, "a scan is released once by each join that held it");
+    --scan.pendingKeyFilters;
     const std::optional<idx_t> column = build ? build->indexOf(*keys.right[target.key]) : std::nullopt;
     if (!column) continue;
     // Every container reads the whole build side to make the filter.

@@ -54,9 +54,12 @@ Spread concatenate(Cutter& cutter, LogicalOperator& op, const std::vector<Flow>&
   Flow result{{}, std::min(Order::AsRead, std::max(sides[0].order, sides[1].order))};
   bool isReady = true;
   for (idx_t side = 0; side < sides.size(); ++side) {
-    const Flow flow = spreadView(*op.children[side], sides[side]);
+    const Flow flow = spreadEvenIfSmall(*op.children[side], sides[side]);
     // Rows that come from no input would be made again by every task of the other side.
-    if (flow.isSingle()) isReady = cutter.cut(op.children[side], flow).has_value();
+    if (flow.isSingle()) {
+      cutter.cut(op.children[side], flow);
+      isReady = false;
+    }
     std::ranges::copy(flow.branches, std::back_inserter(result.branches));
   }
   return isReady ? Spread(result) : std::nullopt;
@@ -118,8 +121,8 @@ Spread spreadSetOperation(Cutter& cutter, LogicalOperator& op) {
 
   const Exprs leftColumns = columnsOf(*op.children[0]);
   const Exprs rightColumns = columnsOf(*op.children[1]);
-  left = spreadView(*op.children[0], *left);
-  right = spreadView(*op.children[1], *right);
+  left = spreadEvenIfSmall(*op.children[0], *left);
+  right = spreadEvenIfSmall(*op.children[1], *right);
   const auto leftKeys = left->hashKeysAmong(leftColumns);
   if (!leftKeys || leftKeys != right->hashKeysAmong(rightColumns) ||
       left->partitionCount() != right->partitionCount()) {

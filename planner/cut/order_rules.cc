@@ -87,7 +87,9 @@ vector<string> chooseBounds(const BlockOutput& sample, uint32_t partitions) {
   uint64_t total = 0;
   if (!sample.collectedPath.empty()) {
     forEachRow(sample.collectedPath, OutputSpec::sampleTypes(), [&](const vector<Value>& row) {
-      total += keys.emplace(duckdb::StringValue::Get(row[0]), duckdb::UBigIntValue::Get(row[1]))->second;
+      const uint64_t rows = duckdb::UBigIntValue::Get(row[1]);
+      keys.emplace(duckdb::StringValue::Get(row[0]), rows);
+      total += rows;
     });
   }
   vector<string> bounds;
@@ -134,7 +136,8 @@ Spread spreadSort(Cutter& cutter, LogicalOperator& sort) {
 Spread spreadTopN(Cutter& cutter, LogicalOperator& op) {
   const auto& topN = op.Cast<duckdb::LogicalTopN>();
   const Spread flow = cutter.visit(op.children[0]);
-  if (!flow || flow->isSingle()) return flow ? Spread(sorted(*flow)) : flow;
+  if (!flow) return flow;
+  if (flow->isSingle()) return sorted(*flow);
   insertAbove(op.children[0], make_uniq<duckdb::LogicalTopN>(copyOfOrders(topN.orders), topN.limit + topN.offset, 0));
   cutter.graph().remarks(*op.children[0]).label = "partial top n";
   return cutter.gather(op.children[0], unordered(*flow));

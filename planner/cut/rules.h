@@ -29,8 +29,8 @@ inline Flow unordered(Flow flow) {
   return flow;
 }
 
-/// An input too small to spread still has its partitions, for an operator that needs them.
-inline Flow spreadView(LogicalOperator& op, const Flow& flow) {
+/// An exchange that is small enough for one task still has its partitions, for an operator that needs them.
+inline Flow spreadEvenIfSmall(LogicalOperator& op, const Flow& flow) {
   Input* exchange = Input::from(op, Input::Kind::Exchange);
   return exchange && !exchange->blocks.empty() ? Flow::spread(*exchange) : flow;
 }

@@ -45,8 +45,7 @@ Spread spreadDelimJoin(Cutter& cutter, Plan& slot) {
   if (!flow) return flow;
   // Hashed on the correlated columns, it is ready both for finding their distinct values and for the join itself.
   const Exprs columns = std::exchange(join.duplicate_eliminated_columns, {});
-  columns.empty() ? cutter.cut(source, *flow)
-                  : cutter.cut(source, *flow, Destination::hash(columns, cutter.partitionsFor(join)));
+  cutter.cut(source, *flow, columns.empty() ? Destination() : Destination::hash(columns, cutter.partitionsFor(join)));
   const Input& rows = *Input::from(*source);
   forEachOwnDelimGet(join.children[join.delim_flipped ? 0 : 1], [&](Plan& get) {
     auto distinct = make_uniq<duckdb::LogicalAggregate>(get->Cast<duckdb::LogicalDelimGet>().table_index,

@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "common/invariant.h"
+
 namespace bobbin {
 namespace {
 
@@ -17,15 +19,20 @@ uint64_t sum(const Weights& weights) { return std::reduce(weights.begin(), weigh
 
 /// At most `count` runs, none empty, of nearly equal weight.
 std::vector<IndexRange> evenRuns(const Weights& weights, uint64_t count) {
+  invariant(count > 0, "work is dealt out to at least one task");
   const double share = static_cast<double>(sum(weights) + weights.size()) / static_cast<double>(count);
   std::vector<IndexRange> runs;
   uint64_t passed = 0;
   uint64_t current = UINT64_MAX;
-  for (uint32_t index = 0; index < weights.size(); passed += weights[index++] + 1) {
-    const auto run =
-        static_cast<uint64_t>((static_cast<double>(passed) + static_cast<double>(weights[index] + 1) / 2) / share);
-    if (std::exchange(current, run) != run || count >= weights.size()) runs.push_back({index, index});
+  for (uint32_t index = 0; index < weights.size(); ++index) {
+    // An item belongs to the run in which its middle lies.
+    const uint64_t weight = weights[index] + 1;
+    const double middle = static_cast<double>(passed) + static_cast<double>(weight) / 2;
+    const auto run = static_cast<uint64_t>(middle / share);
+    if (run != current || count >= weights.size()) runs.push_back({index, index});
     ++runs.back().end;
+    current = run;
+    passed += weight;
   }
   return runs;
 }
@@ -187,8 +194,9 @@ class Layout {
     for (const auto& [input, column] : branch.drivers) {
       const std::vector<KeyRange>& own = *input->files->clustering(column);
       for (size_t piece = 0; piece < own.size(); ++piece) {
-        weights[std::ranges::upper_bound(starts, std::midpoint(own[piece].first, own[piece].last)) - starts.begin() -
-                1] += input->files->pieces()[piece].weight;
+        const int64_t middle = std::midpoint(own[piece].first, own[piece].last);
+        const size_t range = std::ranges::upper_bound(starts, middle) - starts.begin() - 1;
+        weights[range] += input->files->pieces()[piece].weight;
       }
     }
     std::vector<TaskDraft> tasks;
@@ -218,8 +226,9 @@ class Layout {
     const StoredBlock& probe = *branch.drivers[0].input->blocks[0];
     Weights weights(probe.partitions());
     for (const Branch::Driver& driver : branch.drivers) {
-      std::ranges::transform(weights, driver.input->blocks[0]->output.value().partitionBytes, weights.begin(),
-                             std::plus());
+      const Weights& bytes = driver.input->blocks[0]->output.value().partitionBytes;
+      invariant(bytes.size() == weights.size(), "exchanges that are read together have as many partitions");
+      std::ranges::transform(weights, bytes, weights.begin(), std::plus());
     }
     // A task may have to hold its partitions in memory.
     const uint64_t slots = context_.statement.slots;

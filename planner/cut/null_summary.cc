@@ -1,5 +1,6 @@
-#include "planner/cut/witnesses.h"
+#include "planner/cut/null_summary.h"
 
+#include "common/invariant.h"
 #include "duckdb/optimizer/column_binding_replacer.hpp"
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
@@ -13,7 +14,7 @@ Expr& buildKeyOf(LogicalOperator& join) { return join.Cast<duckdb::LogicalCompar
 
 }  // namespace
 
-bool needsWitnesses(const LogicalOperator& join) {
+bool needsNullSummary(const LogicalOperator& join) {
   if (join.type != Op::LOGICAL_COMPARISON_JOIN) return false;
   const auto& mark = join.Cast<duckdb::LogicalComparisonJoin>();
   if (mark.join_type != duckdb::JoinType::MARK || !mark.mark_types.empty() || mark.conditions.size() != 1) return false;
@@ -22,12 +23,13 @@ bool needsWitnesses(const LogicalOperator& join) {
          !condition.right->IsVolatile();
 }
 
-bool findWitnesses(Cutter& cutter, LogicalOperator& join) {
-  shared_ptr<StoredBlock>& block = cutter.witnesses[&join];
+bool computeNullSummary(Cutter& cutter, LogicalOperator& join) {
+  shared_ptr<StoredBlock>& block = cutter.nullSummaries[&join];
   if (block) return block->output.has_value();
-  const Input& build = *Input::from(*join.children[1]);
-  Plan rows = cutter.readAgain(build, build.spec.bindings);
-  const Flow flow = spreadView(*rows, Flow::whole({Input::from(*rows)}, Order::None, false));
+  const Input* build = Input::from(*join.children[1], Input::Kind::Exchange);
+  invariant(build && build->isMeasured(), "a null summary is taken from a measured exchange");
+  Plan rows = cutter.readAgain(*build, build->spec.bindings);
+  const Flow flow = spreadEvenIfSmall(*rows, Flow::whole({Input::from(*rows)}, Order::None, false));
   insertAbove(rows,
               make_uniq<duckdb::LogicalDistinct>(listOf(isNull(*buildKeyOf(join))), duckdb::DistinctType::DISTINCT_ON));
   cutter.graph().remarks(*rows).label = "one NULL key and one other";
@@ -35,12 +37,12 @@ bool findWitnesses(Cutter& cutter, LogicalOperator& join) {
   return false;
 }
 
-Flow addWitnesses(Cutter& cutter, LogicalOperator& join) {
-  const shared_ptr<StoredBlock>& block = cutter.witnesses.at(&join);
+Flow addNullSummary(Cutter& cutter, LogicalOperator& join) {
+  const shared_ptr<StoredBlock>& block = cutter.nullSummaries.at(&join);
   const idx_t columns = block->types.size();
-  unique_ptr<Input> witnesses = cutter.graph().read(
+  unique_ptr<Input> summary = cutter.graph().read(
       {block}, LogicalOperator::GenerateColumnBindings(cutter.newTableIndex(), columns), block->types);
-  Flow flow = Flow::whole({witnesses.get()}, Order::None, false);
+  Flow flow = Flow::whole({summary.get()}, Order::None, false);
 
   Plan& build = join.children[1];
   const idx_t unionIndex = cutter.newTableIndex();
@@ -49,7 +51,7 @@ Flow addWitnesses(Cutter& cutter, LogicalOperator& join) {
     replacer.replacement_bindings.emplace_back(binding,
                                                ColumnBinding(unionIndex, replacer.replacement_bindings.size()));
   replacer.VisitExpression(&buildKeyOf(join));
-  build = make_uniq<duckdb::LogicalSetOperation>(unionIndex, columns, std::move(build), std::move(witnesses),
+  build = make_uniq<duckdb::LogicalSetOperation>(unionIndex, columns, std::move(build), std::move(summary),
                                                  Op::LOGICAL_UNION, true);
   return flow;
 }
