@@ -35,6 +35,9 @@ ErrorKind kindOf(const ErrorData& error) {
     case ExceptionType::INTERNAL:
     case ExceptionType::FATAL:
       return ErrorKind::Internal;
+    case ExceptionType::INVALID:
+      // Of an exception that is not its own, such as a BrokenInvariant, DuckDB keeps only the message.
+      return mentions("a bug in Bobbin") ? ErrorKind::Internal : ErrorKind::User;
     default:
       return ErrorKind::User;
   }
