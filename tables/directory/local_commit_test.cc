@@ -272,6 +272,30 @@ TEST(LocalCommit, ARemovedStagingDirectoryAbandons) {
   site.expectEndsAs(publication);
 }
 
+TEST(LocalCommit, WhatFillsTheGapBetweenTwoRenamesIsReplacedToo) {
+  Site site(scenarioNamed("Overwrite"), false);
+  site.files.refusal = EIO;
+  site.files.faults.refuse("rename " + (site.staging / "new").string());
+  site.files.faults.refuse("write " + (site.staging / "abandoned").string());
+  ASSERT_EQ(site.publishOnce().outcome, Interrupted);
+  ASSERT_FALSE(fs::exists(site.root / "out"));
+  putFile(site.root / "out/theirs", "theirs");
+  site.files.faults.mend();
+  EXPECT_EQ(site.publishOnce().outcome, Published);
+  site.expectEndsAs({Published});
+}
+
+TEST(LocalCommit, APartitionThatIsARelativeLinkIsPutBack) {
+  Site site(scenarioNamed("ReplacePartitions"), true);
+  fs::rename(site.root / "out/p=2", site.root / "elsewhere");
+  fs::create_directory_symlink("../elsewhere", site.root / "out/p=2");
+  site.files.faults.refuse("exchange " + (site.root / "out/p=4").string());
+  EXPECT_EQ(site.publishOnce().outcome, Abandoned);
+  discardLocalStaging(site.staging);
+  EXPECT_TRUE(fs::is_symlink(site.root / "out/p=2"));
+  EXPECT_EQ(readFile(site.root / "out/p=2/a"), "old 2a");
+}
+
 TEST(LocalCommit, AReplacedDirectoryKeepsItsPermissions) {
   Site site(scenarioNamed("Overwrite"), true);
   const fs::perms permissions = fs::perms::owner_all | fs::perms::group_exec;
