@@ -95,6 +95,49 @@ class _Proxy(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
+def _slow_down(request: bytes) -> bytes:
+    body = b"<Error><Code>SlowDown</Code><Message>Slow down.</Message></Error>"
+    head = b"HTTP/1.1 503 Slow Down\r\nConnection: close\r\nContent-Length: %d\r\n\r\n" % len(body)
+    return head if request.startswith(b"HEAD") else head + body
+
+
+class OutageProxy(_Proxy):
+    """Passes on so many requests that complete an upload. From the next, it answers all with 503 until `mend`."""
+
+    def __init__(self, server: S3Server, completions: int):
+        self.completions_left = completions
+        self.is_out = threading.Event()
+        super().__init__(server, _Refuser)
+
+    def mend(self) -> None:
+        self.is_out.clear()
+
+
+class _Refuser(socketserver.BaseRequestHandler):
+    server: OutageProxy
+
+    def handle(self) -> None:
+        with socket.create_connection(self.server.upstream) as upstream, contextlib.suppress(OSError):
+            threading.Thread(target=self.answer, args=(upstream,), daemon=True).start()
+            while piece := self.request.recv(1 << 16):
+                if re.match(rb"POST /\S*uploadId=", piece):
+                    if self.server.completions_left == 0:
+                        self.server.is_out.set()
+                    self.server.completions_left -= 1
+                if self.server.is_out.is_set():
+                    self.request.sendall(_slow_down(piece))
+                    # Closing with some of the request unread would reset the connection, and lose the answer.
+                    while self.request.recv(1 << 16):
+                        pass
+                    return
+                upstream.sendall(piece)
+
+    def answer(self, upstream: socket.socket) -> None:
+        with contextlib.suppress(OSError):
+            while piece := upstream.recv(1 << 16):
+                self.request.sendall(piece)
+
+
 class WithholdingProxy(_Proxy):
     """Passes on the requests that match, but never their answers."""
 
@@ -137,7 +180,6 @@ class _Relay(socketserver.BaseRequestHandler):
     cuts = False
 
     def handle(self) -> None:
-        slow_down = b"<Error><Code>SlowDown</Code><Message>Slow down.</Message></Error>"
         with socket.create_connection(self.server.upstream) as upstream, contextlib.suppress(OSError):
             threading.Thread(target=self.answer, args=(upstream,), daemon=True).start()
             while piece := self.request.recv(1 << 16):
@@ -145,8 +187,7 @@ class _Relay(socketserver.BaseRequestHandler):
                     self.server.requests += 1
                     self.cuts = self.server.requests % 11 == 0
                     if self.server.requests % 7 == 0:
-                        head = b"HTTP/1.1 503 Slow Down\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
-                        self.request.sendall(head % len(slow_down) + (b"" if piece.startswith(b"HEAD") else slow_down))
+                        self.request.sendall(_slow_down(piece))
                         return
                 upstream.sendall(piece)
 
