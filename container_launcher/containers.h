@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "common/rpc/nursery.h"
 #include "common/secret.h"
 #include "container_launcher/cgroups.h"

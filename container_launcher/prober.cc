@@ -48,7 +48,7 @@ std::string problemSeeing(const std::string& path, const S3Settings& s3) {
 kj::Promise<Prober::Findings> Prober::probe(std::vector<std::string> addresses, std::string path) {
   auto [promise, fulfiller] = kj::newPromiseAndCrossThreadFulfiller<Findings>();
   auto answer = std::make_shared<decltype(fulfiller)>(kj::mv(fulfiller));
-  worker_.post([tls = tls_, s3 = s3_, answer, addresses = std::move(addresses), path = std::move(path)] {
+  inBackground(pool_, [tls = tls_, s3 = s3_, answer, addresses = std::move(addresses), path = std::move(path)] {
     std::vector<std::future<std::string>> tries;
     tries.reserve(addresses.size());
     for (const std::string& address : addresses)

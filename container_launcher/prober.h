@@ -2,13 +2,13 @@
 
 #include <kj/async.h>
 
+#include "common/background.h"
 #include "common/http/connection.h"
-#include "common/worker.h"
 #include "protocol/cluster.h"
 
 namespace bobbin {
 
-/// The node's part of `bobbin cluster check`.
+/// The node's part of `bobbin cluster check`. For the loop's thread.
 class Prober {
  public:
   /// An empty text means no problem.
@@ -25,7 +25,7 @@ class Prober {
  private:
   const std::shared_ptr<http::TlsContext> tls_;
   const S3Settings& s3_;
-  Worker worker_{2};
+  ThreadPool pool_{2};
 };
 
 }  // namespace bobbin

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/invariant.h"
 #include "common/log.h"
 #include "common/secret.h"
 #include "common/text.h"
@@ -34,6 +35,7 @@ void removeUnfinishedOutput(const fs::path& shuffle) {
 }  // namespace
 
 WorkDirs::WorkDirs(const AgentConfig& config) : config_(config), problems_(config.workDirs.size()) {
+  invariant(!config.workDirs.empty(), "an agent has a work directory");
   for (const fs::path& directory : config.workDirs) {
     locks_.push_back(lockDirectory(directory, "agent"));
     removeTree(directory / "spill");
@@ -58,6 +60,7 @@ fs::path WorkDirs::logOf(const ContainerId& container) const {
 }
 
 fs::path WorkDirs::chooseFor(const JobId& job) {
+  invariant(isSafeId(job), "a job's id is a plain file name, since its directory will be removed");
   jobs_.insert(job);
   const std::lock_guard lock(mutex_);
   for (size_t tries = 0; tries < problems_.size(); ++tries) {
@@ -78,16 +81,16 @@ void WorkDirs::removeExchange(const JobId& job, BlockId block) {
 }
 
 void WorkDirs::remove(const fs::path& path) {
-  remover_.post([path] { removeTree(path); });
+  inBackground(remover_, [path] { removeTree(path); });
 }
 
 void WorkDirs::inspect(std::set<ContainerId> liveContainers) {
   constexpr uint64_t kInspectionsPerPruning = 5;
   if (inspecting_.exchange(true)) return;
   const bool prune = inspections_++ % kInspectionsPerPruning == 0;
-  inspector_.post([this] { checkDisks(); });
-  if (prune) inspector_.post([this, live = std::move(liveContainers)] { pruneLogs(live); });
-  inspector_.post([this] { inspecting_ = false; });
+  inBackground(inspector_, [this] { checkDisks(); });
+  if (prune) inBackground(inspector_, [this, live = std::move(liveContainers)] { pruneLogs(live); });
+  inBackground(inspector_, [this] { inspecting_ = false; });
 }
 
 void WorkDirs::checkDisks() {

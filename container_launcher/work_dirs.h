@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
+#include <mutex>
 #include <set>
 
-#include "common/worker.h"
+#include "common/background.h"
 #include "conf/config.h"
 
 namespace bobbin {
@@ -13,6 +15,8 @@ class WorkDirs {
  public:
   /// Locks them, and removes what containers of an earlier agent left but their finished output and logs.
   explicit WorkDirs(const AgentConfig& config);
+  /// Finishes the removals that were asked for.
+  ~WorkDirs() { remover_.join(); }
 
   /// Differs once the directories have lost their content.
   const std::string& storageId() const { return storageId_; }
@@ -46,8 +50,9 @@ class WorkDirs {
   /// By directory; empty for a healthy one.
   std::vector<std::string> problems_;
   std::atomic<bool> inspecting_ = false;
-  Worker inspector_;
-  Worker remover_;
+  /// One thread each, so work runs in the order given.
+  ThreadPool inspector_{1};
+  ThreadPool remover_{1};
 };
 
 }  // namespace bobbin

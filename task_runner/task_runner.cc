@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "common/background.h"
 #include "common/log.h"
 #include "common/process/fork_server.h"
 #include "common/rpc/transport.h"
@@ -108,7 +109,7 @@ class TaskRunner {
 
     auto ended = kj::newPromiseAndFulfiller<void>();
     taskEnded_ = kj::mv(ended.fulfiller);
-    worker_.post([this, &run] {
+    inBackground(taskThread_, [this, &run] {
       try {
         loop_.post([this, output = executor_.run(run)] { reportDone(output); });
       } catch (const std::exception& error) {
@@ -193,7 +194,7 @@ class TaskRunner {
   LocalExchangeManager localExchange_;
   SpoolExchangeManager spoolExchange_;
   TaskExecutor executor_;
-  Worker worker_;
+  ThreadPool taskThread_{1};
 
   std::unique_ptr<TaskRun> run_;
   kj::Own<kj::PromiseFulfiller<void>> taskEnded_;
