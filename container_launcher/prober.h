@@ -3,7 +3,7 @@
 #include <kj/async.h>
 
 #include "common/background.h"
-#include "common/http/connection.h"
+#include "common/http/tls.h"
 #include "protocol/cluster.h"
 
 namespace bobbin {

@@ -1,11 +1,22 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <span>
 
-#include "common/http/connection.h"
+#include "common/clock.h"
 #include "common/http/message.h"
+#include "common/http/tls.h"
 
 namespace bobbin::http {
+
+/// How long a call may block.
+struct Patience {
+  /// The longest time without progress.
+  Duration idle = std::chrono::seconds(30);
+  /// Asked several times a second while blocked; true abandons the call.
+  std::function<bool()> cancelled;
+};
 
 /// One keep-alive connection to one server, opened when needed. Failures throw a NetworkError, after which the
 /// next `send` connects again. For one thread.

@@ -1,73 +1,102 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <span>
+#include <poll.h>
 
-#include "common/clock.h"
-#include "common/endpoint.h"
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/beast/http/error.hpp>
+#include <optional>
 
-struct ssl_st;
-struct ssl_ctx_st;
+#include "common/http/client.h"
+#include "common/text.h"
 
+// What client.cc and server.cc share. Nothing outside this folder sees Asio or Beast.
 namespace bobbin::http {
 
-/// OpenSSL's settings for one side of many connections. Thread-safe. Bad files throw a UsageError.
-class TlsContext {
- public:
-  /// Null where `files` do not ask for TLS.
-  static std::shared_ptr<TlsContext> forServer(const TlsFiles& files);
-  /// Trusts `ca`, or the system's authorities where it is empty.
-  static std::shared_ptr<TlsContext> forClient(const std::string& ca);
+namespace asio = boost::asio;
+namespace beast = boost::beast;
+using boost::asio::ip::tcp;
+using ErrorCode = boost::system::error_code;
 
-  explicit TlsContext(ssl_ctx_st* context) : context_(context) {}
-  TlsContext(const TlsContext&) = delete;
-  ~TlsContext();
-  ssl_ctx_st* get() const { return context_; }
-
- private:
-  ssl_ctx_st* context_;
+struct TlsContext::Asio : asio::ssl::context {
+  using context::context;
 };
 
-/// How long a call may block.
-struct Patience {
-  /// The longest time without progress.
-  Duration idle = std::chrono::seconds(30);
-  /// Asked several times a second while blocked; true abandons the call.
-  std::function<bool()> cancelled;
+/// Asio's socket with an end to every wait, which its own blocking calls lack. For one thread.
+struct PatientSocket : tcp::socket {
+  explicit PatientSocket(tcp::socket socket) : tcp::socket(std::move(socket)) {}
+
+  Patience patience;
+  /// Bounds the sum of the waits, which `patience` alone does not do for a peer that trickles.
+  TimePoint deadline = TimePoint::max();
+  /// While set, small writes are held back to share a packet with the next.
+  bool moreFollows = false;
+
+  /// Asks `becomesReady` to wait for one short slice of time after another, and returns why it gave up, if it did.
+  ErrorCode await(const std::function<bool(std::chrono::milliseconds)>& becomesReady) const;
+  /// Repeats a non-blocking `call`, which sets `error`, until it no longer would block.
+  size_t persist(short events, ErrorCode& error, const std::function<size_t()>& call);
+
+  size_t read_some(const auto& buffers, ErrorCode& error) {
+    return persist(POLLIN, error, [&] { return receive(buffers, 0, error); });
+  }
+  size_t write_some(const auto& buffers, ErrorCode& error) {
+    return persist(POLLOUT, error, [&] { return send(buffers, moreFollows ? MSG_MORE : 0, error); });
+  }
 };
 
-/// A blocking TCP or TLS stream on which every wait ends. Failures throw a NetworkError. For one thread.
+/// Throws a NetworkError. One of Beast's own errors is described after `ifMalformed`.
+void throwIfFailed(const ErrorCode& error, std::string_view ifMalformed = "");
+
+/// A TCP or TLS stream for Beast's blocking reads and writes. Calls that take no ErrorCode throw a NetworkError.
+/// For one thread.
 class Connection {
  public:
-  static std::unique_ptr<Connection> connect(const Endpoint& peer, const TlsContext* tls, const Patience& patience);
-
-  /// Takes an accepted socket. A TLS handshake happens in the first read.
-  Connection(Fd socket, const TlsContext* tls, Patience patience);
+  explicit Connection(tcp::socket socket) : socket(std::move(socket)) {}
   Connection(const Connection&) = delete;
-  ~Connection();
 
-  void setPatience(Patience patience) { patience_ = std::move(patience); }
-  /// Bounds the sum of the following waits, which `Patience` alone does not do for a peer that trickles.
-  void setDeadline(TimePoint deadline) { deadline_ = deadline; }
+  /// The client's side. Runs `io`, which must be the socket's and have no other work.
+  void connect(asio::io_context& io, const Endpoint& server, const TlsContext* tls);
+  /// The server's side, for an accepted socket.
+  ErrorCode accept(const TlsContext* tls);
 
-  /// Returns 0 at the end of the stream.
-  size_t readSome(std::span<char> buffer);
-  /// With `more`, small writes are held back to share a packet with the next.
-  void write(std::string_view data, bool more = false);
   void sendFile(const Fd& file, uint64_t offset, uint64_t size);
 
-  int descriptor() const { return socket_.get(); }
+  size_t read_some(const auto& buffers, ErrorCode& error) {
+    const size_t count = tls_ ? tls_->read_some(buffers, error) : socket.read_some(buffers, error);
+    // HTTP's own framing shows a cut, so TLS need not say goodbye.
+    if (error == asio::ssl::error::stream_truncated) error = asio::error::eof;
+    return count;
+  }
+  size_t write_some(const auto& buffers, ErrorCode& error) {
+    return tls_ ? tls_->write_some(buffers, error) : socket.write_some(buffers, error);
+  }
+  /// Beast asks that these be declared, but calls only the two above.
+  size_t read_some(const auto& buffers);
+  size_t write_some(const auto& buffers);
+
+  void write(const auto& buffers) {
+    ErrorCode error;
+    asio::write(*this, buffers, error);
+    throwIfFailed(error);
+  }
+
+  PatientSocket socket;
 
  private:
-  void await(short events);
-  /// Repeats `call` until it moves bytes or meets the end, and returns the count.
-  size_t transfer(short events, const std::function<ssize_t()>& call);
+  void configureSocket();
 
-  Fd socket_;
-  ssl_st* tls_ = nullptr;
-  Patience patience_;
-  TimePoint deadline_ = TimePoint::max();
+  std::optional<asio::ssl::stream<PatientSocket&>> tls_;
 };
+
+Headers toHeaders(const auto& fields) {
+  Headers headers;
+  for (const auto& field : fields) headers[toLower(field.name_string())] = field.value();
+  return headers;
+}
+
+void setHeaders(auto& fields, const Headers& headers) {
+  for (const auto& [name, value] : headers) fields.set(name, escapeControls(value));
+}
 
 }  // namespace bobbin::http

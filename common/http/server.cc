@@ -2,25 +2,21 @@
 
 #include <fmt/format.h>
 
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/chunk_encode.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <list>
 #include <thread>
 
 #include "common/error.h"
-#include "common/http/beast_stream.h"
+#include "common/http/connection.h"
+#include "common/invariant.h"
 #include "common/log.h"
 #include "common/units.h"
 
 namespace bobbin::http {
-
-namespace asio = boost::asio;
-namespace beast = boost::beast;
 
 void Responder::send(const Response& response) {
   begin(response, response.body.size());
@@ -28,94 +24,129 @@ void Responder::send(const Response& response) {
 }
 
 void Responder::begin(const Response& head, std::optional<uint64_t> length) {
+  invariant(!begun_, "a request is answered once");
   begun_ = true;
   remaining_ = length;
-  Headers headers = head.headers;
-  headers["x-content-type-options"] = "nosniff";
-  if (length) {
-    headers["content-length"] = std::to_string(*length);
-  } else {
-    headers["transfer-encoding"] = "chunked";
-  }
-  const std::string_view reason = obsolete_reason(beast::http::int_to_status(head.status));
-  connection_.write(fmt::format("HTTP/1.1 {} {}\r\n{}", head.status, reason, formatHeaders(headers)), length != 0);
+  beast::http::response<beast::http::string_body> message;
+  setHeaders(message, head.headers);
+  message.set("x-content-type-options", "nosniff");
+  length ? message.content_length(*length) : message.chunked(true);
+  connection_.socket.moreFollows = length != 0;
+  connection_.write(beast::http::fields::writer(message, message.version(), head.status).get());
+}
+
+void Responder::account(uint64_t bodyBytes) {
+  invariant(remaining_ >= bodyBytes, "a body stays within its stated length");
+  *remaining_ -= bodyBytes;
+  connection_.socket.moreFollows = remaining_ > 0;
 }
 
 void Responder::write(std::string_view piece) {
   if (piece.empty()) return;
   if (remaining_) {
-    *remaining_ -= piece.size();
-    connection_.write(piece, *remaining_ > 0);
+    account(piece.size());
+    connection_.write(asio::buffer(piece));
   } else {
-    connection_.write(fmt::format("{:x}\r\n{}\r\n", piece.size(), piece));
+    connection_.socket.moreFollows = false;
+    connection_.write(beast::http::make_chunk(asio::buffer(piece)));
   }
 }
 
 void Responder::sendFile(const Fd& file, uint64_t offset, uint64_t size) {
-  remaining_ = remaining_.value_or(size) - size;
+  account(size);
   connection_.sendFile(file, offset, size);
 }
 
 void Responder::finish() {
-  if (!remaining_) connection_.write("0\r\n\r\n");
+  invariant(begun_ && remaining_.value_or(0) == 0, "a handler sends a whole response");
+  connection_.socket.moreFollows = false;
+  if (!remaining_) connection_.write(beast::http::make_chunk_last());
 }
 
-namespace {
-
-/// The requests of one connection.
+/// The requests of one connection, served on a thread of its own.
 class Session {
  public:
-  Session(Connection& connection, const ServerOptions& options) : connection_(connection), options_(options) {}
+  Session(tcp::socket socket, const ServerOptions& options) : connection_(std::move(socket)), options_(options) {}
+
+  /// Returns when the client leaves or falls silent between requests. Anything else throws.
+  void serve() {
+    awaitRequest();
+    const ErrorCode error = connection_.accept(options_.tls.get());
+    if (error == asio::error::eof) return;
+    throwIfFailed(error);
+    while (serveOne()) awaitRequest();
+  }
+
+  /// Never waits. With TLS, the client only sees the connection close.
+  void turnAway() {
+    if (options_.tls) return;
+    connection_.socket.patience = {Duration::zero()};
+    throwIfFailed(connection_.accept(nullptr));
+    const std::string reason = fmt::format("over the limit of {} connections", options_.limits.connections);
+    Responder(connection_).send(Response::error(503, "BUSY", reason));
+  }
+
+  /// This and the next are for the acceptor's thread.
+  void cut() {
+    isCut_ = true;
+    ::shutdown(connection_.socket.native_handle(), SHUT_RDWR);
+  }
+  bool isEvictable() const { return !isKnown_ && !isCut_; }
+
+  std::thread thread;
+
+ private:
+  void awaitRequest() {
+    connection_.socket.patience = {options_.limits.requestTimeout};
+    connection_.socket.deadline = steadyNow() + options_.limits.requestTimeout;
+  }
 
   /// Returns whether the connection can take another request.
   bool serveOne() {
-    const ServerLimits& limits = options_.limits;
-    connection_.setPatience({limits.requestTimeout});
-    connection_.setDeadline(steadyNow() + limits.requestTimeout);
-    BeastStream stream{connection_};
     beast::http::request_parser<beast::http::string_body> parser;
-    parser.header_limit(limits.headerBytes);
-    parser.body_limit(limits.bodyBytes);
+    parser.header_limit(options_.limits.headerBytes);
+    parser.body_limit(options_.limits.bodyBytes);
+    ErrorCode error;
+    beast::http::read_header(connection_, buffer_, parser, error);
+    if (error) return parser.got_some() && refuse(error);
 
-    beast::error_code error;
-    beast::http::read_header(stream, buffer_, parser, error);
-    if (error) return refuse(error);
     auto& message = parser.get();
     Request request{message.method_string(), message.target(), toHeaders(message)};
-    if (!options_.authorize(request)) {
+    isKnown_ = options_.authorize(request);
+    if (!isKnown_) {
       Response refusal = Response::error(401, "UNAUTHORIZED", "the secret is missing or wrong");
       refusal.headers["www-authenticate"] = "Bearer";
       return refuse(refusal);
     }
-    if (request.header("expect") == "100-continue") connection_.write("HTTP/1.1 100 Continue\r\n\r\n");
-    beast::http::read(stream, buffer_, parser, error);
+    if (request.header("expect") == "100-continue") {
+      connection_.write(asio::buffer(std::string_view("HTTP/1.1 100 Continue\r\n\r\n")));
+    }
+    beast::http::read(connection_, buffer_, parser, error);
     if (error) return refuse(error);
     request.body = std::move(message.body());
-
-    connection_.setPatience({limits.sendTimeout});
-    connection_.setDeadline(TimePoint::max());
     return respond(request) && message.keep_alive() && request.method != "HEAD";
   }
 
- private:
   bool respond(const Request& request) {
+    connection_.socket.patience = {options_.limits.sendTimeout};
+    connection_.socket.deadline = TimePoint::max();
     Responder responder(connection_);
     try {
       options_.handle(request, responder);
+      responder.finish();
     } catch (const NetworkError&) {
-      return false;
+      throw;
     } catch (const std::exception& error) {
       log::warn("a request failed", {{"path", request.path()}, {"error", error.what()}});
       if (responder.hasBegun()) return false;
       responder.send(Response::error(500, "INTERNAL_ERROR", error.what()));
     }
-    responder.finish();
     return true;
   }
 
-  bool refuse(const beast::error_code& error) {
+  bool refuse(const ErrorCode& error) {
     using Code = beast::http::error;
-    if (error == Code::end_of_stream) return false;
+    if (error.category() != make_error_code(Code::bad_method).category()) throwIfFailed(error);
     const auto tooLarge = [](unsigned status, std::string_view part, size_t limit) {
       return Response::error(status, "TOO_LARGE",
                              fmt::format("the request's {} is over the limit of {}", part, formatBytes(limit)));
@@ -129,107 +160,93 @@ class Session {
     response.headers["connection"] = "close";
     Responder(connection_).send(response);
     // Closing on unread input resets the connection, and the client would never see why it was refused.
-    ::shutdown(connection_.descriptor(), SHUT_WR);
-    const TimePoint deadline = steadyNow() + std::chrono::seconds(2);
-    connection_.setDeadline(deadline);
+    PatientSocket& socket = connection_.socket;
+    ::shutdown(socket.native_handle(), SHUT_WR);
+    socket.deadline = steadyNow() + std::chrono::seconds(2);
     std::array<char, 16384> discarded;
-    while (steadyNow() < deadline && connection_.readSome(discarded) > 0) {
-    }
+    for (ErrorCode error; !error && steadyNow() < socket.deadline;) socket.read_some(asio::buffer(discarded), error);
     return false;
   }
 
-  Connection& connection_;
+  Connection connection_;
   const ServerOptions& options_;
   beast::flat_buffer buffer_;
+  /// Set by a request that was let in, which takes a valid token on any path but the public ones.
+  std::atomic<bool> isKnown_ = false;
+  bool isCut_ = false;
 };
-
-}  // namespace
 
 class Server::Impl {
  public:
   Impl(Listener listener, ServerOptions options)
-      : options_(std::move(options)), listener_(io_, listener.socket.release()) {
-    awaitClient();
-    acceptor_ = std::thread([this] { io_.run(); });
+      // The family matters only to a socket that Asio opens itself.
+      : options_(std::move(options)), acceptor_(io_, tcp::v6(), listener.socket.release()) {
+    acceptNext();
+    thread_ = std::thread([this] { io_.run(); });
   }
 
   ~Impl() {
     io_.stop();
-    acceptor_.join();
-    for (Client& client : clients_) ::shutdown(client.connection->descriptor(), SHUT_RDWR);
-    for (Client& client : clients_) client.thread.join();
+    thread_.join();
+    for (Session& session : sessions_) session.cut();
+    for (Session& session : sessions_) session.thread.join();
   }
 
  private:
-  struct Client {
-    std::unique_ptr<Connection> connection;
-    std::thread thread;
-    /// Set once a request has been served, which takes a valid token on any path but the public ones.
-    std::atomic<bool> known = false;
-    bool evicted = false;
-  };
-
-  void awaitClient() {
-    listener_.async_wait(asio::posix::descriptor_base::wait_read, [this](const beast::error_code&) {
-      try {
-        while (Fd socket{accept4(listener_.native_handle(), nullptr, nullptr, SOCK_CLOEXEC)}) admit(std::move(socket));
-      } catch (const std::exception& error) {
-        log::warn("cannot serve a connection", {{"error", error.what()}});
+  void acceptNext() {
+    acceptor_.async_accept(neverRun_, [this](const ErrorCode& error, tcp::socket socket) {
+      if (error) {
+        // Such as no descriptor being left, which trying again at once would not mend.
+        ownFailures_.warn("cannot accept a connection", {{"error", error.message()}});
+        pause_.expires_after(std::chrono::milliseconds(100));
+        return pause_.async_wait([this](const ErrorCode&) { acceptNext(); });
       }
-      awaitClient();
+      logFailureOf([&] { admit(std::move(socket)); });
+      acceptNext();
     });
   }
 
   /// At the limit, the oldest connection that has never asked for anything makes room.
-  bool makeRoom() {
-    if (clients_.size() < options_.limits.connections) return true;
-    const auto silent = std::ranges::find_if(clients_, [](const Client& c) { return !c.known && !c.evicted; });
-    if (silent == clients_.end()) return false;
-    silent->evicted = true;
-    ::shutdown(silent->connection->descriptor(), SHUT_RDWR);
-    return true;
-  }
-
-  void admit(Fd socket) {
-    if (!makeRoom()) {
-      if (options_.tls) return;
-      Connection connection(std::move(socket), nullptr, {Duration::zero()});
-      const std::string reason = fmt::format("over the limit of {} connections", options_.limits.connections);
-      Responder(connection).send(Response::error(503, "BUSY", reason));
-      return;
+  void admit(tcp::socket socket) {
+    if (sessions_.size() >= options_.limits.connections) {
+      const auto silent = std::ranges::find_if(sessions_, &Session::isEvictable);
+      if (silent == sessions_.end()) return Session(std::move(socket), options_).turnAway();
+      silent->cut();
     }
-    auto connection = std::make_unique<Connection>(std::move(socket), options_.tls.get(), Patience{});
-    const auto client = clients_.emplace(clients_.end(), std::move(connection));
-    try {
-      client->thread = std::thread([this, client] { serve(client); });
-    } catch (...) {
-      clients_.erase(client);
-      throw;
-    }
-  }
-
-  void serve(std::list<Client>::iterator client) {
-    ServerOptions options = options_;
-    options.authorize = [&](const Request& request) { return client->known = options_.authorize(request); };
-    try {
-      for (Session session(*client->connection, options); session.serveOne();) {
-      }
-    } catch (const NetworkError&) {  // NOLINT(bugprone-empty-catch): the client left or stalled.
-    } catch (const std::exception& error) {
-      log::warn("a connection failed", {{"error", error.what()}});
-    }
-    asio::post(io_, [this, client] {
-      client->thread.join();
-      clients_.erase(client);
+    // Kept apart until its thread has started, which may fail.
+    std::list<Session> added;
+    const auto session = added.emplace(added.end(), std::move(socket), options_);
+    session->thread = std::thread([this, session] {
+      logFailureOf([&] { session->serve(); });
+      asio::post(io_, [this, session] {
+        session->thread.join();
+        sessions_.erase(session);
+      });
     });
+    sessions_.splice(sessions_.end(), added);
+  }
+
+  void logFailureOf(const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const NetworkError& error) {
+      brokenConnections_.info("an HTTP connection broke", {{"reason", error.what()}});
+    } catch (const std::exception& error) {
+      ownFailures_.warn("cannot serve a connection", {{"error", error.what()}});
+    }
   }
 
   const ServerOptions options_;
+  log::Throttle ownFailures_;
+  log::Throttle brokenConnections_;
   asio::io_context io_;
-  asio::posix::stream_descriptor listener_;
+  /// Owns the sessions' sockets, so that their traffic does not wake the acceptor's thread.
+  asio::io_context neverRun_;
+  tcp::acceptor acceptor_;
+  asio::steady_timer pause_{io_};
   /// Changed only by the acceptor's thread.
-  std::list<Client> clients_;
-  std::thread acceptor_;
+  std::list<Session> sessions_;
+  std::thread thread_;
 };
 
 Server::Server(Listener listener, ServerOptions options)

@@ -3,12 +3,16 @@
 #include <functional>
 #include <memory>
 
-#include "common/http/connection.h"
+#include "common/clock.h"
 #include "common/http/message.h"
+#include "common/http/tls.h"
 
 namespace bobbin::http {
 
-/// Answers one request: either `send`, or `begin` and then the body in pieces.
+class Connection;
+
+/// Answers one request: either `send`, or `begin` and then the body in pieces. A client that has left or stalled
+/// causes a NetworkError. For the handler's thread.
 class Responder {
  public:
   explicit Responder(Connection& connection) : connection_(connection) {}
@@ -25,6 +29,8 @@ class Responder {
   void finish();
 
  private:
+  void account(uint64_t bodyBytes);
+
   Connection& connection_;
   bool begun_ = false;
   /// The body bytes still owed; nothing while the body is chunked.

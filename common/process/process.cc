@@ -10,10 +10,9 @@
 
 #include <array>
 #include <csignal>
+#include <fstream>
 
 #include "common/error.h"
-#include "common/text.h"
-#include "common/units.h"
 
 namespace bobbin {
 
@@ -39,6 +38,9 @@ pid_t spawnProcess(const SpawnOptions& options) {
     dup2(options.output, STDOUT_FILENO);
     dup2(options.output, STDERR_FILENO);
   }
+  // Asio makes its sockets without close-on-exec, and another thread may not have set it yet.
+  constexpr long kCloseRange = 436;  // Since Linux 5.9, which is newer than the headers that we build with.
+  syscall(kCloseRange, STDERR_FILENO + 1, ~0U, 0);
   if (getppid() == parent) execvp(program, argv.data());
   constexpr int kCannotExecute = 127;
   _exit(kCannotExecute);
@@ -78,16 +80,13 @@ void unblockSignals() {
 }
 
 uint64_t residentBytes(pid_t pid) {
-  try {
-    // Pages shared with files, such as DuckDB's code, are left out, as a cgroup leaves them out.
-    const std::string statm = readFile(fmt::format("/proc/{}/statm", pid));
-    const auto fields = split(statm, ' ');
-    const uint64_t resident = toInteger<uint64_t>(fields.at(1)).value_or(0);
-    const uint64_t shared = toInteger<uint64_t>(fields.at(2)).value_or(0);
-    return (resident - std::min(shared, resident)) * sysconf(_SC_PAGESIZE);
-  } catch (const std::exception&) {
-    return 0;
-  }
+  std::ifstream statm(fmt::format("/proc/{}/statm", pid));
+  uint64_t mapped = 0;
+  uint64_t resident = 0;
+  uint64_t shared = 0;
+  if (!(statm >> mapped >> resident >> shared)) return 0;
+  // Pages shared with files, such as DuckDB's code, are left out, as a cgroup leaves them out.
+  return (resident - std::min(shared, resident)) * sysconf(_SC_PAGESIZE);
 }
 
 void raiseDescriptorLimit() {
