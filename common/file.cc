@@ -9,6 +9,7 @@
 #include <array>
 
 #include "common/error.h"
+#include "common/log.h"
 
 namespace bobbin {
 namespace {
@@ -23,6 +24,12 @@ size_t fill(std::span<char> buffer, Read read) {
     if (count > 0) filled += count;
   }
   return filled;
+}
+
+/// A record lock is not inherited, so a dying child of a killed daemon cannot block its successor.
+bool lockWhole(const Fd& file, int command) {
+  struct flock whole{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  return ::fcntl(file.get(), command, &whole) == 0;
 }
 
 }  // namespace
@@ -89,7 +96,8 @@ std::string readTail(const fs::path& path) {
     tail.resize(readAt(file, tail, start));
     const size_t lineEnd = tail.find('\n');
     return start > 0 && lineEnd < tail.size() - 1 ? tail.substr(lineEnd + 1) : tail;
-  } catch (const std::system_error&) {
+  } catch (const std::system_error& error) {
+    log::warn("cannot read the end of a log", {{"path", path.string()}, {"error", error.what()}});
     return "";
   }
 }
@@ -125,13 +133,18 @@ uint64_t freeBytes(const fs::path& path) { return fs::space(path).available; }
 Fd lockDirectory(const fs::path& directory, std::string_view role) {
   if (fs::create_directories(directory)) fs::permissions(directory, fs::perms::owner_all);
   Fd lock = openFile(directory / kLockFile, O_RDWR | O_CREAT);
-  // A record lock is not inherited, so a dying child of a killed daemon cannot block its successor.
-  struct flock whole{.l_type = F_WRLCK, .l_whence = SEEK_SET};
-  if (::fcntl(lock.get(), F_SETLK, &whole) != 0) {
+  if (!lockWhole(lock, F_SETLK)) {
     if (errno != EAGAIN && errno != EACCES) throwErrno("cannot lock " + directory.string());
     throw UsageError(fmt::format("{} is already in use by another {}", directory.string(), role));
   }
   return lock;
+}
+
+void awaitDirectoryUnlocked(const fs::path& directory) {
+  const Fd lock(::open((directory / kLockFile).c_str(), O_RDWR | O_CLOEXEC));
+  if (!lock) return;
+  while (!lockWhole(lock, F_SETLKW) && errno == EINTR) {
+  }
 }
 
 }  // namespace bobbin

@@ -59,5 +59,7 @@ constexpr const char* kLockFile = ".bobbin-lock";
 
 /// Makes `directory` and locks it until the descriptor closes. Throws a UsageError naming `role` if it is in use.
 Fd lockDirectory(const fs::path& directory, std::string_view role);
+/// Returns once no other process holds the lock of `lockDirectory`.
+void awaitDirectoryUnlocked(const fs::path& directory);
 
 }  // namespace bobbin

@@ -4,18 +4,10 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/log.h"
 
 namespace bobbin {
 namespace {
-
-void awaitDaemons(const fs::path& directory) {
-  for (const fs::directory_entry& entry : fs::directory_iterator(directory)) {
-    const Fd lock(open((entry.path() / kLockFile).c_str(), O_RDWR));
-    struct flock whole{.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    while (lock && fcntl(lock.get(), F_SETLKW, &whole) != 0 && errno == EINTR) {
-    }
-  }
-}
 
 pid_t forkSweeper(const fs::path& directory, const Fd& ours, const Fd& theirs) {
   const pid_t pid = fork();
@@ -29,9 +21,12 @@ pid_t forkSweeper(const fs::path& directory, const Fd& ours, const Fd& theirs) {
   }
   try {
     readToEnd(theirs.get());
-    awaitDaemons(directory);
+    for (const fs::directory_entry& entry : fs::directory_iterator(directory)) awaitDirectoryUnlocked(entry.path());
     removeDaemonsTree(directory);
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
+    // Nobody reads our output any more, so the reason stays with what was left behind.
+    dup2(open((directory / "sweeper.log").c_str(), O_WRONLY | O_CREAT, 0600), STDERR_FILENO);
+    log::warn("cannot remove a private cluster", {{"error", error.what()}});
     _exit(EXIT_FAILURE);
   }
   _exit(EXIT_SUCCESS);
