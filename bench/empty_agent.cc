@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "common/log.h"
 #include "common/process/fork_server.h"
 #include "common/rpc/transport.h"
 #include "container_launcher/agent.h"
@@ -25,7 +26,8 @@ kj::Promise<void> skipTasks(wire::TaskListener::Client& listener, uint64_t tasks
     done.setAttempt(task.getAttempt());
     done.initOutput().initPartitionBytes(task.getPartitionCount());
     done.getOutput().setFingerprint(SinkOutput::kEmpty);
-    done.send().detach([](kj::Exception&&) {});
+    done.send().detach(
+        [](kj::Exception&& error) { log::warn("cannot report a task", {{"reason", rpc::reasonOf(error)}}); });
     return skipTasks(listener, tasksEnded + 1, task.getAttempt().getBlock());
   });
 }

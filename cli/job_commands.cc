@@ -21,14 +21,20 @@ Json follow(ApiClient& api, const std::string& id, bool ownsJob) {
   std::string waitingFor;
   for (bool killed = false;;) {
     try {
-      if (ownsJob && interruptions() > 0 && !std::exchange(killed, true)) api.post(path + "/kill");
+      if (ownsJob && interruptions() > 0 && !killed) {
+        killed = true;
+        api.post(path + "/kill");
+      }
       Json job = api.get(path + (progress.isVisible() ? "?wait=200ms" : "?wait=2s"));
       if (hasEnded(job)) return job;
       progress.show(job);
       const std::string reason = job["waiting_for"].is_null() ? "" : job["waiting_for"];
-      if (!progress.isVisible() && !reason.empty() && reason != std::exchange(waitingFor, reason))
+      if (!progress.isVisible() && !reason.empty() && reason != waitingFor) {
+        waitingFor = reason;
         tell("waiting: " + reason);
+      }
     } catch (const NetworkError&) {
+      // Ctrl-C cancels the request, which is no failure: the next round kills the job.
       if (!ownsJob || killed || interruptions() == 0) throw;
     }
   }

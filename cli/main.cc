@@ -13,7 +13,11 @@ namespace {
 Exit dispatch(int argc, char** argv) {
   const std::string_view command = argc == 2 ? argv[1] : "";
   if (command != kPlannerTemplateCommand && command != kRunnerTemplateCommand) return runCommandLine(argc, argv);
-  command == kPlannerTemplateCommand ? servePlanners() : serveTaskRunners();
+  if (command == kPlannerTemplateCommand) {
+    servePlanners();
+  } else {
+    serveTaskRunners();
+  }
   // Closing DuckDB would only delay the daemon that waits for this.
   std::_Exit(EXIT_SUCCESS);
 }
@@ -24,19 +28,20 @@ Exit statusFor(const std::exception& error) {
   return dynamic_cast<const Error*>(&error) ? Exit::JobFailed : Exit::WrongUsage;
 }
 
-}  // namespace
-}  // namespace bobbin
-
-int main(int argc, char** argv) {
-  using namespace bobbin;  // NOLINT(google-build-using-namespace)
+Exit run(int argc, char** argv) {
   // Both should be errors that can be reported, not deaths.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     raiseDescriptorLimit();
-    return static_cast<int>(dispatch(argc, argv));
+    return dispatch(argc, argv);
   } catch (const std::exception& error) {
     if (*error.what() != '\0') tell(error.what());
-    return static_cast<int>(statusFor(error));
+    return statusFor(error);
   }
 }
+
+}  // namespace
+}  // namespace bobbin
+
+int main(int argc, char** argv) { return static_cast<int>(bobbin::run(argc, argv)); }

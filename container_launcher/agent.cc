@@ -42,8 +42,9 @@ std::string advertised(const AgentConfig& config, Endpoint listener) {
   } else if (listener.isWildcard()) {
     try {
       listener.host = localAddressTowards(config.coordinatorRpc.host);
-    } catch (const NetworkError&) {
+    } catch (const NetworkError& error) {
       listener.host = hostName();
+      log::warn("advertising the host name", {{"host", listener.host}, {"reason", error.what()}});
     }
   }
   return listener.toString();
@@ -127,7 +128,11 @@ void runAgent(const AgentConfig& config) {
   loop.every(std::chrono::seconds(1), [&] { dirs.inspect(containers.alive()); });
   loop.detach(loop.watch(signals.get(), [&] {
     while (const std::optional<int> signal = nextSignal(signals)) {
-      signal == SIGTERM && !link.isStopping() ? link.beginStopping() : loop.stop();
+      if (signal == SIGTERM && !link.isStopping()) {
+        link.beginStopping();
+      } else {
+        loop.stop();
+      }
     }
   }));
   log::info("agent started", {{"node", node.name},

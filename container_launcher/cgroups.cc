@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "common/invariant.h"
 #include "common/text.h"
 #include "common/units.h"
 
@@ -59,10 +60,11 @@ void Cgroups::delegateMemory() const {
   try {
     set(leaf / "cgroup.procs", "0");
     set(own_.directory / "cgroup.subtree_control", "+memory");
-  } catch (const std::system_error&) {
+  } catch (const std::system_error& error) {
     set(own_.directory / "cgroup.procs", "0");
     rmdir(leaf.c_str());
-    throw std::runtime_error("the agent's cgroup is shared with other processes, or has no memory controller");
+    throw std::runtime_error(fmt::format(
+        "the agent's cgroup is shared with other processes, or has no memory controller ({})", error.what()));
   }
 }
 
@@ -70,7 +72,10 @@ Cgroups::Group& Cgroups::acquire(uint64_t limit) {
   auto group = std::ranges::find_if(
       groups_, [&](const Group& each) { return !each.inUse && each.limit == limit && fs::exists(each.directory); });
   if (group == groups_.end()) {
-    std::erase_if(groups_, [](const Group& each) { return !each.inUse && (rmdir(each.directory.c_str()), true); });
+    for (const Group& each : groups_) {
+      if (!each.inUse) rmdir(each.directory.c_str());
+    }
+    std::erase_if(groups_, [](const Group& each) { return !each.inUse; });
     group = groups_.insert(groups_.end(), {makeDirectory(std::to_string(++made_))});
     set(group->directory / (own_.unified ? "memory.max" : "memory.limit_in_bytes"), std::to_string(limit));
     const fs::path swap = group->directory / (own_.unified ? "memory.swap.max" : "memory.swappiness");
@@ -82,6 +87,7 @@ Cgroups::Group& Cgroups::acquire(uint64_t limit) {
 }
 
 bool Cgroups::release(Group& group) {
+  invariant(group.inUse, "a cgroup is released once");
   group.inUse = false;
   const uint64_t kills = oomKillsIn(group.directory / (own_.unified ? "memory.events" : "memory.oom_control"));
   return kills > std::exchange(group.oomKills, kills);

@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "common/invariant.h"
 #include "common/log.h"
 #include "common/process/process.h"
 #include "protocol/convert.h"
@@ -35,6 +36,7 @@ Containers::~Containers() noexcept {
 }
 
 void Containers::beginSession(ClusterSettings cluster, Observer observer) {
+  invariant(!observer_, "the last session has ended");
   cluster_ = std::move(cluster);
   std::vector<std::string>& denied = cluster_.paths.denied;
   denied.insert(denied.end(), config_.workDirs.begin(), config_.workDirs.end());
@@ -79,15 +81,16 @@ void Containers::spawn(Running& container) {
                         container.spillDirectory,
                         cgroups_ ? cgroups_->joinFile(*container.cgroup) : "",
                         cluster_};
-  Fd log;
+  Fd output;
   try {
     fs::create_directories(dirs_.logOf(launch.id).parent_path());
-    log = openFile(dirs_.logOf(launch.id), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
-  } catch (const std::system_error&) {
+    output = openFile(dirs_.logOf(launch.id), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
+  } catch (const std::system_error& error) {
     // The first directory's disk may be bad while another is fine.
-    log = openFile("/dev/null", O_WRONLY);
+    log::warn("a container will have no log", {{"container", launch.id}, {"error", error.what()}});
+    output = openFile("/dev/null", O_WRONLY);
   }
-  container.tag = nursery_->spawn(wire::encode<wire::RunnerBoot>(boot), log);
+  container.tag = nursery_->spawn(wire::encode<wire::RunnerBoot>(boot), output);
 }
 
 void Containers::kill(Running& container, ExitCause cause) {
@@ -106,7 +109,8 @@ void Containers::releaseJob(const JobId& job) {
   bool stillRuns = false;
   for (auto& [id, container] : running_) {
     if (container.launch.job != job) continue;
-    stillRuns = container.jobReleased = true;
+    stillRuns = true;
+    container.jobReleased = true;
     kill(container, ExitCause::Stopped);
   }
   if (!stillRuns) dirs_.removeJob(job);
@@ -129,12 +133,14 @@ void Containers::onChild(const ChildEvent& event) {
   const auto found = std::ranges::find(running_, event.tag, [](const auto& entry) { return entry.second.tag; });
   if (found == running_.end()) return;
   if (event.kind == ChildEvent::Kind::Started) {
+    invariant(found->second.pid == 0, "a container starts once");
     found->second.pid = event.pid;
     if (observer_) observer_->started(found->first, event.pid);
     return;
   }
   const Running container = std::move(running_.extract(found).mapped());
-  const ContainerExit exit = describe(container, event, container.cgroup && cgroups_->release(*container.cgroup));
+  const bool kernelKilled = container.cgroup && cgroups_->release(*container.cgroup);
+  const ContainerExit exit = describe(container, event, kernelKilled);
   if (exit.cause == ExitCause::OutOfMemory) ++killedForMemory_;
   log::info("container ended", {{"container", exit.id}, {"job", container.launch.job}, {"how", exit.description}});
   dirs_.remove(container.spillDirectory);

@@ -15,6 +15,11 @@ kj::Promise<void> failAfter(rpc::EventLoop& loop, Duration limit) {
   return loop.sleep(limit).then([] { rpc::refuse("it does not answer"); });
 }
 
+/// Nothing more is needed: a broken session is noticed by the next heartbeat.
+constexpr auto logUnheard = [](kj::Exception&& error) {
+  log::info("a report did not reach the coordinator", {{"reason", rpc::reasonOf(error)}});
+};
+
 }  // namespace
 
 CoordinatorLink::CoordinatorLink(const AgentConfig& config, const Secret& secret, NodeInfo node, rpc::EventLoop& loop,
@@ -42,9 +47,14 @@ kj::Promise<void> CoordinatorLink::stayRegistered(Duration pause) {
         const Duration next = session_ ? kShortestPause : std::min(2 * pause, kLongestPause);
         session_.reset();
         containers_.endSession();
-        if (stopping_ || !refusal_.empty()) {
+        const std::string problem = rpc::reasonOf(error);
+        if (!refusal_.empty()) {
           loop_.stop();
-        } else if (const std::string problem = rpc::reasonOf(error); problem != std::exchange(lastProblem_, problem)) {
+        } else if (stopping_) {
+          log::warn("lost the coordinator while draining", {{"reason", problem}});
+          loop_.stop();
+        } else if (problem != lastProblem_) {
+          lastProblem_ = problem;
           log::warn("waiting for the coordinator",
                     {{"address", config_.coordinatorRpc.toString()}, {"reason", problem}});
         }
@@ -68,8 +78,7 @@ kj::Promise<void> CoordinatorLink::registerWith(rpc::Peer& peer) {
 
 template <typename Request>
 void CoordinatorLink::notify(Request request) {
-  // A broken session is noticed by the next heartbeat.
-  loop_.detach(request.send().ignoreResult().catch_([](kj::Exception&&) {}));
+  loop_.detach(request.send().ignoreResult().catch_(logUnheard));
 }
 
 void CoordinatorLink::beginSession(wire::NodeSession::Client session, const ClusterSettings& cluster) {
@@ -117,7 +126,7 @@ void CoordinatorLink::beginStopping() {
   if (!session_) return loop_.stop();
   log::info("draining before exit", {{"limit", formatDuration(config_.drainTimeout)}});
   stopping_ = true;
-  loop_.detach(beat().catch_([](kj::Exception&&) {}));
+  loop_.detach(beat().catch_(logUnheard));
   loop_.detach(loop_.sleep(config_.drainTimeout).then([this] { loop_.stop(); }));
 }
 

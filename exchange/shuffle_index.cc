@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/bytes.h"
+#include "common/invariant.h"
 #include "common/units.h"
 
 namespace bobbin {
@@ -43,6 +44,7 @@ std::string shuffleFileName(const AttemptId& id) {
 ShuffleIndex::ShuffleIndex(uint32_t partitionCount) : partitionCount_(partitionCount) {}
 
 void ShuffleIndex::append(uint32_t partition, const FrameHeader& frame) {
+  invariant(partition < partitionCount_, "a frame belongs to one of the partitions");
   entries_.push_back({partition, frame.size, frame.checksum});
 }
 

@@ -1,5 +1,7 @@
 #include "exchange/sink_ledger.h"
 
+#include "common/invariant.h"
+
 namespace bobbin {
 
 SinkLedger::SinkLedger(ExchangeContext context, uint32_t partitionCount, bool preserveOrder,
@@ -32,6 +34,7 @@ SinkVerdict SinkLedger::sinkFinished(const SinkLocation& location, const SinkOut
 void SinkLedger::sinkLost(SinkHandle sink) {
   std::optional<SinkLocation>& chosen = sinks_.at(sink.task).chosen;
   if (!chosen) return;
+  invariant(chosenCount_ > 0, "every chosen instance is counted");
   chosen.reset();
   --chosenCount_;
   allLocations_.reset();

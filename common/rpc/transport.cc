@@ -123,10 +123,15 @@ kj::Promise<void> Transport::acceptAll(kj::ConnectionReceiver& receiver, const M
       .then(
           [this, &makeGate](kj::Own<kj::AsyncIoStream> stream) -> kj::Promise<void> {
             // A peer that speaks nonsense loses its connection and nothing more.
-            loop_.detach(converse(kj::mv(stream), makeGate).catch_([](kj::Exception&&) {}));
+            loop_.detach(converse(kj::mv(stream), makeGate).catch_([this](kj::Exception&& error) {
+              brokenConnections_.info("an RPC connection broke", {{"reason", reasonOf(error)}});
+            }));
             return kj::READY_NOW;
           },
-          [this](kj::Exception&&) { return loop_.sleep(std::chrono::milliseconds(100)); })
+          [this](kj::Exception&& error) {
+            acceptFailures_.warn("cannot accept a connection", {{"error", reasonOf(error)}});
+            return loop_.sleep(std::chrono::milliseconds(100));
+          })
       .then([this, &receiver, &makeGate] { return acceptAll(receiver, makeGate); });
 }
 

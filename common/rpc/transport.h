@@ -6,6 +6,7 @@
 #include <list>
 
 #include "common/endpoint.h"
+#include "common/log.h"
 #include "common/rpc/event_loop.h"
 
 namespace kj {
@@ -59,6 +60,8 @@ class Transport {
 
   EventLoop& loop_;
   kj::Own<kj::TlsContext> tls_;
+  log::Throttle acceptFailures_;
+  log::Throttle brokenConnections_;
   std::list<std::weak_ptr<Stranger>> strangers_;
 };
 

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
+#include "common/invariant.h"
+#include "common/log.h"
 #include "common/units.h"
 
 namespace bobbin {
@@ -41,6 +43,7 @@ Fetch::~Fetch() {
 }
 
 void Fetch::start() {
+  invariant(phase_ == Phase::Unsent, "a fetch has one request under way");
   http::Request request{"GET", uri_.toString()};
   request.headers["authorization"] = "Bearer " + pool_.options().jobToken(uri_.exchange.job);
   if (offset_ > 0) request.headers["range"] = fmt::format("bytes={}-", offset_);
@@ -73,9 +76,12 @@ void Fetch::readExactly(std::span<char> buffer) {
     try {
       buffer = buffer.subspan(readSome(buffer));
       failures = 0;
-    } catch (const NetworkError&) {
+    } catch (const NetworkError& error) {
       // A cut connection is tried again at once. A silent server has already had its time.
-      if (++failures == kTriesWithoutProgress || steadyNow() - began >= pool_.options().timeout) throw;
+      ++failures;
+      const bool wasSilent = steadyNow() - began >= pool_.options().timeout;
+      if (wasSilent || failures == kTriesWithoutProgress) throw;
+      log::info("resuming a fetch", {{"address", address_}, {"offset", offset_}, {"reason", error.what()}});
       phase_ = Phase::Unsent;
     }
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/invariant.h"
 #include "exchange/shuffle_file.h"
 
 namespace bobbin {
@@ -79,7 +80,9 @@ std::optional<Page> FetchLauncher::readFrom(const Turn& turn) {
   if (!remaining_) remaining_ = readHeader(*turn.fetch, turn.sink).size;
   if (*remaining_ == 0) return std::nullopt;
   Page page = readFrame([&](std::span<char> buffer) { turn.fetch->readExactly(buffer); }, *remaining_);
-  *remaining_ -= sizeof(FrameHeader) + page.view().size();
+  const uint64_t frameBytes = sizeof(FrameHeader) + page.view().size();
+  invariant(frameBytes <= *remaining_, "a frame lies within its sink's part of the body");
+  *remaining_ -= frameBytes;
   return page;
 }
 
