@@ -1,14 +1,12 @@
 #include "common/endpoint.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
-#include <netdb.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
-#include <memory>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/udp.hpp>
 
 #include "common/error.h"
 #include "common/log.h"
@@ -32,47 +30,31 @@ std::string Endpoint::toString() const {
 }
 
 Listener Listener::open(const Endpoint& endpoint) {
-  const auto refuse = [&](std::string_view reason) {
-    return UsageError(fmt::format("cannot listen on {}: {}", endpoint.toString(), reason));
-  };
-  const addrinfo hints{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(endpoint.host.c_str(), std::to_string(endpoint.port).c_str(), &hints, &found)) {
-    throw refuse(gai_strerror(error));
+  using boost::asio::ip::tcp;
+  try {
+    boost::asio::io_context io;
+    const auto found = tcp::resolver(io).resolve(endpoint.host, std::to_string(endpoint.port), tcp::resolver::passive);
+    tcp::acceptor acceptor(io, found.begin()->endpoint(), /*reuse_addr=*/true);
+    acceptor.set_option(tcp::no_delay(true));
+    acceptor.native_non_blocking(true);
+    fcntl(acceptor.native_handle(), F_SETFD, FD_CLOEXEC);
+    const uint16_t port = acceptor.local_endpoint().port();
+    return {Fd(acceptor.release()), {endpoint.host, port}};
+  } catch (const boost::system::system_error& error) {
+    throw UsageError(fmt::format("cannot listen on {}: {}", endpoint.toString(), error.code().message()));
   }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
-
-  Fd socket(::socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  const int on = 1;
-  sockaddr_in6 bound{};  // The port is at the same offset in both families.
-  socklen_t length = sizeof bound;
-  if (!socket || setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-      setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
-      bind(socket.get(), address->ai_addr, address->ai_addrlen) != 0 || listen(socket.get(), SOMAXCONN) != 0 ||
-      getsockname(socket.get(), reinterpret_cast<sockaddr*>(&bound), &length) != 0) {
-    throw refuse(std::generic_category().message(errno));
-  }
-  return {std::move(socket), {endpoint.host, ntohs(bound.sin6_port)}};
 }
 
 std::string localAddressTowards(const std::string& host) {
-  const addrinfo hints{.ai_socktype = SOCK_DGRAM};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), "9", &hints, &found)) {
-    throw NetworkError(fmt::format("cannot resolve {}: {}", host, gai_strerror(error)));
+  using boost::asio::ip::udp;
+  try {
+    boost::asio::io_context io;
+    udp::socket socket(io);
+    socket.connect(*udp::resolver(io).resolve(host, "9", udp::resolver::numeric_service).begin());
+    return socket.local_endpoint().address().to_string();
+  } catch (const boost::system::system_error& error) {
+    throw NetworkError(fmt::format("there is no route to {}: {}", host, error.code().message()));
   }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
-  const Fd socket(::socket(address->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  sockaddr_storage storage{};
-  auto* local = reinterpret_cast<sockaddr*>(&storage);
-  socklen_t length = sizeof storage;
-  std::array<char, NI_MAXHOST> text{};
-  if (connect(socket.get(), address->ai_addr, address->ai_addrlen) != 0 ||
-      getsockname(socket.get(), local, &length) != 0 ||
-      getnameinfo(local, length, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0) {
-    throw NetworkError("there is no route to " + host);
-  }
-  return text.data();
 }
 
 void warnIfExposed(const Endpoint& listener, const TlsFiles& tls) {
