@@ -10,7 +10,7 @@
 #include "common/rpc/transport.h"
 #include "container_launcher/agent.h"
 #include "exchange/exchange.h"
-#include "protocol/convert.h"
+#include "protocol/wire.h"
 
 namespace bobbin {
 namespace {

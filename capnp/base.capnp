@@ -1,5 +1,8 @@
 @0xd6b5a1c4e8f20391;
-# Types that the other schemas share. Enumerants are in the order of their C++ twins.
+# Types that the other schemas share. Fields have the names of their twins in protocol/, and enumerants their order.
+#
+# Outside the coordinator, work and files are filed under a session, in fields named `job`: a script's session has the
+# id of its one job.
 
 using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("bobbin::wire");
@@ -51,11 +54,15 @@ struct TaskStats {
 
 struct ClusterSettings {
   # What every process of a cluster must agree on.
-  nodeTimeoutMicros @0 :UInt64;
+  nodeTimeout @0 :Int64;  # In microseconds.
   spool @1 :Text;
-  deniedPaths @2 :List(Text);   # SQL may not touch these absolute paths, or anything below them.
-  allowedPaths @3 :List(Text);  # If not empty, SQL may touch only these.
-  s3Endpoint @4 :Text;
-  s3Region @5 :Text;
-  secretDigest @6 :Text;  # Lets SQL be kept from any file that holds the secret.
+  paths :group {
+    denied @2 :List(Text);   # SQL may not touch these absolute paths, or anything below them.
+    allowed @3 :List(Text);  # If not empty, SQL may touch only these.
+    secretDigest @6 :Text;   # Lets SQL be kept from any file that holds the secret.
+  }
+  s3 :group {
+    endpoint @4 :Text;
+    region @5 :Text;
+  }
 }

@@ -54,8 +54,10 @@ interface ContainerManager {
 struct NodeInfo {
   name @0 :Text;
   version @1 :Text;
-  cores @2 :UInt32;
-  memory @3 :UInt64;
+  capacity :group {
+    cores @2 :UInt32;
+    memory @3 :UInt64;
+  }
   rpcAddress @4 :Text;
   httpAddress @5 :Text;
   storageId @6 :Text;  # Changes when the work directory is new, so that its old output is known to be gone.
@@ -78,8 +80,10 @@ struct NodeOrders {
 struct ContainerLaunch {
   id @0 :Text;
   job @1 :Text;
-  cores @2 :UInt32;
-  memory @3 :UInt64;
+  resources :group {
+    cores @2 :UInt32;
+    memory @3 :UInt64;
+  }
   workingDirectory @4 :Text;
 }
 

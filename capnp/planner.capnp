@@ -1,20 +1,20 @@
 @0xb3c9e07d5a41f682;
-# A job's planner and the coordinator exchange these messages over a socket pair.
+# A session's planner and the coordinator exchange these messages over a socket pair. The coordinator leads, one
+# statement at a time.
 #
 #   coordinator                 planner
-#   start                  ->
-#                          <-   statementStarted
-#   statement              ->
-#                          <-   staging             if it writes
+#   parse                  ->                        for each job
+#                          <-   parsed
+#   restore                ->                        for each statement that an earlier planner finished
+#   run                    ->                        for each other statement
+#                          <-   staging              if it writes
 #   stagingNoted           ->
-#                          <-   block               any number
+#                          <-   block                any number
 #   blockOutput            ->                        one for each block
 #                          <-   statementFinished
-#   commitPublished        ->                        if it had a commit
-#                          <-   statementStarted, and so on; or scriptFinished
 #
-# The planner may send `failed` at any time. Given the same messages it sends the same blocks, which is how a
-# restarted coordinator recognises finished work.
+# The planner may send `failed` at any time, and is then replaced. Given the same messages it sends the same blocks,
+# which is how a restarted coordinator recognises finished work.
 #
 # The journal stores these structs too, so fields may be added but never changed.
 
@@ -24,21 +24,37 @@ using Base = import "base.capnp";
 
 struct ToPlanner {
   union {
-    start @0 :PlannerStart;
-    statement @1 :StatementContext;
-    blockOutput @2 :BlockOutput;
-    commitPublished @3 :Void;
-    stagingNoted @4 :Void;  # Only now may the directory be made: no crash or kill can then make the job forget it.
+    parse :group {
+      # Later messages are about this script's statements.
+      job @0 :Text;
+      specJson @1 :Text;
+    }
+    restore :group {
+      index @2 :UInt32;
+      sessionChange @3 :Data;  # From the statement's outcome.
+    }
+    run :group {
+      context @4 :StatementContext;
+      isRepeat @5 :Bool;
+      # Another version ran the statement, and the script has published since. Only its change to the session is
+      # wanted, so a query or a write is skipped.
+    }
+    blockOutput @6 :BlockOutput;
+    stagingNoted @7 :Void;  # Only now may the directory be made: no crash or kill can then make the job forget it.
   }
 }
 
 struct FromPlanner {
   union {
-    statementStarted @0 :Text;  # Its SQL, shortened.
-    block @1 :BlockSpec;
-    staging @2 :Text;  # A directory that must be removed when the job ends.
-    statementFinished @3 :StatementOutcome;
-    scriptFinished @4 :Void;
+    parsed :group {
+      job @0 :Text;
+      statements @1 :List(Text);  # Their SQL, shortened.
+    }
+    block @2 :BlockSpec;
+    staging :group {
+      path @3 :Text;  # A directory that must be removed when the job ends.
+    }
+    statementFinished @4 :StatementOutcome;
     failed @5 :Base.Failure;
   }
 }
@@ -47,12 +63,7 @@ struct PlannerBoot {
   # What a planner is told when it is forked.
   cluster @0 :Base.ClusterSettings;
   memory @1 :UInt64;
-}
-
-struct PlannerStart {
-  job @0 :Text;
-  specJson @1 :Text;
-  finishedEffects @2 :List(Data);  # After a restart, the `effect` of each statement that had finished.
+  workingDirectory @2 :Text;
 }
 
 struct StatementContext {
@@ -74,18 +85,23 @@ struct BlockSpec {
   collect @6 :Collect;
   collectHeader @7 :Data;  # The first page of the collected file, if not empty.
 
-  # For people.
-  operators @8 :Text;
-  output @9 :Text;
-  decisions @10 :List(Text);
-  fallbackCode @11 :Text;  # Empty where there is no fallback.
-  fallbackMessage @12 :Text;
+  description :group {
+    # For people.
+    operators @8 :Text;
+    output @9 :Text;
+    decisions @10 :List(Text);
+    fallback :group {
+      # Set where an operator runs in one task for want of a rule.
+      code @11 :Text;
+      message @12 :Text;
+    }
+  }
 
   enum Collect {
     # Whether the coordinator copies the block's output into a page file.
     no @0;
-    asAdvice @1;  # It only guides the plan, as samples do. The job is right whatever a rerun would give.
-    asFact @2;    # The script acts on it. If its inputs are later recomputed differently, the job fails.
+    forPlanning @1;  # It only guides the plan, as samples do. The job is right whatever a rerun would give.
+    forScript @2;    # The script acts on it. If its inputs are later recomputed differently, the job fails.
   }
 }
 
@@ -113,11 +129,18 @@ struct BlockOutput {
 }
 
 struct StatementOutcome {
-  effect @0 :Data;               # What a new planner needs to get this statement's effect without running it.
-  tableBlocks @1 :List(UInt32);  # The blocks that hold the script's tables now. Others can be released.
+  sessionChange @0 :Data;
+  # What a new planner needs to have the statement's tables, variables and settings without running it. It is in
+  # DuckDB's serialisation, and empty if the statement changed nothing.
+
+  tableBlocks @1 :List(UInt32);  # The blocks that hold the session's tables now. Others can be released.
   hasResult @2 :Bool;
   result @3 :UInt32;             # The collected block that is the job's result.
   commit @4 :CommitSpec;         # Set for a write. The statement ends when it is published.
+
+  inputsDigest @5 :Text;
+  # Two runs with the same digest read the same versions of the same files, and so make the same change. Empty where
+  # that does not follow, as with random().
 }
 
 struct CommitSpec {

@@ -10,6 +10,10 @@ constexpr const char* kVersion = "0.1.0";
 constexpr const char* kDuckDbVersion = "v1.4.3";
 
 /// Raise this with any change to the RPC schemas, the plan encoding or the page format.
-constexpr uint32_t kProtocolVersion = 1;
+constexpr uint32_t kProtocolVersion = 2;
+
+/// Raise this with any change to the plan encoding or the page format. A job that resumes under another plan format,
+/// or another DuckDB, is planned again.
+constexpr uint32_t kPlanFormat = 1;
 
 }  // namespace bobbin

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "protocol/convert.h"
+#include "protocol/wire.h"
 
 namespace bobbin {
 namespace {

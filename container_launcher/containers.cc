@@ -9,7 +9,7 @@
 #include "common/invariant.h"
 #include "common/log.h"
 #include "common/process/process.h"
-#include "protocol/convert.h"
+#include "protocol/wire.h"
 
 namespace bobbin {
 namespace {

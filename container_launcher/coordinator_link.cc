@@ -2,7 +2,7 @@
 
 #include "common/log.h"
 #include "common/version.h"
-#include "protocol/convert.h"
+#include "protocol/wire.h"
 
 namespace bobbin {
 namespace {

@@ -2,12 +2,15 @@
 
 #include <csignal>
 
+#include "common/background.h"
 #include "common/log.h"
 #include "common/process/process.h"
 #include "common/version.h"
 #include "coordinator/frontends/rest/rest_api.h"
 #include "coordinator/links/gate.h"
 #include "coordinator/links/planner_pool.h"
+#include "coordinator/store/job_files.h"
+#include "coordinator/store/sqlite_store.h"
 #include "exchange/local/local_exchange_manager.h"
 
 namespace bobbin {
@@ -39,12 +42,18 @@ class Daemon {
                                   config.nodeTimeout}}),
         spoolExchange_(config.spool.empty() ? nullptr
                                             : std::make_unique<SpoolExchangeManager>(storages_, config.spool)),
-        journal_(config, [this] { jobEnded_.raise(); }),
+        store_(config),
+        journal_(store_, [this](Event event) { links_.deliverLater(std::move(event)); }),
         files_(config, storages_, localExchange_, spoolExchange_.get(),
                {[this](Event event) { links_.deliverLater(std::move(event)); },
-                [this](const JobId& job, std::function<void()> next) { planners_.afterExit(job, std::move(next)); }}),
-        core_(config, {clock_, agents_, runners_, planners_, files_, journal_, localExchange_, spoolExchange_.get()},
-              journal_.epoch(), journal_.unfinishedJobs()) {
+                [this](PlannerId id, std::function<void()> next) { planners_.afterExit(id, std::move(next)); }}),
+        service_({config, secret, store_, journal_, agents_,
+                  [this](const std::function<void(Coordinator&)>& work) { loop_.call([&] { links_.withCore(work); }); },
+                  [this](const JobId& job) { return files_.directoryOf(job); }}),
+        core_(config,
+              {clock_, agents_, runners_, planners_, files_, journal_, localExchange_, spoolExchange_.get(),
+               [this](const JobId&) { service_.wakeWaiters(); }},
+              store_.epoch(), planStampOf(kDuckDbVersion, kPlanFormat), store_.unfinishedJobs()) {
     links_.core = &core_;
   }
 
@@ -54,41 +63,41 @@ class Daemon {
     removeOrphanedFiles();
     serveGate(std::move(rpcListener), links_, agents_, runners_);
     loop_.every(kTickPeriod, [this] { tick(); });
-    loop_.every(kExpiryPeriod, [this] {
-      for (const JobId& job : journal_.expire()) files_.remove(job);
-    });
+    loop_.every(kExpiryPeriod, [this] { inBackground(housekeeper_, [this] { expire(); }); });
     loop_.detach(loop_.watch(signals.get(), [&] {
       if (nextSignal(signals)) loop_.stop();
     }));
-    const ApiContext api{links_, agents_, journal_, files_, jobEnded_};
     replaceFile(config_.stateDir / kAddressFile, httpAddress + "\n" + rpcAddress + "\n");
-    const http::Server server(std::move(httpListener), restApi(api));
+    const http::Server server(std::move(httpListener), restApi(service_, config_.tls));
     log::info("coordinator started", {{"version", kVersion},
                                       {"http", httpAddress},
                                       {"rpc", rpcAddress},
                                       {"tls", config_.tls.serves()},
-                                      {"epoch", journal_.epoch()},
+                                      {"epoch", store_.epoch()},
                                       {"resumed_jobs", core_.jobs().size()}});
     loop_.run();
-    jobEnded_.raise();
-    journal_.sync();
+    service_.wakeWaiters();
     removeTree(config_.stateDir / kAddressFile);
     log::info("coordinator stopped");
   }
 
  private:
   void tick() {
-    core_.handle(Tick{});
-    journal_.flush();
+    links_.deliver(Tick{});
     runners_.dismissEnded();
     planners_.enforceMemory();
+  }
+
+  void expire() {
+    for (const JobId& job : store_.expire()) files_.remove(job);
   }
 
   /// A crash can come between a result's expiry and its removal.
   void removeOrphanedFiles() {
     for (const JobId& job : files_.jobsWithFiles()) {
-      if (!core_.findJob(job) && journal_.findFinished(job).value_or(FinishedJob{}).resultFile.empty())
-        files_.remove(job);
+      if (core_.findJob(job)) continue;
+      const bool hasResult = !store_.findFinished(job).value_or(FinishedJob{}).resultFile.empty();
+      if (!hasResult) inBackground(housekeeper_, [this, job] { files_.remove(job); });
     }
   }
 
@@ -103,17 +112,19 @@ class Daemon {
   Storages storages_;
   LocalExchangeManager localExchange_;
   std::unique_ptr<SpoolExchangeManager> spoolExchange_;
-  JobEndSignal jobEnded_;
-  SqliteJournal journal_;
+  SqliteStore store_;
+  GroupedJournal journal_;
   JobFiles files_;
+  Service service_;
   Coordinator core_;
+  ThreadPool housekeeper_{1};
 };
 
 }  // namespace
 
 void runCoordinator(const CoordinatorConfig& config) {
   const Fd signals = catchSignals({SIGTERM, SIGINT});
-  SqliteJournal::requireKnownFormat(config.stateDir);
+  SqliteStore::requireKnownFormat(config.stateDir);
   const Fd lock = lockDirectory(config.stateDir, "state_dir");
   Listener httpListener = Listener::open(config.http);
   Listener rpcListener = Listener::open(config.rpc);

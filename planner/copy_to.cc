@@ -160,7 +160,7 @@ std::optional<CommitSpec> stageCopy(const CutContext& context, const JobId& job,
     }
   }
   const auto block = Cutter(context, std::move(plan))
-                         .run({.kind = OutputSpec::Kind::Files, .collect = Collect::AsFact, .write = write});
+                         .run({.kind = OutputSpec::Kind::Files, .collect = Collect::ForScript, .write = write});
   if (context.cluster.isDryRun()) return std::nullopt;
   commit.files = filesListedIn(block->output.value().collectedPath);
   if (commit.files.empty() && commit.mode == CommitMode::File) return std::nullopt;

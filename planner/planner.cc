@@ -2,10 +2,11 @@
 
 #include <unistd.h>
 
+#include "common/log.h"
 #include "common/process/fork_server.h"
 #include "engine/errors.h"
 #include "planner/planner_session.h"
-#include "protocol/convert.h"
+#include "protocol/wire.h"
 
 namespace bobbin {
 namespace {
@@ -14,11 +15,6 @@ namespace {
 class RemoteCluster : public Cluster {
  public:
   explicit RemoteCluster(Fd socket) : socket_(std::move(socket)) {}
-
-  StatementContext beginStatement(const string& sql) override {
-    send(StatementStarted{sql});
-    return std::get<StatementContext>(receive());
-  }
 
   void submit(BlockSpec block, const BlockOutput&) override { send(std::move(block)); }
 
@@ -35,22 +31,18 @@ class RemoteCluster : public Cluster {
     std::get<StagingNoted>(receive());
   }
 
-  void finishStatement(StatementOutcome outcome) override {
-    const bool commits = outcome.commit.has_value();
-    send(std::move(outcome));
-    if (commits) std::get<CommitPublished>(receive());
-  }
-
   bool isDryRun() const override { return false; }
 
   void send(const FromPlanner& message) { writeAll(socket_.get(), wire::encode<wire::FromPlanner>(message)); }
 
+  /// Exits when the coordinator has gone.
   ToPlanner receive() {
     try {
       capnp::StreamFdMessageReader message(socket_.get(), wire::unlimited());
       return wire::read(message.getRoot<wire::ToPlanner>());
-    } catch (const kj::Exception&) {
-      _exit(EXIT_SUCCESS);  // The coordinator has gone.
+    } catch (const kj::Exception& error) {
+      log::warn("a planner lost its coordinator", {{"error", error.getDescription().cStr()}});
+      _exit(EXIT_SUCCESS);
     }
   }
 
@@ -61,31 +53,36 @@ class RemoteCluster : public Cluster {
 
 class DryCluster : public Cluster {
  public:
-  explicit DryCluster(StatementContext size) : next_(size) {}
-
-  StatementContext beginStatement(const string& sql) override {
-    next_.index = static_cast<uint32_t>(statements.size());
-    next_.firstBlock = static_cast<BlockId>(estimates_.size());
-    statements.push_back({sql});
-    return next_;
-  }
-
   void submit(BlockSpec block, const BlockOutput& estimate) override {
-    statements.back().blocks.push_back(std::move(block));
+    blocks.push_back(std::move(block));
     estimates_.push_back(estimate);
   }
 
   BlockOutput await(BlockId block) override { return estimates_.at(block); }
   void registerStaging(const string&) override {}
-  void finishStatement(StatementOutcome) override {}
   bool isDryRun() const override { return true; }
+  BlockId nextBlock() const { return static_cast<BlockId>(estimates_.size()); }
 
-  std::vector<ExplainedStatement> statements;
+  std::vector<BlockSpec> blocks;
 
  private:
-  StatementContext next_;
   std::vector<BlockOutput> estimates_;
 };
+
+/// Returns only by throwing.
+void serveSession(Engine& engine, RemoteCluster& coordinator) {
+  PlannerSession session(engine, coordinator);
+  while (true) {
+    const ToPlanner message = coordinator.receive();
+    if (const auto* script = std::get_if<ParseScript>(&message)) {
+      coordinator.send(ScriptParsed{script->job, session.parse(script->job, JobSpec::fromJson(script->specJson))});
+    } else if (const auto* finished = std::get_if<RestoreStatement>(&message)) {
+      session.restore(*finished);
+    } else {
+      coordinator.send(session.run(std::get<RunStatement>(message)));
+    }
+  }
+}
 
 }  // namespace
 
@@ -93,27 +90,31 @@ void servePlanners() {
   Engine engine;
   serveForks([&](const std::string& request, Fd socket) -> int {
     const PlannerBoot boot = wire::decode<wire::PlannerBoot>(request);
-    RemoteCluster cluster(std::move(socket));
-    const auto start = std::get<PlannerStart>(cluster.receive());
+    RemoteCluster coordinator(std::move(socket));
     try {
-      const JobSpec spec = JobSpec::fromJson(start.specJson);
-      engine.start(boot.cluster, spec.workingDirectory, {.memory = boot.memory / 2});
-      PlannerSession(engine, cluster, start.job, spec).run(start.finishedEffects);
-      cluster.send(ScriptFinished{});
+      engine.start(boot.cluster, boot.workingDirectory, {.memory = boot.memory / 2});
+      serveSession(engine, coordinator);
     } catch (const std::exception& error) {
-      cluster.send(failureOf(error, ""));
+      coordinator.send(failureOf(error, ""));
     }
     // An exit would be taken for a crash.
-    while (true) cluster.receive();
+    while (true) coordinator.receive();
   });
 }
 
 std::vector<ExplainedStatement> planDryRun(const JobSpec& spec, StatementContext cluster) {
   Engine engine;
   engine.start({}, spec.workingDirectory, {.memory = cluster.containerMemory});
-  DryCluster dry(cluster);
-  PlannerSession(engine, dry, "explain", spec).run({});
-  return std::move(dry.statements);
+  DryCluster dry;
+  PlannerSession session(engine, dry);
+  std::vector<ExplainedStatement> statements;
+  for (const std::string& sql : session.parse("explain", spec)) {
+    cluster.index = static_cast<uint32_t>(statements.size());
+    cluster.firstBlock = dry.nextBlock();
+    session.run({cluster});
+    statements.push_back({sql, std::exchange(dry.blocks, {})});
+  }
+  return statements;
 }
 
 }  // namespace bobbin

@@ -7,7 +7,7 @@
 
 namespace bobbin {
 
-/// The body of `bobbin planner-template`: opens DuckDB, and then forks a planner for each job of the coordinator.
+/// The body of `bobbin planner-template`: opens DuckDB, and then forks a planner for each session of the coordinator.
 void servePlanners();
 
 struct ExplainedStatement {

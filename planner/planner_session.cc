@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "common/frame.h"
+#include "common/log.h"
 #include "duckdb/catalog/catalog_entry/table_catalog_entry.hpp"
 #include "duckdb/main/client_config.hpp"
 #include "duckdb/optimizer/optimizer.hpp"
@@ -24,6 +26,7 @@
 #include "engine/scan/error_lines.h"
 #include "planner/copy_to.h"
 #include "planner/cut/cutter.h"
+#include "planner/cut/determinism.h"
 
 namespace bobbin {
 
@@ -46,6 +49,13 @@ bool needsPlanning(const SQLStatement& step) {
          (info.type == duckdb::CatalogType::TYPE_ENTRY && info.Cast<duckdb::CreateTypeInfo>().query);
 }
 
+bool isQuery(const Statement& statement) { return statement.steps.back()->type == StatementType::SELECT_STATEMENT; }
+
+bool isWrite(const Statement& statement) {
+  const SQLStatement& last = *statement.steps.back();
+  return last.type == StatementType::COPY_STATEMENT && !last.Cast<duckdb::CopyStatement>().info->is_from;
+}
+
 void castTo(ClientContext& context, Binder& binder, Plan& plan, Exprs columns, const vector<LogicalType>& types) {
   for (idx_t index = 0; index < columns.size(); ++index)
     columns[index] = duckdb::BoundCastExpression::AddCastToType(context, std::move(columns[index]), types[index]);
@@ -63,57 +73,83 @@ LogicalType enumOf(const vector<Value>& values) {
 
 }  // namespace
 
-PlannerSession::PlannerSession(Engine& engine, Cluster& cluster, JobId job, const JobSpec& spec)
-    : engine_(engine),
-      cluster_(cluster),
-      job_(std::move(job)),
-      spec_(spec),
-      settings_(JobSettings::parse(spec.settings)),
-      tables_(engine.context()) {}
+PlannerSession::PlannerSession(Engine& engine, Cluster& cluster)
+    : engine_(engine), cluster_(cluster), tables_(engine.context()) {}
 
-void PlannerSession::run(const std::vector<std::string>& finishedEffects) {
+void PlannerSession::explainingErrors(const std::function<void()>& work) {
+  engine_.files().forgetPins();
   try {
-    script_ = bindParameters(spec_.sql, spec_.params);
-    std::vector<Statement> script = parseScript(script_);
-    const auto isQuery = [](const Statement& statement) {
-      return statement.steps.back()->type == StatementType::SELECT_STATEMENT;
-    };
-    const size_t afterLastQuery = std::find_if(script.rbegin(), script.rend(), isQuery).base() - script.begin();
-    for (size_t index = 0; index < script.size(); ++index) {
-      engine_.files().forgetPins();
-      if (index >= finishedEffects.size()) {
-        execute(script[index], index + 1 == afterLastQuery);
-        continue;
-      }
-      vector<Effect> effects;
-      engine_.transact(wallNow(), [&] {
-        unpack(engine_.context(), finishedEffects[index], effects);
-        for (idx_t step = 0; step < effects.size(); ++step) apply(effects[step], *script[index].steps[step]);
-      });
-    }
+    work();
   } catch (const std::exception& error) {
     Failure failure = failureOf(error, script_);
     vector<Fragment> opened;
     for (const string& path : engine_.files().pinnedPaths()) opened.push_back({path});
     if (failure.kind == ErrorKind::User)
-      failure.message = withLineInWholeFile(failure.message, opened, engine_.files()) + adviceOnCsvFiles();
+      failure.message = withLineInWholeFile(failure.message, opened, engine_.files()) + hintsOnCsvFiles();
     throw Error(failure);
   }
 }
 
-void PlannerSession::execute(Statement& statement, bool givesResult) {
-  statement_ = cluster_.beginStatement(statement.text);
-  StatementOutcome outcome;
-  engine_.transact(statement_.now, [&] {
-    vector<Effect> effects;
-    for (const auto& step : statement.steps) {
-      effects.push_back(needsPlanning(*step) ? runStep(*step, givesResult, outcome) : Effect{Effect::Kind::RunHere});
-      apply(effects.back(), *step);
-    }
-    outcome.effect = pack(effects);
-    outcome.tableBlocks = tables_.liveBlocks();
+std::vector<std::string> PlannerSession::parse(JobId job, const JobSpec& spec) {
+  job_ = std::move(job);
+  script_.clear();
+  explainingErrors([&] {
+    settings_ = JobSettings::parse(spec.settings);
+    script_ = bindParameters(spec.sql, spec.params);
+    statements_ = parseScript(script_);
   });
-  cluster_.finishStatement(std::move(outcome));
+  resultIndex_.reset();
+  std::vector<std::string> texts;
+  for (const Statement& statement : statements_) {
+    if (isQuery(statement)) resultIndex_ = texts.size();
+    texts.push_back(statement.text);
+  }
+  return texts;
+}
+
+StatementOutcome PlannerSession::run(const RunStatement& request) {
+  statement_ = request.context;
+  isDeterministic_ = true;
+  const Statement& statement = statements_.at(statement_.index);
+  const bool isSkipped = request.isRepeat && (isQuery(statement) || isWrite(statement));
+  StatementOutcome outcome;
+  const auto runSteps = [&] {
+    vector<Change> changes;
+    for (const auto& step : statement.steps) {
+      if (isSkipped) break;
+      const bool givesResult = statement_.index == resultIndex_;
+      changes.push_back(needsPlanning(*step) ? runStep(*step, givesResult, outcome) : Change{Change::Kind::RunHere});
+      apply(changes.back(), *step);
+    }
+    const auto isNone = [](const Change& change) { return change.kind == Change::Kind::None; };
+    if (!std::ranges::all_of(changes, isNone)) {
+      outcome.sessionChange = pack(changes);
+      outcome.inputsDigest = digestOfInputs();
+    }
+    outcome.tableBlocks = tables_.liveBlocks();
+  };
+  explainingErrors([&] { engine_.transact(statement_.now, runSteps); });
+  return outcome;
+}
+
+void PlannerSession::restore(const RestoreStatement& request) {
+  const Statement& statement = statements_.at(request.index);
+  const auto applyChanges = [&] {
+    vector<Change> changes;
+    unpack(engine_.context(), request.sessionChange, changes);
+    for (idx_t step = 0; step < changes.size(); ++step) apply(changes[step], *statement.steps[step]);
+  };
+  explainingErrors([&] { engine_.transact(wallNow(), applyChanges); });
+}
+
+string PlannerSession::digestOfInputs() {
+  if (!isDeterministic_) return "";
+  JobFileSystem& files = engine_.files();
+  const vector<string> paths = files.pinnedPaths();
+  if (paths.empty()) return kDigestOfNoInputs;
+  uint64_t digest = 0;
+  for (const string& path : paths) digest = checksum(files.pin(path).version, checksum(path, digest));
+  return fmt::format("{:016x}", digest);
 }
 
 PlannerSession::Bound PlannerSession::bind(unique_ptr<SQLStatement> statement) {
@@ -125,10 +161,11 @@ PlannerSession::Bound PlannerSession::bind(unique_ptr<SQLStatement> statement) {
   tables_.redirectScans(planner.plan);
   Plan plan = duckdb::Optimizer(*planner.binder, engine_.context()).Optimize(std::move(planner.plan));
   plan->ResolveOperatorTypes();
+  isDeterministic_ = isDeterministic_ && isDeterministic(*plan);
   return {planner.binder, std::move(plan), planner.names};
 }
 
-PlannerSession::Effect PlannerSession::runStep(const SQLStatement& step, bool givesResult, StatementOutcome& outcome) {
+PlannerSession::Change PlannerSession::runStep(const SQLStatement& step, bool givesResult, StatementOutcome& outcome) {
   unique_ptr<SQLStatement> statement = step.Copy();
   const CopyExtras extras = step.type == StatementType::COPY_STATEMENT
                                 ? takeCopyExtras(statement->Cast<duckdb::CopyStatement>())
@@ -141,7 +178,7 @@ PlannerSession::Effect PlannerSession::runStep(const SQLStatement& step, bool gi
       return insert(std::move(bound));
     case Op::LOGICAL_SET:
     case Op::LOGICAL_CREATE_TYPE:
-      return computeFact(step, std::move(bound));
+      return computeValues(step, std::move(bound));
     case Op::LOGICAL_COPY_TO_FILE:
       outcome.commit = stageCopy(contextFor(*bound.binder), job_, std::move(bound.plan), extras);
       break;
@@ -172,23 +209,23 @@ void PlannerSession::query(Bound bound, bool givesResult, StatementOutcome& outc
     for (const LogicalType& type : bound.plan->types)
       columns.push_back({bound.names[columns.size()], type.ToString(), cellKindOf(type)});
     destination = {
-        .kind = OutputSpec::Kind::Result, .collect = Collect::AsFact, .collectHeader = encodeColumns(columns)};
+        .kind = OutputSpec::Kind::Result, .collect = Collect::ForScript, .collectHeader = encodeColumns(columns)};
   }
   const BlockId last = runOnCluster(*bound.binder, std::move(bound.plan), std::move(destination))->id;
   if (givesResult) outcome.result = last;
 }
 
-PlannerSession::Effect PlannerSession::createTable(Bound bound) {
+PlannerSession::Change PlannerSession::createTable(Bound bound) {
   duckdb::CreateTableInfo& info = bound.plan->Cast<duckdb::LogicalCreateTable>().info->Base();
   const TableName name{info.catalog, info.schema, info.table};
   info.query.reset();
   // With no rows to add, creating it does nothing or says that it exists.
   if (info.on_conflict != duckdb::OnCreateConflict::REPLACE_ON_CONFLICT && tables_.exists(name))
-    return {Effect::Kind::CreateEntry, info.Copy()};
+    return {Change::Kind::CreateEntry, info.Copy()};
   Plan rows = std::move(bound.plan->children[0]);
   castTo(engine_.context(), *bound.binder, rows, columnsOf(*rows), info.columns.GetColumnTypes());
   const BlockOutput output = runOnCluster(*bound.binder, std::move(rows), {})->output.value();
-  return {Effect::Kind::CreateEntry,
+  return {Change::Kind::CreateEntry,
           info.Copy(),
           name,
           output.block,
@@ -196,7 +233,7 @@ PlannerSession::Effect PlannerSession::createTable(Bound bound) {
           {output.taskBytes.begin(), output.taskBytes.end()}};
 }
 
-PlannerSession::Effect PlannerSession::insert(Bound bound) {
+PlannerSession::Change PlannerSession::insert(Bound bound) {
   auto& insert = bound.plan->Cast<duckdb::LogicalInsert>();
   duckdb::TableCatalogEntry& table = insert.table;
   Plan rows = std::move(insert.children[0]);
@@ -215,18 +252,18 @@ PlannerSession::Effect PlannerSession::insert(Bound bound) {
   }
   castTo(engine_.context(), *bound.binder, rows, std::move(columns), table.GetTypes());
   const BlockOutput output = runOnCluster(*bound.binder, std::move(rows), std::move(destination))->output.value();
-  return {Effect::Kind::Insert, nullptr,     {table.ParentCatalog().GetName(), table.schema.name, table.name},
+  return {Change::Kind::Insert, nullptr,     {table.ParentCatalog().GetName(), table.schema.name, table.name},
           output.block,         output.rows, {output.taskBytes.begin(), output.taskBytes.end()}};
 }
 
-PlannerSession::Effect PlannerSession::computeFact(const SQLStatement& step, Bound bound) {
+PlannerSession::Change PlannerSession::computeValues(const SQLStatement& step, Bound bound) {
   Plan rows = std::move(bound.plan->children[0]);
   const vector<LogicalType> types = rows->types;
   vector<Value> values;
   if (anyOperator(*rows, [](LogicalOperator& op) { return op.type == Op::LOGICAL_GET; })) {
-    const auto block = runOnCluster(*bound.binder, std::move(rows), {.collect = Collect::AsFact});
+    const auto block = runOnCluster(*bound.binder, std::move(rows), {.collect = Collect::ForScript});
     // Later statements cannot be explained without the value.
-    if (cluster_.isDryRun()) return {Effect::Kind::RunHere};
+    if (cluster_.isDryRun()) return {Change::Kind::RunHere};
     forEachRow(block->output.value().collectedPath, types, [&](const vector<Value>& row) { values.push_back(row[0]); });
   } else {
     const auto result = engine_.run(std::move(rows));
@@ -236,35 +273,35 @@ PlannerSession::Effect PlannerSession::computeFact(const SQLStatement& step, Bou
     if (values.size() > 1)
       throw duckdb::InvalidInputException("a variable can hold only one value, but its expression gave %llu",
                                           values.size());
-    return {.kind = Effect::Kind::SetVariable, .value = values.empty() ? Value(types[0]) : values[0]};
+    return {.kind = Change::Kind::SetVariable, .value = values.empty() ? Value(types[0]) : values[0]};
   }
   unique_ptr<duckdb::CreateInfo> entry = std::move(bound.plan->Cast<duckdb::LogicalCreate>().info);
   entry->Cast<duckdb::CreateTypeInfo>().type = enumOf(values);
-  return {Effect::Kind::CreateEntry, std::move(entry)};
+  return {Change::Kind::CreateEntry, std::move(entry)};
 }
 
-void PlannerSession::apply(const Effect& effect, const SQLStatement& step) {
-  if (effect.kind == Effect::Kind::RunHere) {
+void PlannerSession::apply(const Change& change, const SQLStatement& step) {
+  if (change.kind == Change::Kind::RunHere) {
     engine_.runUnlocked(step.Copy());
-  } else if (effect.kind == Effect::Kind::SetVariable) {
-    duckdb::ClientConfig::GetConfig(engine_.context()).SetUserVariable(step.Cast<SetStatement>().name, effect.value);
-  } else if (effect.kind == Effect::Kind::CreateEntry) {
+  } else if (change.kind == Change::Kind::SetVariable) {
+    duckdb::ClientConfig::GetConfig(engine_.context()).SetUserVariable(step.Cast<SetStatement>().name, change.value);
+  } else if (change.kind == Change::Kind::CreateEntry) {
     auto create = make_uniq<duckdb::CreateStatement>();
-    create->info = effect.entry->Copy();
+    create->info = change.entry->Copy();
     engine_.run(unique_ptr<SQLStatement>(std::move(create)));
   }
-  if (effect.taskBytes.empty()) return;
-  const uint64_t bytes = std::reduce(effect.taskBytes.begin(), effect.taskBytes.end());
+  if (change.taskBytes.empty()) return;
+  const uint64_t bytes = std::reduce(change.taskBytes.begin(), change.taskBytes.end());
   tables_.append(
-      effect.table,
+      change.table,
       make_shared_ptr<StoredBlock>(StoredBlock{
-          effect.block, {}, Order::AsRead, BlockOutput{effect.block, effect.rows, {bytes}, effect.taskBytes}}));
+          change.block, {}, Order::AsRead, BlockOutput{change.block, change.rows, {bytes}, change.taskBytes}}));
 }
 
-string PlannerSession::adviceOnCsvFiles() {
+string PlannerSession::hintsOnCsvFiles() {
   constexpr size_t kMostFiles = 10;
   constexpr uint64_t kBytesExamined = 256 * kKiB;
-  string advice;
+  string hints;
   size_t examined = 0;
   for (const string& path : engine_.files().pinnedPaths()) {
     const string extension = duckdb::StringUtil::Lower(fs::path(path).extension());
@@ -274,12 +311,13 @@ string PlannerSession::adviceOnCsvFiles() {
       string start(std::min(file->info().size, kBytesExamined), '\0');
       file->readAt(start, 0);
       for (const string& finding : diagnoseCsv(start, start.size() == file->info().size)) {
-        advice += fmt::format("\nIn \"{}\", {} in read_csv.", path, finding);
+        hints += fmt::format("\nIn \"{}\", {} in read_csv.", path, finding);
       }
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first error is the one to report.
+    } catch (const std::exception& error) {
+      log::warn("cannot examine a CSV file for hints", {{"job", job_}, {"path", path}, {"error", error.what()}});
     }
   }
-  return advice.empty() ? advice : "\n\nThe cause may be an untidy CSV file." + advice;
+  return hints.empty() ? hints : "\n\nThe cause may be an untidy CSV file." + hints;
 }
 
 }  // namespace bobbin

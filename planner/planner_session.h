@@ -6,18 +6,21 @@
 
 namespace bobbin {
 
-/// A script's DuckDB session. It binds each statement here, and has the cluster do all that reads data.
+/// A session's DuckDB, which takes statements one at a time. It binds each here, and has the cluster do all that reads
+/// data. Calls throw an `Error`, after which the session must not be used. For one thread.
 class PlannerSession {
  public:
-  PlannerSession(Engine& engine, Cluster& cluster, JobId job, const JobSpec& spec);
+  PlannerSession(Engine& engine, Cluster& cluster);
 
-  /// The first statements had finished before a restart of the coordinator, and only their effects are restored.
-  /// Throws an `Error`.
-  void run(const std::vector<std::string>& finishedEffects);
+  /// Makes this the script that the other calls' indexes refer to. Returns its statements, shortened.
+  std::vector<std::string> parse(JobId job, const JobSpec& spec);
+  StatementOutcome run(const RunStatement& request);
+  /// Makes a finished statement's change to the session without running it.
+  void restore(const RestoreStatement& request);
 
  private:
   /// What one step leaves in the session. It is journaled, so that a write or a query is never repeated to get it.
-  struct Effect {
+  struct Change {
     enum class Kind : uint8_t { None, RunHere, CreateEntry, Insert, SetVariable };
 
     Kind kind = Kind::None;
@@ -30,7 +33,7 @@ class PlannerSession {
     vector<uint64_t> taskBytes;
     Value value = Value();
 
-    BOBBIN_FIELDS(Effect, kind, entry, table, block, rows, taskBytes, value)
+    BOBBIN_FIELDS(Change, kind, entry, table, block, rows, taskBytes, value)
   };
 
   struct Bound {
@@ -39,27 +42,35 @@ class PlannerSession {
     vector<string> names;
   };
 
-  void execute(Statement& statement, bool givesResult);
-  Effect runStep(const duckdb::SQLStatement& step, bool givesResult, StatementOutcome& outcome);
-  Effect createTable(Bound bound);
-  Effect insert(Bound bound);
-  Effect computeFact(const duckdb::SQLStatement& step, Bound bound);
+  /// Runs `work`, and turns what it throws into an `Error` that is fit for the user.
+  void explainingErrors(const std::function<void()>& work);
+  string digestOfInputs();
+  Change runStep(const duckdb::SQLStatement& step, bool givesResult, StatementOutcome& outcome);
+  Change createTable(Bound bound);
+  Change insert(Bound bound);
+  Change computeValues(const duckdb::SQLStatement& step, Bound bound);
   void query(Bound bound, bool givesResult, StatementOutcome& outcome);
-  void apply(const Effect& effect, const duckdb::SQLStatement& step);
+  void apply(const Change& change, const duckdb::SQLStatement& step);
 
   Bound bind(unique_ptr<duckdb::SQLStatement> statement);
   CutContext contextFor(duckdb::Binder& binder);
   shared_ptr<StoredBlock> runOnCluster(duckdb::Binder& binder, Plan plan, Destination destination);
-  string adviceOnCsvFiles();
+  string hintsOnCsvFiles();
 
   Engine& engine_;
   Cluster& cluster_;
-  const JobId job_;
-  const JobSpec& spec_;
-  const JobSettings settings_;
-  string script_;
   ScriptTables tables_;
+
+  JobId job_;
+  JobSettings settings_;
+  string script_;
+  std::vector<Statement> statements_;
+  /// The script's last query, whose rows are the job's result.
+  std::optional<size_t> resultIndex_;
+
   StatementContext statement_;
+  /// Whether that holds of every plan of the statement so far.
+  bool isDeterministic_ = true;
 };
 
 }  // namespace bobbin

@@ -89,6 +89,7 @@ constexpr const char* kRunnerTemplateCommand = "task-runner";
 struct PlannerBoot {
   ClusterSettings cluster;
   uint64_t memory = 0;
+  std::string workingDirectory;
 };
 
 /// All that a runner is told when it is forked.

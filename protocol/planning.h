@@ -9,7 +9,7 @@
 #include "common/error.h"
 #include "common/ids.h"
 
-// What a job's planner and the coordinator tell each other. `capnp/planner.capnp` describes every field.
+// What a session's planner and the coordinator tell each other. `capnp/planner.capnp` describes every field.
 namespace bobbin {
 
 struct ExchangeRead {
@@ -29,7 +29,8 @@ struct TaskSpec {
   bool operator==(const TaskSpec&) const = default;
 };
 
-enum class Collect : uint8_t { No, AsAdvice, AsFact };
+/// Who wants a copy of a block's rows: only the plan, which they guide, or the script, which acts on them.
+enum class Collect : uint8_t { No, ForPlanning, ForScript };
 
 struct Fallback {
   std::string code;
@@ -91,21 +92,35 @@ struct CommitSpec {
   std::vector<StagedFile> files;
 };
 
+/// The `inputsDigest` of a statement that reads no file and leaves nothing to chance.
+constexpr const char* kDigestOfNoInputs = "none";
+
 struct StatementOutcome {
-  std::string effect;
+  std::string sessionChange;
   std::vector<BlockId> tableBlocks;
   std::optional<BlockId> result;
   std::optional<CommitSpec> commit;
+  std::string inputsDigest;
 };
 
-struct PlannerStart {
+struct ParseScript {
   JobId job;
   std::string specJson;
-  std::vector<std::string> finishedEffects;
 };
 
-struct StatementStarted {
-  std::string sql;
+struct ScriptParsed {
+  JobId job;
+  std::vector<std::string> statements;
+};
+
+struct RestoreStatement {
+  uint32_t index = 0;
+  std::string sessionChange;
+};
+
+struct RunStatement {
+  StatementContext context;
+  bool isRepeat = false;
 };
 
 struct StagingDirectory {
@@ -114,13 +129,8 @@ struct StagingDirectory {
 
 struct StagingNoted {};
 
-struct CommitPublished {};
-
-struct ScriptFinished {};
-
-using ToPlanner = std::variant<PlannerStart, StatementContext, BlockOutput, CommitPublished, StagingNoted>;
-using FromPlanner =
-    std::variant<StatementStarted, BlockSpec, StagingDirectory, StatementOutcome, ScriptFinished, Failure>;
+using ToPlanner = std::variant<ParseScript, RestoreStatement, RunStatement, BlockOutput, StagingNoted>;
+using FromPlanner = std::variant<ScriptParsed, BlockSpec, StagingDirectory, StatementOutcome, Failure>;
 
 /// What an attempt has done so far.
 struct TaskStats {

@@ -12,7 +12,7 @@
 #include "common/units.h"
 #include "exchange/local/local_exchange_manager.h"
 #include "exchange/spool/spool_exchange_manager.h"
-#include "protocol/convert.h"
+#include "protocol/wire.h"
 #include "task_runner/task_executor.h"
 
 namespace bobbin {

@@ -1,13 +1,24 @@
 #pragma once
 
 #include <deque>
+#include <list>
 
 #include "conf/config.h"
 #include "coordinator/core/events.h"
+#include "coordinator/core/job_queue.h"
+#include "coordinator/core/journal_progress.h"
 #include "coordinator/core/ports.h"
 #include "coordinator/core/resource_manager.h"
 
 namespace bobbin {
+
+class Commit;
+
+/// How long to wait after this many failures in a row: from 0.1 s to 6.4 s.
+inline Duration backOff(uint32_t failures) {
+  constexpr uint32_t kMaxDoublings = 6;
+  return std::chrono::milliseconds(100) * (1 << std::min(failures - 1, kMaxDoublings));
+}
 
 /// Totals since this start, for metrics.
 struct Counters {
@@ -27,9 +38,18 @@ struct Context {
   Ports ports;
   /// Counts this coordinator's starts.
   uint32_t epoch = 0;
+  /// Names the DuckDB and the plan format of this start's planners and runners.
+  std::string planStamp;
   /// Stands still while the coordinator itself is paused, so that its pause expires nobody's deadline.
   TimePoint now;
   ResourceManager resources;
+  /// When some node could last have taken a container.
+  TimePoint lastHadNodeAt;
+  JournalProgress journalProgress;
+  /// The jobs that are neither Queued nor Ended. Only these are looked at after each event.
+  JobLine activeJobs;
+  /// The commits that are staged and have not ended, oldest first.
+  std::list<const Commit*> commitLine;
   Counters counters;
   /// Events raised while one is being handled wait here, so that no handler is entered twice.
   std::deque<Event> raised;

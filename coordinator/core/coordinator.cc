@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/invariant.h"
 #include "common/log.h"
 
 namespace bobbin {
@@ -28,15 +29,26 @@ Failure failureOf(const ContainerExit& exit, const Container& container) {
   return {ErrorKind::ContainerLost, what};
 }
 
+std::pair<WallMicros, JobId> deadlineOf(const Job& job) {
+  const WallMicros start = job.accepted().submittedAt;
+  return {start + std::min(job.spec().timeout->count(), INT64_MAX - start), job.id()};
+}
+
 }  // namespace
 
-Coordinator::Coordinator(const CoordinatorConfig& config, Ports ports, uint32_t epoch,
+Coordinator::Coordinator(const CoordinatorConfig& config, Ports ports, uint32_t epoch, std::string planStamp,
                          const std::vector<JournaledJob>& unfinished)
-    : context_{config, ports, epoch},
+    : context_{config, ports, epoch, std::move(planStamp)},
       launcher_(ports.agents),
-      fairShare_(context_, jobs_),
+      fairShare_(context_),
       lastClockReading_(ports.clock.now()) {
-  for (const JournaledJob& journaled : unfinished) addJob(journaled.job).recover(journaled.records);
+  for (const auto& [accepted, records] : unfinished) {
+    // A job that was refused by its busy connection shares that connection's id with another.
+    const bool needsConnectionId = !accepted.connection.empty() && !sessions_.contains(accepted.connection);
+    Job& job = addLoneJob(needsConnectionId ? accepted.connection : accepted.id, accepted);
+    job.recover(records);
+    job.requireSpool();
+  }
 }
 
 void Coordinator::handle(Event event) {
@@ -46,55 +58,109 @@ void Coordinator::handle(Event event) {
     Event next = std::move(context_.raised.front());
     context_.raised.pop_front();
     std::visit([&](auto& concrete) { on(concrete); }, next);
-    if (!std::holds_alternative<ContainerLauncherEvent>(next)) settle();
+    if (!std::holds_alternative<ContainerLauncherEvent>(next)) advance();
   }
 }
 
 void Coordinator::advanceTime() {
   const TimePoint reading = context_.ports.clock.now();
-  context_.now += std::min(reading - std::exchange(lastClockReading_, reading), kLongestAttentiveGap);
+  context_.now += std::min(reading - lastClockReading_, kLongestAttentiveGap);
+  lastClockReading_ = reading;
 }
 
-void Coordinator::settle() {
-  for (Job& job : jobs_) job.settle();
+void Coordinator::advance() {
+  for (auto next = context_.activeJobs.begin(); next != context_.activeJobs.end();) {
+    Job& job = *next->second;
+    ++next;
+    job.advance();
+    if (job.state() == Job::State::Ended) removeJob(job);
+  }
   if (std::exchange(admissionDue_, false)) fairShare_.admit();
   fairShare_.allocate();
 }
 
-const QueueConfig* Coordinator::findQueue(const std::string& name) const {
-  const std::vector<QueueConfig>& queues = context_.config.queues;
-  const auto found = name.empty() ? queues.begin() : std::ranges::find(queues, name, &QueueConfig::name);
-  return found == queues.end() ? nullptr : &*found;
+// Sessions and jobs.
+
+Job* Coordinator::lookUp(const JobId& id) {
+  const auto found = jobs_.find(id);
+  return found == jobs_.end() ? nullptr : &found->second;
 }
 
-Job& Coordinator::addJob(AcceptedJob accepted) {
+Session* Coordinator::lookUpSession(const SessionId& id) {
+  const auto found = sessions_.find(id);
+  return found == sessions_.end() ? nullptr : &found->second;
+}
+
+Job& Coordinator::addJob(Session& session, AcceptedJob accepted) {
   // A journaled job's queue may have left the configuration.
-  const QueueConfig* queue = findQueue(JobSettings::parse(accepted.spec.settings).queue);
-  Job& job = jobs_.emplace_back(context_, std::move(accepted), queue ? *queue : context_.config.queues.front());
-  jobsById_[job.id()] = &job;
+  JobQueue* named = fairShare_.findQueue(JobSettings::parse(accepted.spec->settings).queue);
+  JobQueue& queue = named ? *named : fairShare_.queues().front();
+  const JobId id = accepted.id;
+  const auto [entry, isNew] = jobs_.try_emplace(id, session, std::move(accepted), queue);
+  invariant(isNew, "a job is submitted once");
+  Job& job = entry->second;
+  if (job.spec().timeout) deadlines_.insert(deadlineOf(job));
   admissionDue_ = true;
   return job;
 }
 
-Job* Coordinator::lookUp(const JobId& id) const {
-  const auto found = jobsById_.find(id);
-  return found == jobsById_.end() ? nullptr : found->second;
+Job& Coordinator::addLoneJob(const SessionId& id, AcceptedJob accepted) {
+  const JobSpec& spec = *accepted.spec;
+  const SessionSpec sessionSpec{id, spec.workingDirectory, JobSettings::parse(spec.settings).exchange};
+  Session& session = sessions_.try_emplace(id, context_, sessionSpec).first->second;
+  Job& job = addJob(session, std::move(accepted));
+  session.leave();
+  return job;
 }
 
-// Jobs.
+void Coordinator::removeJob(Job& job) {
+  const JobId id = job.id();
+  Session& session = job.session();
+  if (job.spec().timeout) deadlines_.erase(deadlineOf(job));
+  session.jobEnded();
+  jobs_.erase(id);
+  if (session.state() == Session::State::Closed) sessions_.erase(SessionId(session.id()));
+  context_.ports.jobEnded(id);
+}
 
-void Coordinator::on(JobSubmitted& event) { addJob(std::move(event.job)); }
+void Coordinator::on(const ConnectionOpened& event) {
+  const bool isNew = sessions_.try_emplace(event.session.id, context_, event.session).second;
+  invariant(isNew, "a connection opens once");
+}
+
+void Coordinator::on(const ConnectionClosed& event) {
+  Session* session = lookUpSession(event.session);
+  if (!session) return;
+  session->leave();
+  if (Job* job = session->job()) return job->fail({ErrorKind::Killed, "the job's connection was closed"});
+  sessions_.erase(event.session);
+}
+
+void Coordinator::on(JobSubmitted& event) {
+  Session* connection = lookUpSession(event.job.connection);
+  if (connection && connection->state() == Session::State::Idle) {
+    return addJob(*connection, std::move(event.job)).requireSpool();
+  }
+  const JobId id = event.job.id;
+  Job& job = addLoneJob(id, std::move(event.job));
+  if (!job.isScript()) job.fail({ErrorKind::User, "the job's connection has closed, or is running another job"});
+  job.requireSpool();
+}
 
 void Coordinator::on(const JobKillRequested& event) {
   if (Job* job = lookUp(event.job)) job->fail({ErrorKind::Killed, "the job was killed"});
 }
 
 void Coordinator::on(const PlannerMessage& event) {
-  if (Job* job = lookUp(event.job)) job->handle(event.message);
+  if (Session* session = lookUpSession(event.session)) session->handle(event);
+}
+
+void Coordinator::on(const SpoolOpened& event) {
+  if (Job* job = lookUp(event.job)) job->handle(event);
 }
 
 void Coordinator::on(const CollectionFinished& event) {
-  if (Job* job = lookUp(event.block.job)) job->handle(event);
+  if (Job* job = lookUp(event.job)) job->handle(event);
 }
 
 void Coordinator::on(const CommitFinished& event) {
@@ -102,11 +168,7 @@ void Coordinator::on(const CommitFinished& event) {
 }
 
 void Coordinator::on(const CleanupFinished& event) {
-  Job* job = lookUp(event.job);
-  if (!job) return;
-  job->handle(event);
-  jobsById_.erase(event.job);
-  jobs_.remove_if([&](const Job& each) { return &each == job; });
+  if (Job* job = lookUp(event.job)) job->handle(event);
   admissionDue_ = true;
 }
 
@@ -120,7 +182,7 @@ void Coordinator::on(const NodeRegistered& event) {
   context_.resources.updateNode(name, [&](Node& node) {
     node = {.info = event.node, .connected = true, .drainRequested = node.drainRequested, .lastHeard = context_.now};
   });
-  for (Job& job : jobs_) job.nodeRegistered(*context_.resources.findNode(name));
+  for (auto& [id, session] : sessions_) session.blocks().nodeRegistered(*context_.resources.findNode(name));
   admissionDue_ = true;
 }
 
@@ -142,25 +204,26 @@ void Coordinator::on(const NodeHeartbeat& event) {
   }
 }
 
-NodeOrders Coordinator::ordersFor(const NodeName& node, const NodeReport& report) const {
+NodeOrders Coordinator::ordersFor(const NodeName& node, const NodeReport& report) {
   NodeOrders orders;
   const auto& containers = context_.resources.containers();
   for (const ContainerId& id : report.containers) {
     const auto known = containers.find(id);
     if (known == containers.end() || known->second.endsAs) orders.stopContainers.push_back(id);
   }
-  for (const JobId& id : report.jobs) {
-    const Job* job = lookUp(id);
-    if (!job || job->state() >= Job::State::Cleaning) orders.releaseJobs.push_back(id);
+  for (const SessionId& id : report.jobs) {
+    const Session* session = lookUpSession(id);
+    if (!session || session->state() == Session::State::Closed) orders.releaseJobs.push_back(id);
   }
   const Node* known = context_.resources.findNode(node);
   orders.drained = known && isDrained(*known);
   return orders;
 }
 
-bool Coordinator::isDrained(const Node& node) const {
-  return node.isDraining() && node.containers.empty() &&
-         std::ranges::none_of(jobs_, [&](const Job& job) { return job.holdsOutputOn(node.info.name); });
+bool Coordinator::isDrained(const Node& node) {
+  if (!node.isDraining() || !node.containers.empty()) return false;
+  return std::ranges::none_of(sessions_,
+                              [&](auto& entry) { return entry.second.blocks().holdsOutputOn(node.info.name); });
 }
 
 void Coordinator::on(const NodeDisconnected& event) { loseNode(event.node, "its agent disconnected"); }
@@ -177,7 +240,7 @@ void Coordinator::loseNode(const NodeName& node, const std::string& reason) {
   ++context_.counters.nodesLost;
   context_.resources.updateNode(node, [](Node& lost) { lost.connected = false; });
   const std::string because = fmt::format("node {} was lost: {}", node, reason);
-  for (Job& job : jobs_) job.nodeLost(node, because);
+  for (auto& [id, session] : sessions_) session.blocks().nodeLost(node, because);
   for (const ContainerId& id : std::set(known->containers)) {
     removeContainer(*context_.resources.findContainer(id), ContainerState::Lost, because);
   }
@@ -199,14 +262,14 @@ void Coordinator::on(const ContainerExit& event) {
   const Failure failure = failureOf(event, *container);
   Job* job = lookUp(container->job);
   if (job && container->attempt) {
-    if (TaskAttempt* attempt = job->findRunning(*container->attempt, container->id).second) {
+    if (TaskAttempt* attempt = job->scheduler().findRunning(*container->attempt, container->id).second) {
       TaskStats stats = attempt->status().stats;
       stats.peakMemoryBytes = container->peakMemoryBytes;
       attempt->update(stats);
     }
   } else if (job && !container->endsAs && !container->tasksEnded && failure.kind != ErrorKind::ContainerLost) {
     context_.resources.strike(container->node, context_.now);
-    job->launchFailed({failure.kind, failure.message + "\n" + event.logTail});
+    job->scheduler().launchFailed({failure.kind, failure.message + "\n" + event.logTail});
   }
   failAttemptIn(*container, failure, event.logTail);
   const bool killed = event.cause == ExitCause::Signalled || event.cause == ExitCause::OutOfMemory;
@@ -226,7 +289,7 @@ void Coordinator::on(const ContainerKillRequested& event) {
 void Coordinator::failAttemptIn(const Container& container, const Failure& failure, const std::string& logTail) {
   Job* job = lookUp(container.job);
   if (!job || !container.attempt) return;
-  const auto [task, attempt] = job->findRunning(*container.attempt, container.id);
+  const auto [task, attempt] = job->scheduler().findRunning(*container.attempt, container.id);
   if (attempt) task->attemptFailed(*attempt, failure, logTail);
 }
 
@@ -257,7 +320,7 @@ void Coordinator::on(const TaskRequestEvent& event) {
   container->lastHeard = context_.now;
   container->attempt.reset();
   container->cancelledAt.reset();
-  job->containerAttached();
+  job->scheduler().launchSucceeded();
   if (fairShare_.mustYield(*job, *container)) {
     job->scheduler().stop(*container, ContainerState::Exited, "it made room for other work");
   } else {
@@ -273,14 +336,15 @@ std::pair<Task*, TaskAttempt*> Coordinator::hearFrom(const ContainerId& containe
   known->peakMemoryBytes = std::max(known->peakMemoryBytes, stats.peakMemoryBytes);
   Job* job = lookUp(known->job);
   if (!job) return {};
-  const auto found = job->findRunning(attempt, container);
+  const auto found = job->scheduler().findRunning(attempt, container);
   if (found.second) found.second->update(stats);
   return found;
 }
 
 bool Coordinator::wantsAttempt(const ContainerId& container, const AttemptId& attempt) {
-  Job* job = lookUp(attempt.job);
-  return job && job->findRunning(attempt, container).second;
+  const Session* session = lookUpSession(attempt.job);
+  const Job* job = session ? session->job() : nullptr;
+  return job && job->scheduler().findRunning(attempt, container).second;
 }
 
 void Coordinator::on(const TaskAttemptStatusUpdateEvent& event) {
@@ -303,6 +367,35 @@ void Coordinator::on(const TaskFatalErrorEvent& event) {
 // Deadlines.
 
 void Coordinator::on(const Tick&) {
+  checkNodes();
+  checkTimeouts();
+  for (const auto& [order, job] : context_.activeJobs) {
+    for (const auto& [id, container] : job->scheduler().containers()) checkContainer(*container);
+    job->tick();
+  }
+  admissionDue_ = true;
+}
+
+void Coordinator::checkTimeouts() {
+  const WallMicros now = context_.ports.clock.wallTime();
+  while (!deadlines_.empty() && deadlines_.begin()->first < now) {
+    Job& job = jobs_.at(deadlines_.begin()->second);
+    deadlines_.erase(deadlines_.begin());
+    job.fail({ErrorKind::Timeout, "the job passed its timeout of " + formatDuration(*job.spec().timeout)});
+  }
+
+  if (context_.resources.findCapable({})) context_.lastHadNodeAt = context_.now;
+  // The jobs that have waited longest for a node give up first.
+  for (JobQueue& queue : fairShare_.queues()) {
+    while (!queue.waiting.empty()) {
+      Job& oldest = *queue.waiting.begin()->second;
+      oldest.tick();
+      if (oldest.state() == Job::State::Queued) break;
+    }
+  }
+}
+
+void Coordinator::checkNodes() {
   ResourceManager& resources = context_.resources;
   const Duration timeout = context_.config.nodeTimeout;
   resources.expireExclusions(context_.now);
@@ -315,11 +408,6 @@ void Coordinator::on(const Tick&) {
     if (context_.now - node.lastHeard > kLostNodeMemory) forgotten.push_back(name);
   }
   for (const NodeName& name : forgotten) resources.forgetNode(name);
-  for (Job& job : jobs_) {
-    for (const auto& [id, container] : job.scheduler().containers()) checkContainer(*container);
-    job.tick();
-  }
-  admissionDue_ = true;
 }
 
 void Coordinator::checkContainer(Container& container) {
@@ -335,7 +423,7 @@ void Coordinator::checkContainer(Container& container) {
     const std::string reason = fmt::format("it was silent for {}", formatDuration(timeout));
     context_.resources.strike(container.node, context_.now);
     if (!container.tasksEnded)
-      job.launchFailed({ErrorKind::Internal, fmt::format("container {}: {}", container.id, reason)});
+      job.scheduler().launchFailed({ErrorKind::Internal, fmt::format("container {}: {}", container.id, reason)});
     stopContainer(container, ContainerState::Lost, reason);
   }
 }

@@ -14,6 +14,23 @@ constexpr Duration kTickPeriod = std::chrono::milliseconds(100);
 
 // From clients.
 
+/// What all of a session's jobs share.
+struct SessionSpec {
+  SessionId id;
+  std::string workingDirectory;
+  ExchangeKind exchange = ExchangeKind::Local;
+};
+
+struct ConnectionOpened {
+  SessionSpec session;
+};
+
+/// Kills its job, if it has one.
+struct ConnectionClosed {
+  SessionId session;
+};
+
+/// The job is durable in the journal.
 struct JobSubmitted {
   AcceptedJob job;
 };
@@ -83,25 +100,54 @@ struct TaskFatalErrorEvent {
 
 // From planners and the job store.
 
+/// Tells a session's planner from the one that it has replaced.
+using PlannerId = uint64_t;
+
 struct PlannerMessage {
-  JobId job;
+  SessionId session;
+  PlannerId planner = 0;
   FromPlanner message;
 };
 
+struct SpoolOpened {
+  JobId job;
+};
+
 struct CollectionFinished {
-  ExchangeContext block;
+  JobId job;
+  BlockId block = 0;
   uint64_t ticket = 0;
   std::string path;
   std::optional<Failure> failure;
 };
 
 struct CommitFinished {
+  /// The target is wholly new; wholly old; or perhaps neither, until the publication is repeated.
+  enum class Outcome : uint8_t { Published, Abandoned, Interrupted };
+
   JobId job;
-  std::optional<Failure> failure;
+  Outcome outcome = Outcome::Published;
+  /// Why, unless it was published.
+  Failure failure;
 };
 
 struct CleanupFinished {
   JobId job;
+};
+
+// From the journal.
+
+/// Counts what this start of the coordinator has asked of the journal, for all jobs together, from 1.
+using JournalPosition = uint64_t;
+
+struct JournalSynced {
+  JournalPosition upTo = 0;
+};
+
+/// The journal keeps what it could not write, and tries again.
+struct JournalFailed {
+  JournalPosition upTo = 0;
+  Failure failure;
 };
 
 // Raised inside the core, for the TaskRunnerLauncher.
@@ -114,9 +160,10 @@ struct ContainerLauncherEvent {
   ContainerLaunch container;
 };
 
-using Event = std::variant<Tick, JobSubmitted, JobKillRequested, ContainerKillRequested, NodeDrainRequested,
-                           NodeRegistered, NodeHeartbeat, NodeDisconnected, ContainerStarted, ContainerExit,
-                           TaskRequestEvent, TaskAttemptStatusUpdateEvent, TaskCompletionEvent, TaskFatalErrorEvent,
-                           PlannerMessage, CollectionFinished, CommitFinished, CleanupFinished, ContainerLauncherEvent>;
+using Event = std::variant<Tick, ConnectionOpened, ConnectionClosed, JobSubmitted, JobKillRequested,
+                           ContainerKillRequested, NodeDrainRequested, NodeRegistered, NodeHeartbeat, NodeDisconnected,
+                           ContainerStarted, ContainerExit, TaskRequestEvent, TaskAttemptStatusUpdateEvent,
+                           TaskCompletionEvent, TaskFatalErrorEvent, PlannerMessage, SpoolOpened, CollectionFinished,
+                           CommitFinished, CleanupFinished, JournalSynced, JournalFailed, ContainerLauncherEvent>;
 
 }  // namespace bobbin

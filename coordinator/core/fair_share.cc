@@ -10,39 +10,40 @@ constexpr std::chrono::milliseconds kTurn(500);
 
 }  // namespace
 
-void FairShare::admit() {
-  std::map<const QueueConfig*, uint32_t> running;
-  for (const Job& job : jobs_) {
-    if (job.state() == Job::State::Running || job.state() == Job::State::Committing) ++running[&job.queue()];
-  }
-  for (Job& job : jobs_) {
-    if (job.state() != Job::State::Queued) continue;
-    const QueueConfig& queue = job.queue();
-    if (running[&queue] >= queue.maxRunningJobs) {
-      job.setWaitingFor(fmt::format("the queue {} is at its max_running_jobs of {}", queue.name, queue.maxRunningJobs));
-      continue;
-    }
-    ++running[&queue];
-    if (!context_.resources.findCapable({})) {
-      job.setWaitingFor("no node is available");
-    } else if (job.awaitsRejoiningNodes()) {
-      job.setWaitingFor("nodes are rejoining after a restart of the coordinator");
-    } else {
-      job.start();
-      job.settle();
-    }
-  }
+FairShare::FairShare(Context& context) : context_(context) {
+  for (const QueueConfig& config : context.config.queues) queues_.push_back({config});
 }
 
-uint32_t FairShare::coresOf(const QueueConfig& queue) const {
-  uint32_t cores = 0;
-  for (const Job& job : jobs_) cores += &job.queue() == &queue ? job.scheduler().cores() : 0;
-  return cores;
+JobQueue* FairShare::findQueue(const std::string& name) {
+  for (JobQueue& queue : queues_) {
+    if (name.empty() || queue.config.name == name) return &queue;
+  }
+  return nullptr;
+}
+
+void FairShare::admit() {
+  for (JobQueue& queue : queues_) {
+    // A job that must wait for nodes keeps its place, so that it is not overtaken.
+    uint32_t placesKept = 0;
+    auto next = queue.waiting.begin();
+    while (next != queue.waiting.end() && queue.runningJobs + placesKept < queue.config.maxRunningJobs) {
+      Job& job = *next->second;
+      ++next;
+      if (std::string reason = job.reasonToWait(); !reason.empty()) {
+        job.setWaitingFor(std::move(reason));
+        ++placesKept;
+      } else {
+        job.start();
+        job.advance();
+      }
+    }
+  }
 }
 
 bool FairShare::isOwedBefore(const Job& left, const Job& right) const {
   const auto claim = [&](const Job& job, const Job& other) {
-    return std::tuple(uint64_t{coresOf(job.queue())} * other.queue().weight, job.scheduler().cores(), job.lastGrant);
+    const uint64_t queueLoad = uint64_t{job.queue().cores} * other.queue().config.weight;
+    return std::tuple(queueLoad, job.scheduler().cores(), job.lastGrant);
   };
   return claim(left, right) < claim(right, left);
 }
@@ -50,10 +51,10 @@ bool FairShare::isOwedBefore(const Job& left, const Job& right) const {
 bool FairShare::isOwed(const Job& claimant, const Job& holder, const Container& container) const {
   const uint32_t moved = container.resources.cores;
   const bool sameQueue = &claimant.queue() == &holder.queue();
-  const uint64_t has = sameQueue ? claimant.scheduler().cores() : coresOf(claimant.queue());
-  const uint64_t keeps = (sameQueue ? holder.scheduler().cores() : coresOf(holder.queue())) - moved;
-  const uint64_t claimantLoad = has * holder.queue().weight;
-  const uint64_t holderLoad = keeps * claimant.queue().weight;
+  const uint64_t has = sameQueue ? claimant.scheduler().cores() : claimant.queue().cores;
+  const uint64_t keeps = (sameQueue ? holder.scheduler().cores() : holder.queue().cores) - moved;
+  const uint64_t claimantLoad = has * holder.queue().config.weight;
+  const uint64_t holderLoad = keeps * claimant.queue().config.weight;
   return claimantLoad < holderLoad || (claimantLoad == holderLoad && context_.now - container.launchedAt >= kTurn);
 }
 
@@ -62,26 +63,28 @@ void FairShare::allocate() {
   reserved_.clear();
   reservedFor_.reset();
   std::vector<Job*> claimants;
-  for (Job& job : jobs_) {
-    if (job.state() != Job::State::Running) continue;
-    job.setWaitingFor("");
-    if (job.scheduler().queuedCount() > 0) claimants.push_back(&job);
+  for (const auto& [order, job] : context_.activeJobs) {
+    if (job->state() != Job::State::Running) continue;
+    job->setWaitingFor("");
+    if (job->scheduler().queuedCount() > 0) claimants.push_back(job);
   }
+  // Only a grant changes the order.
   while (!claimants.empty()) {
-    const auto next = std::ranges::min_element(claimants, [&](Job* a, Job* b) { return isOwedBefore(*a, *b); });
-    if (!grantOne(**next)) claimants.erase(next);
+    std::ranges::stable_sort(claimants, [&](const Job* left, const Job* right) { return isOwedBefore(*left, *right); });
+    const auto served = std::ranges::find_if(claimants, [&](Job* job) { return grantOne(*job); });
+    claimants.erase(claimants.begin(), served);
   }
   freeIdleContainers();
 }
 
 bool FairShare::grantOne(Job& job) {
-  const QueueConfig& queue = job.queue();
+  const QueueConfig& queue = job.queue().config;
   std::optional<Unmet> unmet;
   for (Task* task : job.scheduler().unserved()) {
     const ContainerRequest request = task->containerRequest();
     const Node* room = context_.resources.findRoom(request, reserved_);
-    const bool capped =
-        uint64_t{coresOf(queue)} + (room ? ResourceManager::sizeOn(*room, request).cores : 1) > queue.maxCores;
+    const uint64_t cores = room ? ResourceManager::sizeOn(*room, request).cores : 1;
+    const bool capped = job.queue().cores + cores > queue.maxCores;
     if (!capped && task->block().allocateContainers(request, reserved_)) {
       job.lastGrant = ++grants_;
       return true;
@@ -126,7 +129,8 @@ bool FairShare::wouldHelp(const Unmet& unmet, const Job& holder, const Container
 
 void FairShare::freeIdleContainers() {
   if (unmet_.empty()) return;
-  for (Job& job : jobs_) {
+  for (Job* holder : context_.activeJobs | std::views::values) {
+    Job& job = *holder;
     for (const auto& [id, container] : std::map(job.scheduler().idleContainers())) {
       const auto helps = [&](const Unmet& unmet) { return wouldHelp(unmet, job, *container); };
       if (container->node == reserved_ || (!enoughAreStopping() && std::ranges::any_of(unmet_, helps))) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <list>
-
 #include "coordinator/core/job.h"
 
 namespace bobbin {
@@ -10,8 +8,12 @@ namespace bobbin {
 /// pre-empted; a container changes hands when it is idle or between two tasks.
 class FairShare {
  public:
-  /// `jobs` is in the order of submission.
-  FairShare(Context& context, std::list<Job>& jobs) : context_(context), jobs_(jobs) {}
+  explicit FairShare(Context& context);
+
+  /// The queue of that name, or the first for no name; null if there is none.
+  JobQueue* findQueue(const std::string& name);
+  std::vector<JobQueue>& queues() { return queues_; }
+  const std::vector<JobQueue>& queues() const { return queues_; }
 
   /// Starts the queued jobs that may start.
   void admit();
@@ -28,7 +30,6 @@ class FairShare {
     bool capped;
   };
 
-  uint32_t coresOf(const QueueConfig& queue) const;
   /// Whether `left` has the better claim to the next container.
   bool isOwedBefore(const Job& left, const Job& right) const;
   /// Whether moving the container from `holder` to `claimant` makes shares fairer.
@@ -41,7 +42,7 @@ class FairShare {
   bool enoughAreStopping() const;
 
   Context& context_;
-  std::list<Job>& jobs_;
+  std::vector<JobQueue> queues_;
   /// From the latest `allocate`.
   std::vector<Unmet> unmet_;
   /// A node that is being emptied for `reservedFor_`, whose request single freed containers would never meet.

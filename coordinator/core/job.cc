@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/invariant.h"
 #include "common/log.h"
 
 namespace bobbin {
@@ -9,325 +10,305 @@ namespace {
 
 /// How long an ending job waits for its containers to go before it deletes what they write to.
 constexpr std::chrono::seconds kContainerExitWait(5);
-/// An attempt this silent is copied, long before its container is given up.
-constexpr std::chrono::seconds kSuspiciousSilence(2);
-/// After this many unreadable outputs, the rest of a node's are not worth finding out one at a time.
-constexpr uint32_t kUnreadableToDistrustNode = 8;
+/// Agents try to reconnect several times a second, so one that takes longer is probably gone.
+constexpr Duration kRejoinWait = std::chrono::seconds(3);
 
 std::string describe(const ContainerRequest& request) {
   return fmt::format("{} core(s){}", request.cores.value_or(1),
                      request.memory ? " and " + formatBytes(*request.memory) + " of memory" : "");
 }
 
+bool takesPlaceInQueue(Job::State state) { return state > Job::State::Queued && state < Job::State::Ending; }
+
 }  // namespace
 
-Job::Job(Context& context, AcceptedJob accepted, const QueueConfig& queue)
-    : context_(context),
+Job::Job(Session& session, AcceptedJob accepted, JobQueue& queue)
+    : context_(session.context()),
+      session_(session),
       accepted_(std::move(accepted)),
-      settings_(JobSettings::parse(accepted_.spec.settings)),
+      settings_(JobSettings::parse(accepted_.spec->settings)),
       queue_(queue),
+      order_(context_.uniqueNumber()),
+      firstBlock_(session.blocks().nextId()),
+      stateSince_(context_.now),
       scheduler_(*this),
-      stateSince_(context.now),
-      planningSince_(context.now),
-      runnableAt_(context.now) {
-  if (settings_.exchange == ExchangeKind::Spool && !context.ports.spoolExchange) {
-    fail({ErrorKind::User, "exchange=spool needs a spool in the coordinator's configuration"});
-  }
+      cleanup_{accepted_.id},
+      runnableAt_(context_.now) {
+  queue_.waiting[order_] = this;
+  session_.takeJob(*this);
 }
 
-ExchangeManager& Job::exchanges() const {
-  ExchangeManager* spool = context_.ports.spoolExchange;
-  return settings_.exchange == ExchangeKind::Spool && spool ? *spool : context_.ports.localExchange;
+void Job::enter(State next) {
+  if (state_ == State::Queued) context_.activeJobs.insert(queue_.waiting.extract(order_));
+  if (next == State::Ended) context_.activeJobs.erase(order_);
+  if (takesPlaceInQueue(state_)) --queue_.runningJobs;
+  if (takesPlaceInQueue(next)) ++queue_.runningJobs;
+  state_ = next;
+  stateSince_ = context_.now;
+  waitingFor_.clear();
+}
+
+// Starting.
+
+void Job::requireSpool() {
+  if (session_.spec().exchange != ExchangeKind::Spool || session_.usesSpool()) return;
+  fail({ErrorKind::User, "exchange=spool needs a spool in the coordinator's configuration"});
+}
+
+std::string Job::reasonToWait() {
+  if (!context_.resources.findCapable({})) return "no node is available";
+  const bool justRestarted = context_.now - stateSince_ <= std::min(kRejoinWait, context_.config.nodeTimeout);
+  if (isScript() && justRestarted && session_.blocks().hasOutputOnUnknownNode()) {
+    return "nodes are rejoining after a restart of the coordinator";
+  }
+  return "";
 }
 
 void Job::start() {
-  state_ = State::Running;
-  planningSince_ = context_.now;
-  waitingFor_.clear();
+  runnableAt_ = context_.now;
   const ContainerRequest request = containerRequest();
-  const bool fitsSomeNode = std::ranges::any_of(context_.resources.nodes(), [&](const auto& entry) {
-    return entry.second.info.capacity.covers(ResourceManager::sizeOn(entry.second, request));
-  });
-  if (statements_.empty() && (!fitsSomeNode || request.cores > queue_.maxCores)) {
+  const bool fitsSomeNode = context_.resources.anyNodeIsLargeEnough(request);
+  if (progress_.statements().empty() && (!fitsSomeNode || request.cores > queue_.config.maxCores)) {
     return fail({ErrorKind::NoResources,
                  fmt::format("no {} can hold a container of {}; lower container_memory or container_cores",
-                             fitsSomeNode ? "share of the queue " + queue_.name : "node", describe(request))});
+                             fitsSomeNode ? "share of the queue " + queue_.config.name : "node", describe(request))});
   }
-  plannerStarted_ = true;
-  context_.ports.planners.send(id(), PlannerStart{id(), spec().toJson(), effects_});
+  if (!session_.usesSpool()) return parse();
+  enter(State::Preparing);
+  context_.ports.store.openSpool(id(), session_.id());
 }
+
+void Job::handle(const SpoolOpened&) {
+  if (state_ == State::Preparing) parse();
+}
+
+void Job::parse() {
+  enter(State::Parsing);
+  session_.parseScript();
+}
+
+void Job::scriptParsed(const ScriptParsed& parsed) {
+  if (state_ != State::Parsing || parsed.job != id()) return;
+  script_ = parsed.statements;
+  if (!progress_.length()) {
+    const ScriptCounted counted{static_cast<uint32_t>(script_.size())};
+    record(counted);
+    progress_.setLength(counted.statements);
+  }
+  if (progress_.length() != script_.size()) {
+    return fail({ErrorKind::NotReproducible, "the job resumed under a version that reads its script differently"});
+  }
+  if (progress_.isComplete()) return end();
+  if (planStamp_ != context_.planStamp) {
+    const PlansStamped stamped{context_.planStamp};
+    if (!planStamp_.empty()) log::info("planning again", {{"job", id()}, {"planned_by", planStamp_}});
+    record(stamped);
+    stampPlans(stamped);
+  }
+  session_.restoreScript();
+  runNextStatement();
+}
+
+void Job::stampPlans(const PlansStamped& stamped) {
+  if (std::exchange(planStamp_, stamped.stamp).empty()) return;
+  query_.reset();
+  progress_.rewind();
+  session_.startOver();
+}
+
+// Statements.
 
 void Job::handle(const FromPlanner& message) {
-  justCommitted_ = justCommitted_ && state_ == State::Committing;
-  if (const auto* failure = std::get_if<Failure>(&message)) {
-    plannerStarted_ = false;
-    return fail(*failure);
-  }
+  if (const auto* parsed = std::get_if<ScriptParsed>(&message)) return scriptParsed(*parsed);
   if (state_ != State::Running) return;
-  if (std::holds_alternative<ScriptFinished>(message)) {
-    // A kill that came during the last commit came too late.
-    failure_.reset();
-    scriptFinished_ = true;
+  if (const auto* block = std::get_if<BlockSpec>(&message)) query_->runBlock(*block);
+  if (const auto* staging = std::get_if<StagingDirectory>(&message)) announceCommit(*staging);
+  if (const auto* outcome = std::get_if<StatementOutcome>(&message)) decideStatement(*outcome);
+}
+
+void Job::plannerFailed(const Failure& failure) {
+  // Before that, the planner was an earlier job's, and this one will get another.
+  if (state_ >= State::Parsing) fail(failure);
+}
+
+void Job::runNextStatement() {
+  if (progress_.isComplete()) return end();
+  enter(State::Running);
+  const bool isFromJournal = query_ && query_->state() == Query::State::New;
+  if (!isFromJournal) {
+    const uint32_t index = progress_.nextIndex();
+    const WallMicros now =
+        progress_.isRepeating() ? progress_.statements()[index].startedAt : context_.ports.clock.wallTime();
+    const Slots slots = context_.resources.slotsFor(containerRequest());
+    const uint32_t share = std::clamp(slots.count, 1U, queue_.config.maxCores);
+    const StatementBegun begun{{index, session_.blocks().nextId(), now, share, slots.smallestMemory}, script_[index]};
+    record(begun);
+    beginStatement(begun);
   }
-  if (failure_) return;
-  planningSince_ = context_.now;
-  std::visit(Overloaded{[&](const StatementStarted& started) { beginStatement(started.sql); },
-                        [&](const BlockSpec& block) { addBlock(block); },
-                        [&](const StagingDirectory& staging) { noteStaging(staging); },
-                        [&](const StatementOutcome& outcome) { decideStatement(outcome); },
-                        [](const ScriptFinished&) {}, [](const Failure&) {}},
-             message);
+  query_->start(progress_.isRepeating());
 }
 
-void Job::beginStatement(const std::string& sql) {
-  if (statements_.size() == effects_.size()) {
-    statements_.push_back({measureCluster(), sql});
-    record(statements_.back());
-  }
-  context_.ports.planners.send(id(), statements_.back().context);
-}
-
-void Job::noteStaging(const StagingDirectory& staging) {
-  if (std::ranges::count(staging_, staging.path) == 0) {
-    staging_.push_back(staging.path);
-    record(staging);
-  }
-  if (const std::optional<Failure> failure = context_.ports.journal.sync()) return fail(*failure);
-  context_.ports.planners.send(id(), StagingNoted{});
-}
-
-StatementContext Job::measureCluster() const {
-  StatementContext cluster{static_cast<uint32_t>(statements_.size()), blockCount(), context_.ports.clock.wallTime(), 0,
-                           UINT64_MAX};
-  for (const auto& [name, node] : context_.resources.nodes()) {
-    const Resources size = ResourceManager::sizeOn(node, containerRequest());
-    const Resources& capacity = node.info.capacity;
-    if (!node.isUsable() || !capacity.covers(size)) continue;
-    cluster.slots += std::min<uint64_t>(capacity.cores / size.cores, capacity.memory / size.memory);
-    cluster.containerMemory = std::min(cluster.containerMemory, size.memory);
-  }
-  if (cluster.slots == 0) cluster.containerMemory = settings_.containerMemory.value_or(kGiB);
-  cluster.slots = std::clamp(cluster.slots, 1U, queue_.maxCores);
-  return cluster;
-}
-
-void Job::addBlock(BlockSpec spec) {
-  const BlockId blockId = spec.id;
-  if (blockId < blockCount() && block(blockId).spec() != spec) dropBlocks(blockId);
-  if (blockId == blockCount()) {
-    record(spec);
-    blocks_.push_back(std::make_unique<SubQuery>(*this, std::move(spec)));
-  }
-  block(blockId).start();
-}
-
-void Job::dropBlocks(BlockId first) {
-  // Their exchanges stay open: new blocks take the same ids, and closing those deletes the files of both.
-  log::info("planning differs from the journal; later blocks will run again", {{"job", id()}, {"block", first}});
-  record(BlocksDropped{first});
-  blocks_.resize(first);
-}
-
-void Job::decideStatement(const StatementOutcome& outcome) {
-  const auto unasked = std::ranges::find(blocks_, SubQuery::State::New, &SubQuery::state);
-  if (unasked != blocks_.end()) dropBlocks((*unasked)->id());
-  record(outcome);
-  if (!outcome.commit) return finishStatement(outcome);
-  if (const std::optional<Failure> failure = context_.ports.journal.sync()) return fail(*failure);
-  state_ = State::Committing;
-  committing_ = outcome;
-  context_.ports.store.publish(id(), *outcome.commit);
-}
-
-void Job::handle(const CommitFinished& event) {
-  const std::optional<StatementOutcome> outcome = std::exchange(committing_, std::nullopt);
-  if (!outcome) return;
-  state_ = State::Running;
-  planningSince_ = context_.now;
-  if (event.failure) {
-    failure_ = event.failure;
-    return;
-  }
-  record(CommitPublished{});
-  // Publishing twice is harmless only until another job writes to the same target.
-  context_.ports.journal.sync();
-  finishStatement(*outcome);
-  if (!plannerStarted_ && !failure_) return start();
-  justCommitted_ = plannerStarted_;
-  if (plannerStarted_) context_.ports.planners.send(id(), CommitPublished{});
-}
-
-void Job::finishStatement(const StatementOutcome& outcome) {
-  effects_.push_back(outcome.effect);
-  if (outcome.result) result_ = outcome.result;
-  closeUnneededBlocks(outcome.tableBlocks);
-}
-
-void Job::closeUnneededBlocks(const std::vector<BlockId>& tableBlocks) {
-  std::set<BlockId> needed(tableBlocks.begin(), tableBlocks.end());
-  for (BlockId blockId = blockCount(); blockId-- > 0;) {
-    SubQuery& candidate = block(blockId);
-    if (needed.contains(blockId)) {
-      needed.insert(candidate.inputs().begin(), candidate.inputs().end());
-    } else if (!candidate.isClosed()) {
-      candidate.close();
-    }
-  }
-}
-
-bool Job::wantsAnyBlock() const { return std::ranges::any_of(blocks_, &SubQuery::isWanted); }
-
-void Job::blockSucceeded() {
-  planningSince_ = context_.now;
-  if (wantsAnyBlock()) return;
-  // A rerun that nothing waits for could only change data that the planner is about to act on.
-  for (const auto& each : blocks_) each->rest();
+void Job::beginStatement(const StatementBegun& begun) {
+  progress_.begin(begun);
+  query_.emplace(*this, begun.context);
 }
 
 void Job::handle(const CollectionFinished& event) {
-  if (state_ == State::Running && event.block.block < blockCount()) block(event.block.block).collectionFinished(event);
+  if (state_ == State::Running) query_->handle(event);
 }
 
-void Job::factChanged(BlockId blockId) {
-  fail({ErrorKind::NotReproducible,
-        fmt::format("data that statement {} had already used was lost, and came out differently when computed "
-                    "again. Run the job again; with exchange=spool its data outlives nodes.",
-                    block(blockId).spec().statement + 1)});
-}
-
-std::pair<Task*, TaskAttempt*> Job::findRunning(const AttemptId& attemptId, const ContainerId& container) {
-  if (attemptId.job != id() || attemptId.block >= blockCount()) return {};
-  std::deque<Task>& tasks = block(attemptId.block).tasks();
-  if (attemptId.task >= tasks.size()) return {};
-  TaskAttempt* attempt = tasks[attemptId.task].findRunning(attemptId.number);
-  if (!attempt || attempt->status().container != container) return {};
-  return {&tasks[attemptId.task], attempt};
-}
-
-void Job::inputUnreadable(const Failure& failure) {
-  const AttemptId& id = failure.producer.value();
-  if (id.block >= blockCount() || id.task >= block(id.block).tasks().size()) return;
-  Task& producer = block(id.block).tasks()[id.task];
-  const std::optional<ChosenSink>& output = producer.output();
-  if (producer.state() != Task::State::Succeeded || !output || output->attempt != id) return;
-
-  const NodeName node = output->node;
-  const bool unreachable = failure.kind == ErrorKind::FetchFailed;
-  producer.loseOutput(unreachable, failure.message);
-  if (exchanges().outlivesNodes()) return;
-  if (unreachable || ++unreadableByNode_[node] % kUnreadableToDistrustNode == 0) {
-    context_.resources.exclude(node, context_.now);
-    nodeLost(node, failure.message);
+void Job::decideStatement(const StatementOutcome& outcome) {
+  query_->finish();
+  if (const std::optional<Failure> failure = progress_.checkRepeat(outcome)) return fail(*failure);
+  if (outcome.commit) {
+    commit_.value().stage(outcome);
+    return enter(State::Committing);
   }
+  commit_.reset();
+  record(outcome);
+  finishStatement(outcome);
+  runNextStatement();
 }
 
-void Job::launchFailed(const Failure& failure) {
-  // Enough for every node to be tried until it is excluded.
-  constexpr size_t kPerNode = 5;
-  if (++failedLaunches_ < kPerNode * (context_.resources.nodes().size() + 1)) return;
-  fail({failure.kind, "the job's containers keep failing to start; last: " + failure.message});
+void Job::finishStatement(const StatementOutcome& outcome) {
+  if (outcome.result) result_ = session_.blocks().at(*outcome.result).reported();
+  session_.statementFinished(progress_.nextIndex(), outcome);
+  progress_.finish(outcome);
 }
 
-void Job::nodeLost(const NodeName& node, const std::string& reason) {
-  if (exchanges().outlivesNodes()) return;
-  for (const auto& each : blocks_) {
-    if (each->isClosed()) continue;
-    for (Task& task : each->tasks()) {
-      if (task.output() && task.output()->node == node) task.loseOutput(true, reason);
-    }
+// Commits.
+
+void Job::announceCommit(const StagingDirectory& staging) {
+  invariant(!commit_ && !progress_.isRepeating(), "a statement commits at most once");
+  if (std::ranges::count(cleanup_.staging, staging.path) == 0) record(staging);
+  commit_.emplace(context_, id(), staging);
+}
+
+void Job::advanceCommit() {
+  const Commit::State before = commit_->state();
+  commit_->advance();
+  if (commit_->state() == before) return;
+  if (commit_->state() == Commit::State::Abandoned) return concludeCommit();
+  if (commit_->state() != Commit::State::Writing) return;
+  if (std::ranges::count(cleanup_.staging, commit_->staging()) == 0) cleanup_.staging.push_back(commit_->staging());
+  session_.tellPlanner(StagingNoted{});
+}
+
+void Job::handle(const CommitFinished& event) {
+  commit_.value().handle(event);
+  if (!commit_->isBeyondRecall()) concludeCommit();
+}
+
+void Job::concludeCommit() {
+  if (commit_->state() == Commit::State::Abandoned) {
+    // This says more than a kill that was waiting for it.
+    failure_ = commit_->failure();
+    return end();
   }
+  finishStatement(commit_->outcome());
+  commit_.reset();
+  if (progress_.isComplete()) failure_.reset();
+  if (progress_.isComplete() || failure_) return end();
+  script_.empty() ? start() : runNextStatement();
 }
 
-void Job::nodeRegistered(const Node& node) {
-  for (const auto& each : blocks_) {
-    if (each->isClosed()) continue;
-    for (Task& task : each->tasks()) task.restoreOutput(node);
-  }
-}
-
-bool Job::holdsOutputOn(const NodeName& node) const {
-  const auto isOnNode = [&](const Task& task) {
-    return task.state() == Task::State::Succeeded && task.output() && task.output()->node == node;
-  };
-  return !exchanges().outlivesNodes() && std::ranges::any_of(blocks_, [&](const auto& each) {
-    return !each->isClosed() && std::ranges::any_of(each->tasks(), isOnNode);
-  });
-}
+// Ending.
 
 void Job::fail(Failure failure, std::optional<FailureSite> site) {
-  if (failure_ || scriptFinished_ || state_ >= State::Ending) return;
+  if (state_ >= State::Failing) return;
+  if (commit_ && !commit_->abandon()) {
+    record(FailureDeferred{failure});
+    context_.ports.journal.sync();
+  }
   failure_ = std::move(failure);
   failureSite_ = std::move(site);
+  enter(State::Failing);
 }
 
-void Job::settle() {
-  while (state_ == State::Running && !failure_ && !changedBlocks_.empty()) {
-    for (const BlockId changed : std::exchange(changedBlocks_, {})) {
-      if (changed < blockCount()) block(changed).advance();
-    }
-    scheduler_.reviewWaiting();
-  }
-  if (state_ <= State::Running && (scriptFinished_ || (failure_ && !justCommitted_))) end();
+void Job::advance() {
+  if (state_ == State::Running) query_->advance();
+  if (commit_) advanceCommit();
   if (state_ == State::Running) scheduler_.assign();
-  if (state_ == State::Ending) {
-    const bool writesSharedFiles = !staging_.empty() || exchanges().outlivesNodes();
-    if (!writesSharedFiles || scheduler_.containers().empty() || context_.now - stateSince_ > kContainerExitWait)
-      cleanUp();
+  if (state_ == State::Failing && !(commit_ && commit_->isBeyondRecall())) end();
+  if (state_ == State::Ending && mayCleanUp()) cleanUp();
+  if (state_ == State::Archiving) {
+    // While the journal fails, the history is kept in memory.
+    const JournalProgress& journal = context_.journalProgress;
+    if (journal.isDurable(awaited_) || journal.failureAt(awaited_)) enter(State::Ended);
   }
 }
 
 void Job::end() {
-  state_ = State::Ending;
-  stateSince_ = context_.now;
-  waitingFor_.clear();
+  invariant(!commit_ || !commit_->isBeyondRecall(), "a decided commit ends before its job");
+  invariant(failure_ || progress_.isComplete(), "a job succeeds only when its script has");
+  enter(State::Ending);
   record(JobEnding{failure_});
-  // Were this lost in a crash, the job would resume with its staged files half deleted.
-  if (!staging_.empty()) context_.ports.journal.sync();
-  context_.ports.planners.stop(id());
-  for (const auto& each : blocks_) each->rest();
-  for (const auto& [containerId, container] : scheduler_.containers()) {
-    scheduler_.stop(*container, container->cancelledAt ? ContainerState::Killed : ContainerState::Exited,
-                    "its job ended");
-  }
+  // Were this lost in a crash, the job would resume with its staged files or its result deleted.
+  const bool deletesWhatItNeeds = !cleanup_.staging.empty() || (failure_ && result_);
+  if (deletesWhatItNeeds) awaited_ = context_.ports.journal.sync();
+  commit_.reset();
+  if (query_) query_->cancel();
+  cleanup_.planner = session_.jobIsEnding(failure_.has_value());
+  scheduler_.stopAll();
+}
+
+bool Job::mayCleanUp() const {
+  const JournalProgress& journal = context_.journalProgress;
+  // A result is worth losing to end a job while the journal fails. Half of an output is not worth publishing.
+  const bool mayGoAhead = cleanup_.staging.empty() && journal.failureAt(awaited_);
+  if (!journal.isDurable(awaited_) && !mayGoAhead) return false;
+  const bool writesSharedFiles = !cleanup_.staging.empty() || session_.usesSpool();
+  return !writesSharedFiles || scheduler_.containers().empty() || context_.now - stateSince_ > kContainerExitWait;
 }
 
 void Job::cleanUp() {
-  state_ = State::Cleaning;
-  for (const auto& each : blocks_) {
-    if (!each->isClosed()) each->close();
-  }
-  context_.ports.agents.releaseJob(id());
-  context_.ports.store.cleanUp({id(), settings_.exchange, staging_, status(false).resultPath});
+  enter(State::Cleaning);
+  session_.releaseBlocksOfJob();
+  if (session_.state() == Session::State::Closed && session_.usesSpool()) cleanup_.spooledSession = session_.id();
+  if (result_ && !failure_) cleanup_.resultPath = result_->collectedPath;
+  context_.ports.store.cleanUp(cleanup_);
 }
 
 void Job::handle(const CleanupFinished&) {
-  state_ = State::Ended;
-  endedAt_ = context_.ports.clock.wallTime();
-  const JobStatus ended = status(true);
+  invariant(state_ == State::Cleaning, "a clean-up is answered once");
+  JobStatus ended = status(true);
+  ended.endedAt = context_.ports.clock.wallTime();
+  ended.failure = failure_;
+  ended.failureSite = failureSite_;
+  ended.state = finalStateOf(failure_);
   log::info("job ended", {{"job", id()}, {"state", ended.state}, {"error", failure_ ? failure_->message : ""}});
   ++context_.counters.jobs[ended.state];
-  context_.ports.journal.finish(ended);
+  context_.ports.journal.finish(std::move(ended));
+  awaited_ = context_.ports.journal.sync();
+  enter(State::Archiving);
 }
 
+// Deadlines.
+
 void Job::tick() {
-  if (state_ >= State::Ending) return;
-  if (spec().timeout && context_.ports.clock.wallTime() - accepted_.submittedAt > spec().timeout->count()) {
-    fail({ErrorKind::Timeout, "the job passed its timeout of " + formatDuration(*spec().timeout)});
-  }
+  if (state_ >= State::Committing) return;
   checkForNodes();
+  checkPlanningTime();
   if (state_ != State::Running) return;
-  if (!wantsAnyBlock() && context_.now - planningSince_ > context_.config.planningTimeout) {
-    justCommitted_ = false;
-    fail({ErrorKind::User, fmt::format("planning took longer than the coordinator's planning_timeout of {}",
-                                       formatDuration(context_.config.planningTimeout))});
-  }
   scheduler_.reviewWaiting();
-  if (settings_.speculation && scheduler_.queuedCount() == 0) speculate();
+  if (settings_.speculation && scheduler_.queuedCount() == 0) scheduler_.speculate();
+}
+
+void Job::checkPlanningTime() {
+  const Duration limit = context_.config.planningTimeout;
+  if (state_ == State::Queued || state_ > State::Running) return;
+  const Duration spent = state_ == State::Running ? query_->timeInPlanning() : context_.now - stateSince_;
+  if (spent <= limit) return;
+  fail({ErrorKind::User,
+        fmt::format("planning took longer than the coordinator's planning_timeout of {}", formatDuration(limit))});
 }
 
 void Job::checkForNodes() {
   std::vector<ContainerRequest> requests;
-  if (state_ == State::Queued) requests.emplace_back();
+  if (state_ == State::Queued) {
+    requests.emplace_back();
+    runnableAt_ = std::max(runnableAt_, context_.lastHadNodeAt);
+  }
   for (const Task* task : scheduler_.unserved()) requests.push_back(task->containerRequest());
   const auto unmet = std::ranges::find_if(requests, [&](const ContainerRequest& request) {
     return !request.speculative && !context_.resources.findCapable(request);
@@ -339,17 +320,6 @@ void Job::checkForNodes() {
           fmt::format(
               "no node has been available for a container of {} for {} (no_node_timeout); see `bobbin node list`",
               describe(*unmet), formatDuration(context_.config.noNodeTimeout))});
-  }
-}
-
-void Job::speculate() {
-  for (const auto& [containerId, container] : scheduler_.containers()) {
-    if (!container->attempt) continue;
-    const auto [task, attempt] = findRunning(*container->attempt, containerId);
-    if (!attempt) continue;
-    const std::optional<Duration> limit = task->block().stragglerTime();
-    const bool slow = limit && context_.now - attempt->startedAt() > *limit;
-    if (slow || context_.now - container->lastHeard > kSuspiciousSilence) task->speculate();
   }
 }
 

@@ -1,54 +1,57 @@
 #include "coordinator/core/job.h"
 
 namespace bobbin {
-namespace {
-
-/// Agents try to reconnect several times a second, so one that takes longer is probably gone.
-constexpr Duration kRejoinWait = std::chrono::seconds(3);
-
-}  // namespace
 
 void Job::recover(const std::vector<JournalRecord>& records) {
-  const auto taskOf = [&](const AttemptId& attempt) -> Task& { return block(attempt.block).tasks().at(attempt.task); };
+  BlockTable& blocks = session_.blocks();
+  const auto taskOf = [&](const AttemptId& attempt) -> Task& {
+    return blocks.at(attempt.block).tasks().at(attempt.task);
+  };
+  std::optional<StatementOutcome> decided;
   const Overloaded replay{
-      [&](const StatementBegun& begun) { statements_.push_back(begun); },
-      [&](const BlockSpec& spec) { blocks_.push_back(std::make_unique<SubQuery>(*this, spec)); },
-      [&](const BlocksDropped& dropped) { blocks_.resize(dropped.first); },
+      [&](const ScriptCounted& counted) { progress_.setLength(counted.statements); },
+      [&](const PlansStamped& stamped) { stampPlans(stamped); },
+      [&](const StatementBegun& begun) { beginStatement(begun); },
+      [&](const BlockSpec& spec) { blocks.add(spec); },
+      [&](const BlocksDropped& dropped) { blocks.dropFrom(dropped.first); },
       [&](const SinkChosen& chosen) { taskOf(chosen.sink.attempt).replay(chosen); },
       [&](const SinkInvalidated& invalidated) { taskOf(invalidated.attempt).replay(invalidated); },
-      [&](const BlockOutput& output) { block(output.block).replay(output); },
-      [&](const StagingDirectory& staging) { staging_.push_back(staging.path); },
+      [&](const BlockOutput& output) { blocks.at(output.block).replay(output); },
+      [&](const StagingDirectory& staging) { cleanup_.staging.push_back(staging.path); },
       [&](const StatementOutcome& outcome) {
-        for (const auto& each : blocks_) each->replayFinished();
+        query_.value().replayFinished();
         if (outcome.commit) {
-          committing_ = outcome;
+          decided = outcome;
         } else {
           finishStatement(outcome);
         }
       },
-      [&](const CommitPublished&) { finishStatement(std::exchange(committing_, std::nullopt).value()); },
+      [&](const CommitPublished&) {
+        finishStatement(std::exchange(decided, std::nullopt).value());
+        if (progress_.isComplete()) failure_.reset();
+      },
+      [&](const FailureDeferred& deferred) { failure_ = deferred.failure; },
       [&](const JobEnding& ending) {
-        state_ = State::Ending;
         failure_ = ending.failure;
-        scriptFinished_ = !failure_;
-        committing_.reset();
+        decided.reset();
+        enter(State::Ending);
       },
   };
   for (const JournalRecord& each : records) std::visit(replay, each);
 
-  if (committing_ && committing_->commit) {
-    state_ = State::Committing;
-    context_.ports.store.publish(id(), *committing_->commit);
+  if (state_ == State::Ending) {
+    // A record that outlasted a crash of the process may still be lost in one of the machine.
+    awaited_ = context_.ports.journal.sync();
+    return;
   }
-}
-
-bool Job::awaitsRejoiningNodes() const {
-  if (context_.now - stateSince_ > std::min(kRejoinWait, context_.config.nodeTimeout)) return false;
-  const auto isAway = [&](const Task& task) {
-    return task.state() != Task::State::Succeeded && task.output() && !context_.resources.findNode(task.output()->node);
-  };
-  return std::ranges::any_of(
-      blocks_, [&](const auto& each) { return !each->isClosed() && std::ranges::any_of(each->tasks(), isAway); });
+  if (progress_.isComplete()) return end();
+  if (!isScript() && !failure_) failure_ = {ErrorKind::Killed, "the job's connection ended with its coordinator"};
+  if (decided) commit_.emplace(context_, id(), *decided);
+  if (failure_) {
+    enter(State::Failing);
+  } else if (decided) {
+    enter(State::Committing);
+  }
 }
 
 }  // namespace bobbin

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "coordinator/core/job.h"
 
 namespace bobbin {
@@ -31,13 +33,13 @@ BlockStatus statusOf(const SubQuery& block, const char* ifUnfinished) {
                      {block.inputs().begin(), block.inputs().end()},
                      spec.partitionCount,
                      static_cast<uint32_t>(spec.tasks.size())};
-  const bool reported = block.state() == SubQuery::State::Succeeded;
+  const bool reported = block.reported() && !block.isWanted();
   std::set<NodeName> nodes;
   uint64_t mostRows = 0;
   for (const Task& task : block.tasks()) {
-    const bool atRest = task.state() == Task::State::Dormant && (reported || task.output());
-    status.tasksSucceeded += task.state() == Task::State::Succeeded || atRest ? 1 : 0;
-    status.tasksRunning += task.state() == Task::State::Running ? 1 : 0;
+    const bool lostButUnneeded = task.state() == Task::State::Dormant && (reported || task.output());
+    if (task.state() == Task::State::Succeeded || lostButUnneeded) ++status.tasksSucceeded;
+    if (task.state() == Task::State::Running) ++status.tasksRunning;
     status.attempts += task.attemptCount();
     const TaskStats stats = latestStats(task);
     add(status.stats, stats);
@@ -70,10 +72,10 @@ BlockStatus statusOf(const SubQuery& block, const char* ifUnfinished) {
   return status;
 }
 
-std::vector<AttemptStatus> listAttempts(const std::vector<std::unique_ptr<SubQuery>>& blocks) {
+std::vector<AttemptStatus> listAttempts(const BlockTable& blocks, BlockId first) {
   std::vector<const AttemptStatus*> all;
-  for (const auto& block : blocks) {
-    for (const Task& task : block->tasks()) {
+  for (const SubQuery& block : blocks.from(first)) {
+    for (const Task& task : block.tasks()) {
       for (const TaskAttempt& attempt : task.attempts()) all.push_back(&attempt.status());
     }
   }
@@ -91,33 +93,36 @@ std::vector<AttemptStatus> listAttempts(const std::vector<std::unique_ptr<SubQue
 
 }  // namespace
 
+std::string Job::waitingFor() const {
+  if (commit_) {
+    if (std::string reason = commit_->waitingFor(); !reason.empty()) return reason;
+  }
+  const Failure* unjournaled = context_.journalProgress.failureAt(awaited_);
+  if (state_ == State::Ending && unjournaled) return "its end cannot be journaled yet: " + unjournaled->message;
+  const QueueConfig& queue = queue_.config;
+  if (state_ == State::Queued && waitingFor_.empty()) {
+    return fmt::format("the queue {} is at its max_running_jobs of {}", queue.name, queue.maxRunningJobs);
+  }
+  return waitingFor_;
+}
+
 JobStatus Job::status(bool withDetail) const {
-  JobStatus status{id(), spec(), queue_.name, "", waitingFor_, accepted_.submittedAt, endedAt_};
-  if (state_ != State::Ended) {
-    status.state = state_ == State::Queued && statements_.empty() ? "QUEUED" : "RUNNING";
-  } else if (!failure_) {
-    status.state = "SUCCEEDED";
-  } else {
-    status.state = failure_->kind == ErrorKind::Killed || failure_->kind == ErrorKind::Timeout ? "KILLED" : "FAILED";
-    status.failure = failure_;
-    status.failureSite = failureSite_;
+  const char* state = state_ == State::Queued && progress_.statements().empty() ? "QUEUED" : "RUNNING";
+  JobStatus status{id(), accepted_.spec, queue_.config.name, state, waitingFor(), accepted_.submittedAt};
+  if (state_ >= State::Ending && !failure_ && result_) {
+    status.resultPath = result_->collectedPath;
+    status.resultRows = result_->rows;
   }
-  if (scriptFinished_ && result_) {
-    if (const std::optional<BlockOutput>& output = block(*result_).reported()) {
-      status.resultPath = output->collectedPath;
-      status.resultRows = output->rows;
-    }
-  }
-  for (const StatementBegun& statement : statements_)
-    status.statements.push_back({statement.sql, statement.context.now});
   if (!withDetail) return status;
 
-  for (const auto& each : blocks_) {
-    const bool failedHere = failureSite_ && failureSite_->attempt.id.block == each->id();
+  status.statements = progress_.statements();
+  const BlockTable& blocks = session_.blocks();
+  for (const SubQuery& block : blocks.from(firstBlock_)) {
+    const bool failedHere = failureSite_ && failureSite_->attempt.id.block == block.id();
     const char* ifUnfinished = failedHere ? "FAILED" : "KILLED";
-    status.blocks.push_back(statusOf(*each, state_ >= State::Ending ? ifUnfinished : nullptr));
+    status.blocks.push_back(statusOf(block, state_ >= State::Ending || block.isClosed() ? ifUnfinished : nullptr));
   }
-  status.attempts = listAttempts(blocks_);
+  status.attempts = listAttempts(blocks, firstBlock_);
   return status;
 }
 

@@ -1,12 +1,18 @@
 #pragma once
 
+#include <memory>
 #include <variant>
 
+#include "coordinator/core/size_summary.h"
 #include "protocol/job_spec.h"
 #include "protocol/planning.h"
 
 // A running job's history, from which a restarted coordinator rebuilds it. Any prefix of it is consistent.
+// `capnp/journal.capnp` describes how it is stored.
 namespace bobbin {
+
+/// A script's session has the id of its one job.
+using SessionId = std::string;
 
 struct StatementBegun {
   StatementContext context;
@@ -30,24 +36,46 @@ struct SinkChosen {
   ChosenSink sink;
   /// How many attempts the task had had.
   uint32_t attempts = 0;
-  std::vector<uint64_t> partitionBytes;
+  SizeSummary sizes;
 };
 
 struct SinkInvalidated {
   AttemptId attempt;
 };
 
+struct CommitPublished {};
+
 struct JobEnding {
   std::optional<Failure> failure;
 };
 
-using JournalRecord = std::variant<StatementBegun, BlockSpec, BlocksDropped, SinkChosen, SinkInvalidated, BlockOutput,
-                                   StagingDirectory, StatementOutcome, CommitPublished, JobEnding>;
+struct ScriptCounted {
+  uint32_t statements = 0;
+};
+
+inline std::string planStampOf(std::string_view duckDbVersion, uint32_t planFormat) {
+  return "DuckDB " + std::string(duckDbVersion) + ", plan format " + std::to_string(planFormat);
+}
+
+struct PlansStamped {
+  std::string stamp;
+};
+
+struct FailureDeferred {
+  Failure failure;
+};
+
+using JournalRecord =
+    std::variant<StatementBegun, BlockSpec, BlocksDropped, SinkChosen, SinkInvalidated, BlockOutput, StagingDirectory,
+                 StatementOutcome, CommitPublished, JobEnding, ScriptCounted, PlansStamped, FailureDeferred>;
 
 struct AcceptedJob {
   JobId id;
-  JobSpec spec;
+  /// Shared with every snapshot of the job, since a script may be megabytes long.
+  std::shared_ptr<const JobSpec> spec;
   WallMicros submittedAt = 0;
+  /// The connection that it runs in. Empty for a script, which gets a session of its own.
+  SessionId connection;
 };
 
 struct JournaledJob {

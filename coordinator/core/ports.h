@@ -1,10 +1,12 @@
 #pragma once
 
-#include "coordinator/core/journal_record.h"
+#include <functional>
+
+#include "coordinator/core/events.h"
 #include "coordinator/core/status.h"
 #include "exchange/exchange.h"
 
-// All that the core can do to the world. No call but the journal's blocks or answers: answers come back later as
+// All that the core can do to the world. No call blocks: answers come back later as
 // events, and may be lost, late or repeated unless a port says otherwise.
 namespace bobbin {
 
@@ -13,9 +15,9 @@ class Agents {
   virtual ~Agents() = default;
   virtual void launch(const NodeName& node, const ContainerLaunch& launch) = 0;
   virtual void stop(const NodeName& node, const ContainerId& container) = 0;
-  /// Has every node delete the job's files.
-  virtual void releaseJob(const JobId& job) = 0;
-  /// Ends the session of a node that was declared lost.
+  /// Has every node delete the session's files.
+  virtual void releaseSession(const SessionId& session) = 0;
+  /// Ends the link to a node that was declared lost.
   virtual void fence(const NodeName& node) = 0;
 };
 
@@ -43,13 +45,15 @@ class Runners {
 class Planners {
  public:
   virtual ~Planners() = default;
-  /// A `PlannerStart` starts the job's planner.
-  virtual void send(const JobId& job, const ToPlanner& message) = 0;
-  virtual void stop(const JobId& job) = 0;
+  /// A planner that dies, or cannot be started, sends a `Failure`.
+  virtual void start(PlannerId planner, const SessionSpec& session) = 0;
+  virtual void send(PlannerId planner, const ToPlanner& message) = 0;
+  virtual void stop(PlannerId planner) = 0;
 };
 
 struct Collection {
-  ExchangeContext block;
+  JobId job;
+  BlockId block = 0;
   /// Tells this collection's answer from that of an earlier one.
   uint64_t ticket = 0;
   ExchangeKind exchange = ExchangeKind::Local;
@@ -58,34 +62,41 @@ struct Collection {
 };
 
 struct Cleanup {
+  /// Empty where only a session ends.
   JobId job;
-  ExchangeKind exchange = ExchangeKind::Local;
   std::vector<std::string> staging;
+  /// A planner that has been stopped, and could make a staging directory until it is gone.
+  std::optional<PlannerId> planner;
   /// The one collected file to keep, if any.
   std::string resultPath;
+  /// A session whose spool must go too, if any.
+  SessionId spooledSession;
 };
 
 /// A job's files. Each call is answered exactly once.
 class JobStore {
  public:
   virtual ~JobStore() = default;
+  /// Makes the session's directory in the spool. Answered by `SpoolOpened`.
+  virtual void openSpool(const JobId& job, const SessionId& session) = 0;
   /// Copies a block's output into a page file. Answered by `CollectionFinished`.
   virtual void collect(Collection collection) = 0;
-  /// Commits are published one at a time, and repeating one is harmless. Answered by `CommitFinished`.
+  /// Repeating a publication is harmless. Answered by `CommitFinished`.
   virtual void publish(const JobId& job, CommitSpec commit) = 0;
-  /// Answered by `CleanupFinished`.
+  /// Comes after the job's other work. Answered by `CleanupFinished`.
   virtual void cleanUp(Cleanup cleanup) = 0;
 };
 
+/// One sequence of writes for all jobs. A crash loses only its end, and nothing that was reported as synced.
 class Journal {
  public:
   virtual ~Journal() = default;
-  /// A crash may lose records that were not synced, but only the last ones.
   virtual void append(const JobId& job, const JournalRecord& record) = 0;
-  /// Makes all earlier records durable, or says why it cannot.
-  virtual std::optional<Failure> sync() = 0;
-  /// Durably replaces the job's records by its final status.
-  virtual void finish(const JobStatus& status) = 0;
+  /// Replaces the job's records by its final status.
+  virtual void finish(JobStatus status) = 0;
+  /// Asks for all earlier writes to be made durable. They are once a `JournalSynced` reaches the position returned.
+  /// Until then, each failed try gives a `JournalFailed`.
+  virtual JournalPosition sync() = 0;
 };
 
 struct Ports {
@@ -98,6 +109,8 @@ struct Ports {
   ExchangeManager& localExchange;
   /// Null where no spool is configured.
   ExchangeManager* spoolExchange;
+  /// Told when a job has left the core for the history.
+  std::function<void(const JobId&)> jobEnded;
 };
 
 }  // namespace bobbin

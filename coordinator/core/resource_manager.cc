@@ -2,7 +2,9 @@
 
 #include <numeric>
 
+#include "common/invariant.h"
 #include "common/log.h"
+#include "common/units.h"
 
 namespace bobbin {
 namespace {
@@ -144,6 +146,24 @@ const Node* ResourceManager::findRoom(const ContainerRequest& request, const Nod
   return nullptr;
 }
 
+bool ResourceManager::anyNodeIsLargeEnough(const ContainerRequest& request) const {
+  return std::ranges::any_of(
+      nodes_, [&](const auto& entry) { return entry.second.info.capacity.covers(sizeOn(entry.second, request)); });
+}
+
+Slots ResourceManager::slotsFor(const ContainerRequest& request) const {
+  Slots slots{0, UINT64_MAX};
+  for (const auto& [name, node] : nodes_) {
+    const Resources size = sizeOn(node, request);
+    const Resources& capacity = node.info.capacity;
+    if (!node.isUsable() || !capacity.covers(size)) continue;
+    slots.count += std::min<uint64_t>(capacity.cores / size.cores, capacity.memory / size.memory);
+    slots.smallestMemory = std::min(slots.smallestMemory, size.memory);
+  }
+  if (slots.count == 0) slots.smallestMemory = request.memory.value_or(kGiB);
+  return slots;
+}
+
 uint64_t ResourceManager::largestMemory() const {
   uint64_t largest = 0;
   for (const auto& [name, node] : nodes_) {
@@ -177,6 +197,7 @@ void ResourceManager::markStopping(Container& container, ContainerState endsAs, 
 void ResourceManager::removeContainer(const ContainerId& id, WallMicros now) {
   Container container = std::move(containers_.extract(id).mapped());
   updateNode(container.node, [&](Node& node) {
+    invariant(node.used.covers(container.resources), "a node frees only what it has given out");
     node.used = node.used - container.resources;
     node.containers.erase(container.id);
   });

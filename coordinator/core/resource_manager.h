@@ -39,6 +39,8 @@ struct Container {
   ContainerId id;
   NodeName node;
   JobId job;
+  /// What its node files it under.
+  std::string session;
   Resources resources;
   ContainerState state = ContainerState::Launching;
   std::optional<int> pid;
@@ -66,6 +68,12 @@ struct ContainerRequest {
   /// Used only when no other node could hold the container, and never for a speculative copy.
   NodeName avoided;
   bool speculative = false;
+};
+
+/// How many containers of one kind the usable nodes hold when they are empty.
+struct Slots {
+  uint32_t count = 0;
+  uint64_t smallestMemory = 0;
 };
 
 /// The nodes, and which share of each is in containers. It keeps the books and decides nothing about jobs.
@@ -99,6 +107,9 @@ class ResourceManager {
   const Node* findCapable(const ContainerRequest& request) const;
   /// A node with room now, other than the reserved one.
   const Node* findRoom(const ContainerRequest& request, const NodeName& reserved) const;
+  /// Counts nodes that are lost or take no work too.
+  bool anyNodeIsLargeEnough(const ContainerRequest& request) const;
+  Slots slotsFor(const ContainerRequest& request) const;
   uint64_t largestMemory() const;
 
   Container& addContainer(Container container);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "coordinator/core/journal_record.h"
 #include "protocol/cluster.h"
 #include "protocol/job_spec.h"
 #include "protocol/planning.h"
@@ -56,9 +57,14 @@ struct StatementStatus {
   WallMicros startedAt = 0;
 };
 
+inline const char* finalStateOf(const std::optional<Failure>& failure) {
+  if (!failure) return "SUCCEEDED";
+  return failure->kind == ErrorKind::Killed || failure->kind == ErrorKind::Timeout ? "KILLED" : "FAILED";
+}
+
 struct JobStatus {
   JobId id;
-  JobSpec spec;
+  std::shared_ptr<const JobSpec> spec;
   std::string queue;
   const char* state = "";
   /// Why it is making no progress, if it is not.

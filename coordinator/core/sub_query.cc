@@ -1,15 +1,19 @@
 #include "coordinator/core/sub_query.h"
 
+#include <fmt/format.h>
+
 #include <numeric>
 
+#include "common/invariant.h"
 #include "coordinator/core/job.h"
 
 namespace bobbin {
 
-SubQuery::SubQuery(Job& job, BlockSpec spec)
-    : job_(job),
+SubQuery::SubQuery(Session& session, BlockSpec spec)
+    : session_(session),
       spec_(std::move(spec)),
-      exchange_(job.exchanges().createExchange({job.id(), spec_.id}, spec_.partitionCount, spec_.preserveOrder)),
+      exchange_(
+          session.exchanges().createExchange({session.id(), spec_.id}, spec_.partitionCount, spec_.preserveOrder)),
       isMeasured_(spec_.tasks.size()),
       measured_{spec_.id, 0, std::vector<uint64_t>(spec_.partitionCount), std::vector<uint64_t>(spec_.tasks.size())} {
   for (TaskIndex index = 0; index < spec_.tasks.size(); ++index) {
@@ -22,76 +26,89 @@ SubQuery::SubQuery(Job& job, BlockSpec spec)
   dormant_ = missing_;
 }
 
+Job& SubQuery::job() const {
+  invariant(session_.job() != nullptr, "tasks are needed only while a job runs");
+  return *session_.job();
+}
+
 void SubQuery::start() {
+  invariant(state_ == State::New, "the planner asks for a block once");
   // After a restart the planner is told what it was told before, so it plans the same blocks again. Output that
   // has been lost since is recomputed only if one of them needs it.
   if (reported_ && spec_.collect == Collect::No) {
-    state_ = State::Succeeded;
-    return job_.context().ports.planners.send(job_.id(), *reported_);
+    enterSucceeded();
+    session_.tellPlanner(*reported_);
+    return session_.query()->blockReported();
   }
   state_ = State::Running;
   advance();
+}
+
+void SubQuery::enterSucceeded() {
+  state_ = State::Succeeded;
+  if (spec_.collect == Collect::ForScript) actedOnBy_ = spec_.statement;
 }
 
 void SubQuery::advance() {
   if (state_ != State::Running) return;
   demandOutput(allTasks());
   if (!exchange_->allRequiredSinksFinished()) return;
-  spec_.collect == Collect::No ? report("") : collect();
+  if (spec_.collect == Collect::No) return report("");
+  collect();
 }
 
 void SubQuery::collect() {
+  Context& context = session_.context();
   state_ = State::Collecting;
-  collectionTicket_ = job_.context().uniqueNumber();
-  job_.context().ports.store.collect({{job_.id(), id()},
-                                      collectionTicket_,
-                                      job_.settings().exchange,
-                                      spec_.collectHeader,
-                                      exchange_->getSourceHandles({0, spec_.partitionCount}, allTasks())});
+  collectionTicket_ = context.uniqueNumber();
+  context.ports.store.collect({job().id(), id(), collectionTicket_, session_.spec().exchange, spec_.collectHeader,
+                               exchange_->getSourceHandles({0, spec_.partitionCount}, allTasks())});
 }
 
 void SubQuery::collectionFinished(const CollectionFinished& event) {
   if (state_ != State::Collecting || event.ticket != collectionTicket_) return;
   if (!event.failure) return report(event.path);
-  if (!event.failure->producer) return job_.fail(*event.failure);
+  if (!event.failure->producer) return job().fail(*event.failure);
   state_ = State::Running;
-  job_.inputUnreadable(*event.failure);
-  job_.blockChanged(id());
+  session_.query()->inputUnreadable(*event.failure);
+  session_.query()->blockChanged(id());
 }
 
 void SubQuery::report(std::string collectedPath) {
-  state_ = State::Succeeded;
+  invariant(missing_.empty(), "a block is reported when every task has output");
+  enterSucceeded();
   reported_ = measured_;
   reported_->collectedPath = std::move(collectedPath);
   reported_->rows = 0;
-  for (const Task& task : tasks_) reported_->rows += task.output() ? task.output()->stats.rowsOut : 0;
-  job_.context().ports.journal.append(job_.id(), *reported_);
-  job_.context().ports.planners.send(job_.id(), *reported_);
-  job_.blockSucceeded();
+  for (const Task& task : tasks_) reported_->rows += task.output()->stats.rowsOut;
+  job().record(*reported_);
+  session_.tellPlanner(*reported_);
+  session_.query()->blockReported();
 }
 
-void SubQuery::rest() {
+void SubQuery::cancelTasks() {
   if (missing_.size() == dormant_.size()) return;
-  for (Task& task : tasks_) task.rest();
+  for (Task& task : tasks_) task.cancel();
 }
 
 void SubQuery::close() {
-  rest();
+  cancelTasks();
   exchange_->close();
-  closed_ = true;
+  state_ = State::Closed;
   spec_.plan = {};
   partitionBytesByNode_.clear();
 }
 
 bool SubQuery::allocateContainers(const ContainerRequest& request, const NodeName& reserved) {
-  Context& context = job_.context();
+  Context& context = session_.context();
   const Node* node = context.resources.findRoom(request, reserved);
   if (!node) return false;
-  job_.scheduler().launch(context.newContainerId(), node->info.name, ResourceManager::sizeOn(*node, request));
+  job().scheduler().launch(context.newContainerId(), node->info.name, ResourceManager::sizeOn(*node, request));
   return true;
 }
 
 bool SubQuery::demandOutput(IndexRange producers) {
+  invariant(!isClosed(), "a closed block is never needed");
   for (auto next = dormant_.lower_bound(producers.begin); next != dormant_.end() && *next < producers.end;
        next = dormant_.lower_bound(producers.begin)) {
     tasks_[*next].demand();
@@ -101,12 +118,16 @@ bool SubQuery::demandOutput(IndexRange producers) {
 }
 
 void SubQuery::invalidateConsumers(TaskIndex producer) {
-  if (state_ == State::Succeeded && spec_.collect == Collect::AsFact) job_.factChanged(id());
+  if (actedOnBy_) {
+    job().fail({ErrorKind::NotReproducible,
+                fmt::format("data that statement {} had already used was lost, and came out differently when computed "
+                            "again. Run the job again; with exchange=spool its data outlives nodes.",
+                            *actedOnBy_ + 1)});
+  }
   const auto readsProducer = [&](const ExchangeRead& read) {
     return read.block == id() && read.producers.contains(producer);
   };
-  for (BlockId later = id() + 1; later < job_.blockCount(); ++later) {
-    SubQuery& consumer = job_.block(later);
+  for (SubQuery& consumer : session_.blocks().from(id() + 1)) {
     if (!consumer.inputs_.contains(id())) continue;
     for (Task& task : consumer.tasks_) {
       if (std::ranges::any_of(task.spec().reads, readsProducer)) task.invalidate();
@@ -121,21 +142,24 @@ void SubQuery::taskMoved(TaskIndex task, Task::State from, Task::State to) {
   if (from == Succeeded) missing_.insert(task);
   if (to == Succeeded) missing_.erase(task);
   if (from == Succeeded && state_ == State::Collecting) state_ = State::Running;
-  if (from == Succeeded || (to == Succeeded && missing_.size() == dormant_.size())) job_.blockChanged(id());
+  const bool nothingIsUnderWay = missing_.size() == dormant_.size();
+  Query* query = session_.query();
+  if (query && (from == Succeeded || (to == Succeeded && nothingIsUnderWay))) query->blockChanged(id());
 }
 
-void SubQuery::measure(const SinkChosen& chosen, std::optional<Duration> runTime) {
-  if (runTime) {
-    totalRunTime_ += *runTime;
-    ++timedRuns_;
-  }
-  const TaskIndex task = chosen.sink.attempt.task;
+void SubQuery::timeRun(Duration runTime) {
+  totalRunTime_ += runTime;
+  ++timedRuns_;
+}
+
+void SubQuery::measure(const ChosenSink& sink, const std::vector<uint64_t>& partitionBytes) {
+  const TaskIndex task = sink.attempt.task;
   if (isMeasured_[task]) return;
   isMeasured_[task] = true;
-  std::vector<uint64_t>& onNode = partitionBytesByNode_[chosen.sink.node];
+  std::vector<uint64_t>& onNode = partitionBytesByNode_[sink.node];
   onNode.resize(spec_.partitionCount);
-  for (size_t partition = 0; partition < std::min(onNode.size(), chosen.partitionBytes.size()); ++partition) {
-    const uint64_t bytes = chosen.partitionBytes[partition];
+  for (size_t partition = 0; partition < std::min(onNode.size(), partitionBytes.size()); ++partition) {
+    const uint64_t bytes = partitionBytes[partition];
     onNode[partition] += bytes;
     measured_.partitionBytes[partition] += bytes;
     measured_.taskBytes[task] += bytes;
@@ -149,10 +173,10 @@ std::optional<Duration> SubQuery::stragglerTime() const {
 }
 
 NodeName SubQuery::nodeHoldingMostOf(const TaskSpec& task) const {
-  if (job_.exchanges().outlivesNodes()) return {};
+  if (session_.exchanges().outlivesNodes()) return {};
   std::map<NodeName, uint64_t> held;
   for (const ExchangeRead& read : task.reads) {
-    const SubQuery& input = job_.block(read.block);
+    const SubQuery& input = session_.blocks().at(read.block);
     // A broadcast input is the same for every task, and would draw them all to one node.
     const bool broadcast =
         tasks_.size() > 1 && read.partitions.size() == input.spec_.partitionCount && read.producers == input.allTasks();

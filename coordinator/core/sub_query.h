@@ -8,28 +8,30 @@
 namespace bobbin {
 
 class Job;
+class Session;
 
 /// The controller of one execution block.
 ///
 ///   New        -> Running      the planner asked for it; a block from the journal is New until it asks again
 ///   Running    -> Collecting   every task has output, and the planner wants a copy of it
 ///   Collecting -> Running      some of that output was lost or voided meanwhile
-///   any        -> Succeeded    its output has been reported to the planner
+///   New, Running, Collecting -> Succeeded   its output has been reported to the planner
+///   any        -> Closed       nothing can need its output again, so that is deleted
 ///
-/// A Succeeded block still reruns single tasks for consumers that need them, until its exchange is closed.
+/// A Succeeded block still reruns single tasks for consumers that need them.
 class SubQuery {
  public:
-  enum class State : uint8_t { New, Running, Collecting, Succeeded };
+  enum class State : uint8_t { New, Running, Collecting, Succeeded, Closed };
 
-  SubQuery(Job& job, BlockSpec spec);
+  SubQuery(Session& session, BlockSpec spec);
+  SubQuery(const SubQuery&) = delete;
 
   void start();
   /// Takes the next step after its tasks have moved.
   void advance();
   void collectionFinished(const CollectionFinished& event);
-  /// Stops all work on it.
-  void rest();
-  /// Deletes its output, which nothing can need again.
+  /// Stops all work on it. Finished output stays.
+  void cancelTasks();
   void close();
 
   /// Asks for one more container for the job, raising CONTAINER_REMOTE_LAUNCH. False if no node has room.
@@ -39,21 +41,28 @@ class SubQuery {
   bool demandOutput(IndexRange producers);
   void invalidateConsumers(TaskIndex producer);
   void taskMoved(TaskIndex task, Task::State from, Task::State to);
-  void measure(const SinkChosen& chosen, std::optional<Duration> runTime);
+  void measure(const ChosenSink& sink, const std::vector<uint64_t>& partitionBytes);
+  void timeRun(Duration runTime);
   /// How long an attempt may run before it counts as a straggler; nothing until half of the tasks have run.
   std::optional<Duration> stragglerTime() const;
   NodeName nodeHoldingMostOf(const TaskSpec& task) const;
 
   void replay(const BlockOutput& output) { reported_ = output; }
   /// For a block from the journal whose statement had been decided.
-  void replayFinished() { state_ = State::Succeeded; }
+  void replayFinished() { enterSucceeded(); }
 
-  Job& job() const { return job_; }
+  /// The statement, if any, that has acted on this block's rows, which therefore must not change.
+  std::optional<uint32_t> actedOnBy() const { return actedOnBy_; }
+  void noteActedOnBy(uint32_t statement) { actedOnBy_ = statement; }
+
+  Session& session() const { return session_; }
+  /// The job that its tasks now run for. There is one whenever any of them is needed.
+  Job& job() const;
   BlockId id() const { return spec_.id; }
   const BlockSpec& spec() const { return spec_; }
   State state() const { return state_; }
   bool isWanted() const { return state_ == State::Running || state_ == State::Collecting; }
-  bool isClosed() const { return closed_; }
+  bool isClosed() const { return state_ == State::Closed; }
   Exchange& exchange() const { return *exchange_; }
   std::deque<Task>& tasks() { return tasks_; }
   const std::deque<Task>& tasks() const { return tasks_; }
@@ -62,14 +71,15 @@ class SubQuery {
 
  private:
   IndexRange allTasks() const { return {0, static_cast<uint32_t>(tasks_.size())}; }
+  void enterSucceeded();
   void collect();
   void report(std::string collectedPath);
   void addHeldBytes(const ExchangeRead& read, std::map<NodeName, uint64_t>& held) const;
 
-  Job& job_;
+  Session& session_;
   BlockSpec spec_;
   State state_ = State::New;
-  bool closed_ = false;
+  std::optional<uint32_t> actedOnBy_;
   std::unique_ptr<Exchange> exchange_;
   std::deque<Task> tasks_;
   std::set<BlockId> inputs_;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/invariant.h"
 #include "common/log.h"
 #include "coordinator/core/job.h"
 
@@ -11,10 +12,7 @@ namespace {
 constexpr uint32_t kMaxContainersLost = 50;
 constexpr uint32_t kMaxOutputsLost = 20;
 
-Duration backOff(uint32_t failures) {
-  constexpr uint32_t kMaxDoublings = 6;
-  return std::chrono::milliseconds(100) * (1 << std::min(failures - 1, kMaxDoublings));
-}
+bool isUnderWay(Task::State state) { return state != Task::State::Dormant && state != Task::State::Succeeded; }
 
 }  // namespace
 
@@ -24,17 +22,21 @@ bool TaskOrder::operator()(const Task* left, const Task* right) const {
 
 Task::Task(SubQuery& block, TaskIndex index) : block_(block), index_(index) {}
 
-Context& Task::context() const { return block_.job().context(); }
+Context& Task::context() const { return block_.session().context(); }
 
 const TaskSpec& Task::spec() const { return block_.spec().tasks[index_]; }
 
 void Task::enter(State next) {
-  TaskScheduler& scheduler = block_.job().scheduler();
-  scheduler.remove(*this);
+  invariant(next != State::Succeeded || output_, "a task that has succeeded has output");
+  if (isUnderWay(state_)) block_.job().scheduler().remove(*this);
   const State previous = std::exchange(state_, next);
   if (next == State::Scheduled) preferred_ = block_.nodeHoldingMostOf(spec());
-  if (next == State::Waiting || next == State::Scheduled) scheduler.add(*this);
+  if (next == State::Waiting || next == State::Scheduled) block_.job().scheduler().add(*this);
   block_.taskMoved(index_, previous, next);
+}
+
+void Task::record(const JournalRecord& record) const {
+  if (block_.job().isScript()) block_.job().record(record);
 }
 
 void Task::demand() {
@@ -45,7 +47,9 @@ void Task::demand() {
 
 bool Task::demandInputs() {
   bool ready = true;
-  for (const ExchangeRead& read : spec().reads) ready &= block_.job().block(read.block).demandOutput(read.producers);
+  for (const ExchangeRead& read : spec().reads) {
+    if (!block_.session().blocks().at(read.block).demandOutput(read.producers)) ready = false;
+  }
   return ready;
 }
 
@@ -55,8 +59,8 @@ void Task::review() {
   if (next != state_) enter(next);
 }
 
-void Task::rest() {
-  if (state_ == State::Dormant || state_ == State::Succeeded) return;
+void Task::cancel() {
+  if (!isUnderWay(state_)) return;
   cancelAttempts();
   enter(State::Dormant);
 }
@@ -78,9 +82,9 @@ bool Task::start(Container& container) {
   }
   Context& shared = context();
   Assignment assignment{block_.exchange().instantiateSink({index_}, shared.uniqueNumber()),
-                        block_.job().settings().exchange, block_.spec().plan, spec().fragments};
+                        block_.session().spec().exchange, block_.spec().plan, spec().fragments};
   for (const ExchangeRead& read : spec().reads) {
-    Exchange& input = block_.job().block(read.block).exchange();
+    Exchange& input = block_.session().blocks().at(read.block).exchange();
     for (SourceHandle& handle : input.getSourceHandles(read.partitions, read.producers)) {
       assignment.inputs.push_back({read.input, std::move(handle)});
     }
@@ -124,6 +128,9 @@ void Task::cancelAttempts() {
 void Task::attemptSucceeded(TaskAttempt& attempt, const SinkOutput& output) {
   Context& shared = context();
   const AttemptStatus& status = attempt.status();
+  if (output.partitionBytes.size() > block_.spec().partitionCount) {
+    return attemptFailed(attempt, {ErrorKind::Internal, "a task reported partitions that its block does not have"}, "");
+  }
   const NodeInfo& node = shared.resources.findNode(status.node)->info;
   const SinkVerdict verdict = block_.exchange().sinkFinished({index_, status.id.number, node.httpAddress}, output);
   if (verdict == SinkVerdict::Discarded) return endAttempt(attempt, TaskAttempt::State::Killed);
@@ -146,10 +153,10 @@ void Task::attemptSucceeded(TaskAttempt& attempt, const SinkOutput& output) {
     block_.invalidateConsumers(index_);
   }
   output_ = {status.id, node.name, node.storageId, output.fingerprint, status.stats};
-  const SinkChosen record{*output_, attemptCount(), output.partitionBytes};
-  shared.ports.journal.append(status.id.job, record);
+  record(SinkChosen{*output_, attemptCount(), SizeSummary::of(output.partitionBytes)});
   shared.counters.shuffledBytes += status.stats.bytesOut;
-  block_.measure(record, shared.now - attempt.startedAt());
+  block_.measure(*output_, output.partitionBytes);
+  block_.timeRun(shared.now - attempt.startedAt());
   enter(State::Succeeded);
 }
 
@@ -182,7 +189,7 @@ std::optional<Failure> Task::react(const TaskAttempt& attempt, const Failure& fa
     case ErrorKind::OutputLost:
     case ErrorKind::FetchFailed:
       if (!failure.producer) return charge(failure);
-      block_.job().inputUnreadable(failure);
+      block_.session().query()->inputUnreadable(failure);
       return std::nullopt;
     case ErrorKind::Disk:
       context().resources.exclude(node, context().now, failure.message);
@@ -234,7 +241,7 @@ void Task::loseOutput(bool mayReturn, const std::string& reason) {
   outputMayReturn_ = mayReturn;
   ++context().counters.outputsLost;
   enter(State::Dormant);
-  if (++outputsLost_ <= kMaxOutputsLost) return;
+  if (++outputsLost_ <= kMaxOutputsLost || !block_.session().job()) return;
   block_.job().fail({ErrorKind::OutputLost, fmt::format("the output of block {}, task {} was lost {} times; last: {}",
                                                         block_.id(), index_, outputsLost_, reason)});
 }
@@ -255,11 +262,11 @@ void Task::invalidate() {
   }
   if (!output_) return;
   // Downstream first, for the journal's sake: see `attemptSucceeded`.
-  const SinkInvalidated record{output_->attempt};
+  const SinkInvalidated invalidated{output_->attempt};
   output_.reset();
   block_.invalidateConsumers(index_);
-  context().ports.journal.append(record.attempt.job, record);
-  replay(record);
+  record(invalidated);
+  replay(invalidated);
 }
 
 void Task::replay(const SinkChosen& record) {
@@ -269,8 +276,8 @@ void Task::replay(const SinkChosen& record) {
   Exchange& exchange = block_.exchange();
   exchange.sinkLost({index_});
   exchange.sinkFinished({index_, sink.attempt.number}, {.fingerprint = sink.fingerprint});
-  block_.measure(record, std::nullopt);
-  if (block_.job().exchanges().outlivesNodes()) return enter(State::Succeeded);
+  block_.measure(sink, record.sizes.estimate(block_.spec().partitionCount));
+  if (block_.session().exchanges().outlivesNodes()) return enter(State::Succeeded);
   // It is out of reach until its node registers again.
   exchange.sinkLost({index_});
   outputMayReturn_ = true;

@@ -27,7 +27,7 @@ class Task {
   /// Moves between Waiting and Scheduled, and demands any input that is lost.
   void review();
   /// Stops all work on it. A finished output stays.
-  void rest();
+  void cancel();
 
   /// Starts an attempt, unless an input has gone since it was scheduled.
   bool start(Container& container);
@@ -59,6 +59,7 @@ class Task {
   const NodeName& preferredNode() const { return preferred_; }
   /// The last output chosen, which may have been lost since.
   const std::optional<ChosenSink>& output() const { return output_; }
+  bool hasOutputOn(const NodeName& node) const { return state_ == State::Succeeded && output_->node == node; }
   const std::vector<TaskAttempt>& attempts() const { return attempts_; }
   uint32_t attemptCount() const { return attemptsBeforeRestart_ + static_cast<uint32_t>(attempts_.size()); }
 
@@ -66,6 +67,7 @@ class Task {
   Context& context() const;
   void enter(State next);
   bool demandInputs();
+  void record(const JournalRecord& record) const;
   void endAttempt(TaskAttempt& attempt, TaskAttempt::State state, std::optional<Failure> failure = std::nullopt);
   void cancelAttempts();
   /// Applies the failure's reaction. Gives the job's failure if the task cannot be tried again.

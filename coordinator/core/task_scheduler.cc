@@ -3,6 +3,12 @@
 #include "coordinator/core/job.h"
 
 namespace bobbin {
+namespace {
+
+/// An attempt this silent is copied, long before its container is given up.
+constexpr std::chrono::seconds kSuspiciousSilence(2);
+
+}  // namespace
 
 void TaskScheduler::add(Task& task) {
   if (task.state() == Task::State::Waiting) {
@@ -27,19 +33,23 @@ void TaskScheduler::reviewWaiting() {
 
 void TaskScheduler::launch(const ContainerId& id, const NodeName& node, Resources resources) {
   Context& context = job_.context();
+  const SessionSpec& session = job_.session().spec();
   Container& container = context.resources.addContainer({.id = id,
                                                          .node = node,
                                                          .job = job_.id(),
+                                                         .session = session.id,
                                                          .resources = resources,
                                                          .launchedAt = context.now,
                                                          .lastHeard = context.now,
                                                          .startedAt = context.ports.clock.wallTime()});
-  containers_[id] = launching_[id] = &container;
+  containers_[id] = &container;
+  launching_[id] = &container;
   cores_ += resources.cores;
+  job_.queue().cores += resources.cores;
   ++context.counters.containersLaunched;
   context.raised.emplace_back(ContainerLauncherEvent{ContainerLauncherEvent::Type::CONTAINER_REMOTE_LAUNCH,
                                                      node,
-                                                     {id, job_.id(), resources, job_.spec().workingDirectory}});
+                                                     {id, session.id, resources, session.workingDirectory}});
 }
 
 void TaskScheduler::withdraw(Container& container) {
@@ -47,6 +57,7 @@ void TaskScheduler::withdraw(Container& container) {
   launching_.erase(container.id);
   idle_.erase(container.id);
   cores_ -= container.resources.cores;
+  job_.queue().cores -= container.resources.cores;
 }
 
 void TaskScheduler::stop(Container& container, ContainerState endsAs, const std::string& reason) {
@@ -55,6 +66,38 @@ void TaskScheduler::stop(Container& container, ContainerState endsAs, const std:
   job_.context().resources.markStopping(container, endsAs, reason);
   job_.context().raised.emplace_back(
       ContainerLauncherEvent{ContainerLauncherEvent::Type::CONTAINER_REMOTE_CLEANUP, container.node, {container.id}});
+}
+
+void TaskScheduler::stopAll() {
+  for (const auto& [id, container] : containers_) {
+    stop(*container, container->cancelledAt ? ContainerState::Killed : ContainerState::Exited, "its job ended");
+  }
+}
+
+void TaskScheduler::launchFailed(const Failure& failure) {
+  // Enough for every node to be tried until it is excluded.
+  constexpr size_t kPerNode = 5;
+  if (++failedLaunches_ < kPerNode * (job_.context().resources.nodes().size() + 1)) return;
+  job_.fail({failure.kind, "the job's containers keep failing to start; last: " + failure.message});
+}
+
+std::pair<Task*, TaskAttempt*> TaskScheduler::findRunning(const AttemptId& id, const ContainerId& container) const {
+  Task* task = job_.session().blocks().findTask(id);
+  TaskAttempt* attempt = task ? task->findRunning(id.number) : nullptr;
+  if (!attempt || attempt->status().container != container) return {};
+  return {task, attempt};
+}
+
+void TaskScheduler::speculate() {
+  const TimePoint now = job_.context().now;
+  for (const auto& [id, container] : containers_) {
+    if (!container->attempt) continue;
+    const auto [task, attempt] = findRunning(*container->attempt, id);
+    if (!attempt) continue;
+    const std::optional<Duration> limit = task->block().stragglerTime();
+    const bool slow = limit && now - attempt->startedAt() > *limit;
+    if (slow || now - container->lastHeard > kSuspiciousSilence) task->speculate();
+  }
 }
 
 void TaskScheduler::containerIsIdle(Container& container) {
@@ -121,9 +164,10 @@ std::vector<Task*> TaskScheduler::unserved() const {
         std::ranges::find_if(spare, [&](const auto& entry) { return resources.suits(*entry.second, request); });
     if (match != spare.end()) {
       spare.erase(match);
-    } else if (tasks.push_back(task); tasks.size() == kMaxListed) {
-      break;
+      continue;
     }
+    tasks.push_back(task);
+    if (tasks.size() == kMaxListed) break;
   }
   if (plain_.size() > spare.size()) tasks.push_back(*plain_.begin());
   std::ranges::stable_partition(tasks, [](const Task* task) { return task->state() != Task::State::Running; });

@@ -23,6 +23,10 @@ class TaskScheduler {
   void launch(const ContainerId& id, const NodeName& node, Resources resources);
   /// Raises CONTAINER_REMOTE_CLEANUP. The container gets no more tasks.
   void stop(Container& container, ContainerState endsAs, const std::string& reason);
+  void stopAll();
+  /// A container ended before it asked for a task. Too many of those in a row fail the job.
+  void launchFailed(const Failure& failure);
+  void launchSucceeded() { failedLaunches_ = 0; }
   void containerIsIdle(Container& container);
   /// It gets no more tasks, and no longer counts towards the job's share.
   void withdraw(Container& container);
@@ -30,6 +34,10 @@ class TaskScheduler {
 
   /// Gives tasks to idle containers.
   void assign();
+  /// Asks for copies of the attempts that are slow or silent.
+  void speculate();
+  /// The attempt if it is still running in that container, with its task.
+  std::pair<Task*, TaskAttempt*> findRunning(const AttemptId& id, const ContainerId& container) const;
 
   /// The tasks that no idle or launching container will take, most urgent first. Of the tasks that any container
   /// suits, only one is listed.
@@ -59,6 +67,7 @@ class TaskScheduler {
   std::map<ContainerId, Container*> launching_;
   std::map<ContainerId, Container*> idle_;
   uint32_t cores_ = 0;
+  uint32_t failedLaunches_ = 0;
 };
 
 }  // namespace bobbin

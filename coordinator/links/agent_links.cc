@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "protocol/convert.h"
+#include "coordinator/service/refusal.h"
+#include "protocol/wire.h"
 
 namespace bobbin {
 
@@ -16,34 +17,34 @@ struct AgentLinks::Link {
   bool announced = false;
 };
 
-class AgentLinks::Session final : public wire::NodeSession::Server {
+class AgentLinks::NodeSession final : public wire::NodeSession::Server {
  public:
-  Session(AgentLinks& links, std::weak_ptr<Link> link) : links_(links), link_(std::move(link)) {}
-  ~Session() { links_.dropLater(link_); }
+  NodeSession(AgentLinks& links, std::weak_ptr<Link> link) : links_(links), link_(std::move(link)) {}
+  ~NodeSession() { links_.dropLater(link_); }
 
   kj::Promise<void> heartbeat(HeartbeatContext call) override {
     const std::shared_ptr<Link> link = requireLink();
     const NodeReport report = read(call.getParams().getReport());
-    if (!std::exchange(link->announced, true)) core().handle(NodeRegistered{link->node});
-    core().handle(NodeHeartbeat{link->node.name, report});
-    wire::write(call.getResults().initOrders(), core().ordersFor(link->node.name, report));
+    if (!std::exchange(link->announced, true)) context().deliver(NodeRegistered{link->node});
+    context().deliver(NodeHeartbeat{link->node.name, report});
+    wire::write(call.getResults().initOrders(), context().core->ordersFor(link->node.name, report));
     return kj::READY_NOW;
   }
 
   kj::Promise<void> containerStarted(ContainerStartedContext call) override {
     requireLink();
-    core().handle(ContainerStarted{read(call.getParams().getId()), call.getParams().getPid()});
+    context().deliver(ContainerStarted{read(call.getParams().getId()), call.getParams().getPid()});
     return kj::READY_NOW;
   }
 
   kj::Promise<void> containerExited(ContainerExitedContext call) override {
     requireLink();
-    core().handle(read(call.getParams().getExit()));
+    context().deliver(read(call.getParams().getExit()));
     return kj::READY_NOW;
   }
 
  private:
-  Coordinator& core() const { return *links_.context_.core; }
+  LinkContext& context() const { return links_.context_; }
 
   std::shared_ptr<Link> requireLink() const {
     std::shared_ptr<Link> link = link_.lock();
@@ -63,8 +64,8 @@ kj::Promise<wire::NodeSession::Client> AgentLinks::admit(NodeInfo node) {
           fmt::format("another agent, at {}, is already named {}", earlier->second->node.rpcAddress, node.name));
     }
     const auto& link = links_[node.name] = std::make_shared<Link>(node, kj::mv(peer), kj::mv(manager));
-    context_.core->handle(NodeDisconnected{node.name});
-    return wire::NodeSession::Client(kj::heap<Session>(*this, link));
+    context_.deliver(NodeDisconnected{node.name});
+    return wire::NodeSession::Client(kj::heap<NodeSession>(*this, link));
   };
   return context_.transport.connect(Endpoint::parse(node.rpcAddress))
       .catch_([address = node.rpcAddress](kj::Exception&& error) -> kj::Own<rpc::Peer> {
@@ -85,7 +86,7 @@ void AgentLinks::dropLater(std::weak_ptr<Link> link) {
     const std::shared_ptr<Link> current = weak.lock();
     if (!current) return;
     links_.erase(current->node.name);
-    context_.core->handle(NodeDisconnected{current->node.name});
+    context_.deliver(NodeDisconnected{current->node.name});
   });
 }
 
@@ -93,14 +94,16 @@ template <typename Send>
 void AgentLinks::tell(const NodeName& node, Send send) {
   const auto found = links_.find(node);
   if (found == links_.end()) return;
-  context_.loop.detach(
-      send(found->second->manager).ignoreResult().catch_([this, link = std::weak_ptr(found->second)](kj::Exception&&) {
-        dropLater(link);
-      }));
+  auto drop = [this, node, link = std::weak_ptr(found->second)](kj::Exception&& error) {
+    if (link.expired()) return;
+    log::warn("a call to an agent failed", {{"node", node}, {"error", rpc::reasonOf(error)}});
+    dropLater(link);
+  };
+  context_.loop.detach(send(found->second->manager).ignoreResult().catch_(kj::mv(drop)));
 }
 
 void AgentLinks::launch(const NodeName& node, const ContainerLaunch& launch) {
-  nodesOfJob_[launch.job].insert(node);
+  nodesOfSession_[launch.job].insert(node);
   tell(node, [&](auto& manager) {
     auto request = manager.launchRequest();
     wire::write(request.initLaunch(), launch);
@@ -117,8 +120,8 @@ void AgentLinks::stop(const NodeName& node, const ContainerId& container) {
 }
 
 void AgentLinks::releaseExchange(const ExchangeContext& exchange) {
-  const auto nodes = nodesOfJob_.find(exchange.job);
-  if (nodes == nodesOfJob_.end()) return;
+  const auto nodes = nodesOfSession_.find(exchange.job);
+  if (nodes == nodesOfSession_.end()) return;
   for (const NodeName& node : nodes->second) {
     tell(node, [&](auto& manager) {
       auto request = manager.releaseExchangeRequest();
@@ -129,21 +132,47 @@ void AgentLinks::releaseExchange(const ExchangeContext& exchange) {
   }
 }
 
-void AgentLinks::releaseJob(const JobId& job) {
-  for (const NodeName& node : nodesOfJob_[job]) {
+void AgentLinks::releaseSession(const SessionId& session) {
+  for (const NodeName& node : nodesOfSession_[session]) {
     tell(node, [&](auto& manager) {
       auto request = manager.releaseJobRequest();
-      request.setJob(text(job));
+      request.setJob(text(session));
       return request.send();
     });
   }
-  nodesOfJob_.erase(job);
+  nodesOfSession_.erase(session);
 }
 
 void AgentLinks::fence(const NodeName& node) { links_.erase(node); }
 
-kj::Promise<std::optional<LogPiece>> AgentLinks::readLog(const NodeName& node, const ContainerId& container,
-                                                         uint64_t offset) {
+template <typename Result, typename Ask>
+Result AgentLinks::await(Ask ask) {
+  static constexpr Duration kPatience = std::chrono::seconds(25);
+  std::future<Result> answer = context_.loop.call([&] {
+    std::promise<Result> promise;
+    std::future<Result> future = promise.get_future();
+    auto answered =
+        ask().then([promise = std::move(promise)](Result result) mutable { promise.set_value(std::move(result)); });
+    context_.loop.detach(answered.exclusiveJoin(context_.loop.sleep(kPatience)));
+    return future;
+  });
+  try {
+    return answer.get();
+  } catch (const std::future_error&) {
+    throw Refusal(Refusal::Reason::NodeSilent, "a node did not answer in time");
+  }
+}
+
+std::optional<LogPiece> AgentLinks::readLog(const NodeName& node, const ContainerId& container, uint64_t offset) {
+  return await<std::optional<LogPiece>>([&] { return askForLog(node, container, offset); });
+}
+
+std::vector<ProbeResult> AgentLinks::probe(const std::string& path) {
+  return await<std::vector<ProbeResult>>([&] { return askToProbe(path); });
+}
+
+kj::Promise<std::optional<LogPiece>> AgentLinks::askForLog(const NodeName& node, const ContainerId& container,
+                                                           uint64_t offset) {
   using Answer = std::optional<LogPiece>;
   kj::Vector<kj::Promise<Answer>> answers;
   for (const auto& [name, link] : links_) {
@@ -153,7 +182,10 @@ kj::Promise<std::optional<LogPiece>> AgentLinks::readLog(const NodeName& node, c
     request.setOffset(offset);
     answers.add(request.send().then(
         [](auto reply) { return reply.getFound() ? Answer({read(reply.getText()), reply.getEnded()}) : Answer(); },
-        [](kj::Exception&&) { return Answer(); }));
+        [name](kj::Exception&& error) {
+          log::warn("cannot read a log", {{"node", name}, {"error", rpc::reasonOf(error)}});
+          return Answer();
+        }));
   }
   return kj::joinPromises(answers.releaseAsArray()).then([](kj::Array<Answer> all) {
     const auto* found = std::ranges::find_if(all, &Answer::has_value);
@@ -161,7 +193,7 @@ kj::Promise<std::optional<LogPiece>> AgentLinks::readLog(const NodeName& node, c
   });
 }
 
-kj::Promise<std::vector<ProbeResult>> AgentLinks::probe(const std::string& path) {
+kj::Promise<std::vector<ProbeResult>> AgentLinks::askToProbe(const std::string& path) {
   std::vector<NodeName> names;
   std::vector<std::string> addresses;
   for (const auto& [name, link] : links_) {

@@ -2,25 +2,12 @@
 
 #include "capnp/cluster.capnp.h"
 #include "coordinator/links/link_context.h"
+#include "coordinator/service/node_inspector.h"
 
 namespace bobbin {
 
-struct LogPiece {
-  std::string text;
-  bool ended = false;
-};
-
-/// What one node found when it tried the others' fetch addresses and a path.
-struct ProbeResult {
-  NodeName node;
-  /// Why the node itself did not answer.
-  std::string silence;
-  std::map<NodeName, std::string> unreachable;
-  std::string pathProblem;
-};
-
-/// The coordinator's sessions with the agents.
-class AgentLinks : public Agents {
+/// The coordinator's links to the agents. For the loop's thread, but for the calls of a NodeInspector.
+class AgentLinks : public Agents, public NodeInspector {
  public:
   explicit AgentLinks(LinkContext& context) : context_(context) {}
 
@@ -29,27 +16,31 @@ class AgentLinks : public Agents {
 
   void launch(const NodeName& node, const ContainerLaunch& launch) override;
   void stop(const NodeName& node, const ContainerId& container) override;
-  void releaseJob(const JobId& job) override;
+  void releaseSession(const SessionId& session) override;
   void fence(const NodeName& node) override;
   void releaseExchange(const ExchangeContext& exchange);
 
-  /// Asks `node`, or every node if it is empty. Nothing if none has the log.
-  kj::Promise<std::optional<LogPiece>> readLog(const NodeName& node, const ContainerId& container, uint64_t offset);
-  kj::Promise<std::vector<ProbeResult>> probe(const std::string& path);
+  std::optional<LogPiece> readLog(const NodeName& node, const ContainerId& container, uint64_t offset) override;
+  std::vector<ProbeResult> probe(const std::string& path) override;
 
  private:
   struct Link;
-  class Session;
+  class NodeSession;
 
   template <typename Send>
   void tell(const NodeName& node, Send send);
+  /// Runs the promise that `ask` makes on the loop, and waits for it on this thread.
+  template <typename Result, typename Ask>
+  Result await(Ask ask);
+  kj::Promise<std::optional<LogPiece>> askForLog(const NodeName& node, const ContainerId& container, uint64_t offset);
+  kj::Promise<std::vector<ProbeResult>> askToProbe(const std::string& path);
   /// Ends the link, unless another has taken its place.
   void dropLater(std::weak_ptr<Link> link);
 
   LinkContext& context_;
   std::map<NodeName, std::shared_ptr<Link>> links_;
-  /// Spares other nodes the job's release messages. After a restart, heartbeats make up for what is missing.
-  std::map<JobId, std::set<NodeName>> nodesOfJob_;
+  /// Spares other nodes the session's release messages. After a restart, heartbeats make up for what is missing.
+  std::map<SessionId, std::set<NodeName>> nodesOfSession_;
 };
 
 }  // namespace bobbin

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "common/invariant.h"
+#include "common/log.h"
 #include "common/rpc/transport.h"
 #include "common/secret.h"
 #include "coordinator/core/coordinator.h"
@@ -16,9 +18,28 @@ struct LinkContext {
   /// Set once the core, which needs the adapters as its ports, has been made.
   Coordinator* core = nullptr;
 
+  /// If the core finds one of its invariants broken, the process ends: this start could give a wrong answer, and the
+  /// next rebuilds the core from the journal.
+  template <typename Work>
+  void withCore(const Work& work) const {
+    try {
+      work(*core);
+    } catch (const BrokenInvariant& error) {
+      log::warn("the coordinator must stop", {{"error", error.what()}});
+      std::abort();
+    } catch (const std::exception& error) {
+      log::warn("an event failed", {{"error", error.what()}});
+      throw;
+    }
+  }
+
+  void deliver(Event event) const {
+    withCore([&](Coordinator& coordinator) { coordinator.handle(std::move(event)); });
+  }
+
   /// For a port, which must not call the core, and for other threads.
   void deliverLater(Event event) {
-    loop.post([this, event = std::move(event)]() mutable { core->handle(std::move(event)); });
+    loop.post([this, event = std::move(event)]() mutable { deliver(std::move(event)); });
   }
 };
 

@@ -2,21 +2,22 @@
 
 #include <capnp/serialize-async.h>
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/process/process.h"
-#include "protocol/convert.h"
+#include "protocol/wire.h"
 
 namespace bobbin {
 
 struct PlannerPool::Planner {
-  JobId job;
+  PlannerId id = 0;
+  SessionId session;
   uint64_t tag = 0;
   pid_t pid = 0;
-  bool overMemory = false;
-  std::function<void()> afterExit;
+  /// Why the coordinator killed it, if it did.
+  std::optional<Failure> killedFor;
+  std::vector<std::function<void()>> afterExit;
   kj::Own<kj::AsyncIoStream> stream;
   kj::Promise<void> sending = kj::READY_NOW;
   kj::Promise<void> listening = nullptr;
@@ -29,59 +30,77 @@ PlannerPool::PlannerPool(LinkContext& context)
 
 PlannerPool::~PlannerPool() noexcept = default;
 
-void PlannerPool::start(const JobId& job) {
+void PlannerPool::start(PlannerId id, const SessionSpec& session) {
+  try {
+    spawn(id, session);
+  } catch (const std::exception& error) {
+    context_.deliverLater(PlannerMessage{session.id, id, toFailure(error)});
+  }
+}
+
+void PlannerPool::spawn(PlannerId id, const SessionSpec& session) {
   auto [ours, theirs] = socketPair(SOCK_STREAM);
-  auto planner = std::make_unique<Planner>();
-  planner->job = job;
-  const PlannerBoot boot{context_.cluster, context_.config.plannerMemory};
+  auto planner = std::make_unique<Planner>(id, session.id);
+  const PlannerBoot boot{context_.cluster, context_.config.plannerMemory, session.workingDirectory};
   planner->tag = nursery_.spawn(wire::encode<wire::PlannerBoot>(boot), log_, theirs);
   planner->stream =
       context_.loop.io().lowLevelProvider->wrapSocketFd(ours.release(), kj::LowLevelAsyncIoProvider::TAKE_OWNERSHIP);
-  // A broken socket means a dead planner, which `onChild` reports.
-  planner->listening = listen(*planner).eagerlyEvaluate([](kj::Exception&&) {});
-  planners_[job] = std::move(planner);
+  planner->listening = listen(*planner).eagerlyEvaluate(
+      [this, &planner = *planner](kj::Exception&& error) { loseContact(planner, error); });
+  planners_[id] = std::move(planner);
 }
 
 kj::Promise<void> PlannerPool::listen(Planner& planner) {
   return capnp::readMessage(*planner.stream, wire::unlimited())
       .then([this, &planner](kj::Own<capnp::MessageReader> message) {
-        context_.core->handle(PlannerMessage{planner.job, wire::read(message->getRoot<wire::FromPlanner>())});
+        const auto root = message->getRoot<wire::FromPlanner>();
+        context_.deliver(PlannerMessage{planner.session, planner.id, wire::read(root)});
         return listen(planner);
       });
 }
 
-void PlannerPool::send(const JobId& job, const ToPlanner& message) {
-  try {
-    if (std::holds_alternative<PlannerStart>(message)) start(job);
-  } catch (const std::exception& error) {
-    return context_.deliverLater(PlannerMessage{job, toFailure(error)});
-  }
-  const auto found = planners_.find(job);
+void PlannerPool::send(PlannerId id, const ToPlanner& message) {
+  const auto found = planners_.find(id);
   if (found == planners_.end()) return;
   Planner& planner = *found->second;
-  planner.sending = planner.sending
-                        .then([&planner, bytes = wire::encode<wire::ToPlanner>(message)]() mutable {
-                          auto held = kj::heap<std::string>(std::move(bytes));
-                          auto written = planner.stream->write(held->data(), held->size());
-                          return written.attach(kj::mv(held));
-                        })
-                        .eagerlyEvaluate([](kj::Exception&&) {});
+  auto write = [&planner, bytes = kj::heap<std::string>(wire::encode<wire::ToPlanner>(message))]() mutable {
+    auto written = planner.stream->write(bytes->data(), bytes->size());
+    return written.attach(kj::mv(bytes));
+  };
+  planner.sending = planner.sending.then(kj::mv(write)).eagerlyEvaluate([this, &planner](kj::Exception&& error) {
+    loseContact(planner, error);
+  });
 }
 
-void PlannerPool::stop(const JobId& job) {
-  if (const auto found = planners_.find(job); found != planners_.end()) nursery_.kill(found->second->tag);
+void PlannerPool::loseContact(Planner& planner, const kj::Exception& error) {
+  // The socket of a planner that was stopped is meant to break.
+  if (planner.killedFor) return;
+  log::warn("lost contact with a planner", {{"job", planner.session}, {"error", rpc::reasonOf(error)}});
+  // If it is dying anyway, its exit says more.
+  if (error.getType() == kj::Exception::Type::DISCONNECTED) return;
+  planner.killedFor = {ErrorKind::Internal, "cannot talk to the job's planner: " + rpc::reasonOf(error)};
+  nursery_.kill(planner.tag);
 }
 
-void PlannerPool::afterExit(const JobId& job, std::function<void()> next) {
-  const auto found = planners_.find(job);
+void PlannerPool::stop(PlannerId id) {
+  const auto found = planners_.find(id);
+  if (found == planners_.end()) return;
+  found->second->killedFor = {ErrorKind::Killed, "the planner was stopped"};
+  nursery_.kill(found->second->tag);
+}
+
+void PlannerPool::afterExit(PlannerId id, std::function<void()> next) {
+  const auto found = planners_.find(id);
   if (found == planners_.end()) return next();
-  found->second->afterExit = std::move(next);
+  found->second->afterExit.push_back(std::move(next));
 }
 
 void PlannerPool::enforceMemory() {
-  for (const auto& [job, planner] : planners_) {
-    if (planner->pid == 0 || residentBytes(planner->pid) <= context_.config.plannerMemory) continue;
-    planner->overMemory = true;
+  const uint64_t limit = context_.config.plannerMemory;
+  for (const auto& [id, planner] : planners_) {
+    if (planner->pid == 0 || planner->killedFor || residentBytes(planner->pid) <= limit) continue;
+    planner->killedFor = {ErrorKind::OutOfMemory,
+                          "planning needed more than the coordinator's planner_memory of " + formatBytes(limit)};
     nursery_.kill(planner->tag);
   }
 }
@@ -93,14 +112,10 @@ void PlannerPool::onChild(const ChildEvent& event) {
   if (event.kind == ChildEvent::Kind::Started) return;
 
   const std::unique_ptr<Planner> planner = std::move(planners_.extract(found).mapped());
-  if (planner->afterExit) planner->afterExit();
-  // A planner never exits by itself, and a job that has stopped its planner ignores this.
-  const Failure failure = planner->overMemory
-                              ? Failure{ErrorKind::OutOfMemory,
-                                        fmt::format("planning needed more than the coordinator's planner_memory of {}",
-                                                    formatBytes(context_.config.plannerMemory))}
-                              : Failure{ErrorKind::Internal, "the job's planner " + describeExit(event.status)};
-  context_.core->handle(PlannerMessage{planner->job, failure});
+  for (const std::function<void()>& next : planner->afterExit) next();
+  // A planner never exits by itself, and a session that has stopped its planner ignores this.
+  const Failure died{ErrorKind::Internal, "the job's planner " + describeExit(event.status)};
+  context_.deliver(PlannerMessage{planner->session, planner->id, planner->killedFor.value_or(died)});
 }
 
 }  // namespace bobbin

@@ -5,28 +5,32 @@
 
 namespace bobbin {
 
-/// Runs a planner process for each job. One that dies, or passes `planner_memory`, fails its job and nothing else.
+/// Runs a planner process for each session. One that dies, or passes `planner_memory`, fails its job and nothing
+/// else. For the loop's thread.
 class PlannerPool : public Planners {
  public:
   explicit PlannerPool(LinkContext& context);
   ~PlannerPool() noexcept override;
 
-  void send(const JobId& job, const ToPlanner& message) override;
-  void stop(const JobId& job) override;
-  /// Runs `next` once the job has no planner process.
-  void afterExit(const JobId& job, std::function<void()> next);
+  void start(PlannerId id, const SessionSpec& session) override;
+  void send(PlannerId id, const ToPlanner& message) override;
+  void stop(PlannerId id) override;
+  /// Runs `next` once that planner's process has gone.
+  void afterExit(PlannerId id, std::function<void()> next);
   void enforceMemory();
 
  private:
   struct Planner;
 
-  void start(const JobId& job);
+  void spawn(PlannerId id, const SessionSpec& session);
+  /// Ends a planner that can no longer be talked to.
+  void loseContact(Planner& planner, const kj::Exception& error);
   kj::Promise<void> listen(Planner& planner);
   void onChild(const ChildEvent& event);
 
   LinkContext& context_;
   const Fd log_;
-  std::map<JobId, std::unique_ptr<Planner>> planners_;
+  std::map<PlannerId, std::unique_ptr<Planner>> planners_;
   rpc::Nursery nursery_;
 };
 

@@ -1,6 +1,6 @@
 #include "coordinator/links/task_listener.h"
 
-#include "protocol/convert.h"
+#include "protocol/wire.h"
 
 namespace bobbin {
 namespace {
@@ -33,42 +33,42 @@ class TaskListener::Line final : public wire::TaskListener::Server {
   Line(TaskListener& listener, ContainerId container) : listener_(listener), container_(std::move(container)) {}
 
   kj::Promise<void> getTask(GetTaskContext call) override {
-    Coordinator& coordinator = core();
+    const LinkContext& links = context();
     auto [promise, answer] = kj::newPromiseAndFulfiller<void>();
     listener_.held_.insert_or_assign(container_, HeldCall{call, kj::mv(answer)});
-    coordinator.handle(TaskRequestEvent{container_, call.getParams().getTasksEnded()});
+    links.deliver(TaskRequestEvent{container_, call.getParams().getTasksEnded()});
     return kj::mv(promise);
   }
 
   kj::Promise<void> statusUpdate(StatusUpdateContext call) override {
     const auto in = call.getParams();
     const AttemptId attempt = read(in.getAttempt());
-    core().handle(TaskAttemptStatusUpdateEvent{container_, attempt, read(in.getStats())});
-    call.getResults().setCancel(in.hasAttempt() && !core().wantsAttempt(container_, attempt));
+    context().deliver(TaskAttemptStatusUpdateEvent{container_, attempt, read(in.getStats())});
+    call.getResults().setCancel(in.hasAttempt() && !context().core->wantsAttempt(container_, attempt));
     return kj::READY_NOW;
   }
 
   kj::Promise<void> done(DoneContext call) override {
     const auto in = call.getParams();
-    core().handle(TaskCompletionEvent{container_,
-                                      read(in.getAttempt()),
-                                      read(in.getStats()),
-                                      {read(in.getOutput().getPartitionBytes()), in.getOutput().getFingerprint()}});
+    context().deliver(TaskCompletionEvent{container_,
+                                          read(in.getAttempt()),
+                                          read(in.getStats()),
+                                          {read(in.getOutput().getPartitionBytes()), in.getOutput().getFingerprint()}});
     return kj::READY_NOW;
   }
 
   kj::Promise<void> fatal(FatalContext call) override {
     const auto in = call.getParams();
-    core().handle(TaskFatalErrorEvent{container_, read(in.getAttempt()), read(in.getStats()), read(in.getFailure()),
-                                      read(in.getLogTail())});
+    context().deliver(TaskFatalErrorEvent{container_, read(in.getAttempt()), read(in.getStats()), read(in.getFailure()),
+                                          read(in.getLogTail())});
     return kj::READY_NOW;
   }
 
  private:
   /// Refusing a forgotten container makes its runner exit, even if its agent cannot be told to kill it.
-  Coordinator& core() const {
+  const LinkContext& context() const {
     if (!listener_.findContainer(container_)) rpc::refuse("the container has been given up");
-    return *listener_.context_.core;
+    return listener_.context_;
   }
 
   TaskListener& listener_;
@@ -81,9 +81,9 @@ const Container* TaskListener::findContainer(const ContainerId& id) const {
   return found == containers.end() ? nullptr : &found->second;
 }
 
-wire::TaskListener::Client TaskListener::attach(const JobId& job, const ContainerId& container) {
+wire::TaskListener::Client TaskListener::attach(const SessionId& session, const ContainerId& container) {
   const Container* known = findContainer(container);
-  if (!known || known->job != job) rpc::refuse("the job has no such container");
+  if (!known || known->session != session) rpc::refuse("the job has no such container");
   return kj::heap<Line>(*this, container);
 }
 

@@ -10,8 +10,8 @@ class TaskListener : public Runners {
  public:
   explicit TaskListener(LinkContext& context) : context_(context) {}
 
-  /// Fails the current call unless the core launched this container for this job.
-  wire::TaskListener::Client attach(const JobId& job, const ContainerId& container);
+  /// Fails the current call unless the core launched this container for this session.
+  wire::TaskListener::Client attach(const SessionId& session, const ContainerId& container);
   void assign(const ContainerId& container, const Assignment& assignment) override;
   /// Answers the held calls of containers that have ended.
   void dismissEnded();

@@ -13,16 +13,29 @@ void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finali
 
 Database::Database(const fs::path& path) : path_(path) {
   sqlite3* connection = nullptr;
-  const int status = sqlite3_open(path.c_str(), &connection);
+  // This VFS keeps the log's index in memory, which needs no room on a full disk and no mapping on NFS.
+  const int status =
+      sqlite3_open_v2(path.c_str(), &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, "unix-excl");
   connection_.reset(connection);
   if (status != SQLITE_OK) fail();
+  sqlite3_busy_timeout(connection, 10'000);
 }
 
 void Database::fail() const {
   throw Error(ErrorKind::Disk, fmt::format("the journal {}: {}", path_.string(), sqlite3_errmsg(connection_.get())));
 }
 
-bool Database::inTransaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
+void Database::transact(const std::function<void()>& work) {
+  run("BEGIN IMMEDIATE");
+  try {
+    work();
+    run("COMMIT");
+  } catch (const std::exception&) {
+    // Some failures roll back by themselves.
+    if (sqlite3_get_autocommit(connection_.get()) == 0) run("ROLLBACK");
+    throw;
+  }
+}
 
 std::vector<Database::Row> Database::run(const std::string& sql, const std::vector<Argument>& arguments) {
   auto& prepared = prepared_[sql];

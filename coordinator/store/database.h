@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -13,7 +14,8 @@ struct sqlite3_stmt;
 
 namespace bobbin {
 
-/// One SQLite connection. Failures throw an `Error` of kind Disk. For one thread.
+/// One connection to an SQLite file that only this process may use. Failures throw an `Error` of kind Disk. For one
+/// thread.
 class Database {
  public:
   /// Text is bound as bytes, so that it comes back exactly.
@@ -24,7 +26,8 @@ class Database {
   explicit Database(const fs::path& path);
 
   std::vector<Row> run(const std::string& sql, const std::vector<Argument>& arguments = {});
-  bool inTransaction() const;
+  /// All of `work` takes effect, or none.
+  void transact(const std::function<void()>& work);
 
  private:
   struct Close {

@@ -6,6 +6,21 @@
 #include "tables/directory/publish.h"
 
 namespace bobbin {
+namespace {
+
+CommitFinished::Outcome outcomeOf(const Publication& publication) {
+  switch (publication.outcome) {
+    case Publication::Outcome::Published:
+      return CommitFinished::Outcome::Published;
+    case Publication::Outcome::Abandoned:
+      return CommitFinished::Outcome::Abandoned;
+    case Publication::Outcome::Interrupted:
+      break;
+  }
+  return CommitFinished::Outcome::Interrupted;
+}
+
+}  // namespace
 
 JobFiles::JobFiles(const CoordinatorConfig& config, Storages& storages, ExchangeManager& local,
                    SpoolExchangeManager* spool, Hooks hooks)
@@ -19,87 +34,92 @@ JobFiles::JobFiles(const CoordinatorConfig& config, Storages& storages, Exchange
 }
 
 JobFiles::~JobFiles() {
-  const std::lock_guard lock(mutex_);
-  for (const auto& copy : copies_) copy->source->close();
+  for (const auto& [job, work] : underWay_) {
+    if (work.source) work.source->close();
+  }
+  for (const auto& [job, work] : underWay_) work.done.wait();
+}
+
+void JobFiles::begin(const JobId& job, std::function<Event()> work, std::shared_ptr<ExchangeSource> source) {
+  std::erase_if(underWay_, [](const auto& entry) {
+    return entry.second.done.wait_for(Duration::zero()) == std::future_status::ready;
+  });
+  auto done = std::async(std::launch::async, [this, work = std::move(work)] { hooks_.deliver(work()); });
+  underWay_.emplace(job, Work{std::move(source), done.share()});
+}
+
+void JobFiles::openSpool(const JobId& job, const SessionId& session) {
+  begin(job, [this, job, session] {
+    spool_->prepareJob(session);
+    return SpoolOpened{job};
+  });
 }
 
 void JobFiles::collect(Collection collection) {
   ExchangeManager& exchanges = collection.exchange == ExchangeKind::Spool && spool_ ? *spool_ : local_;
-  const auto underWay = std::make_shared<Copy>(collection.block.job, exchanges.createSource());
-  {
-    const std::lock_guard lock(mutex_);
-    copies_.insert(underWay);
-  }
-  collectors_.post([this, underWay, collection = std::move(collection)] {
-    const fs::path path =
-        directoryOf(underWay->job) / fmt::format("block-{}-{}", collection.block.block, collection.ticket);
-    CollectionFinished finished{collection.block, collection.ticket, path};
-    try {
-      copy(collection, *underWay->source, path);
-    } catch (const std::system_error& error) {
-      finished.failure = {ErrorKind::Disk,
-                          fmt::format("cannot store the result in the coordinator's state_dir: {}", error.what())};
-    } catch (const std::exception& error) {
-      finished.failure = toFailure(error);
-    }
-    if (finished.failure) removeTree(path);
-    hooks_.deliver(std::move(finished));
-    const std::lock_guard lock(mutex_);
-    copies_.erase(underWay);
-    copyEnded_.notify_all();
-  });
+  const std::shared_ptr<ExchangeSource> source = exchanges.createSource();
+  const JobId job = collection.job;
+  begin(job, [this, source, collection = std::move(collection)] { return copy(collection, *source); }, source);
 }
 
-void JobFiles::copy(const Collection& collection, ExchangeSource& source, const fs::path& path) const {
-  fs::create_directories(path.parent_path());
-  PageFileWriter file(path);
-  if (!collection.header.empty()) file.add(collection.header);
-  source.addSourceHandles(collection.handles);
-  source.noMoreSourceHandles();
-  while (const std::optional<Page> page = source.read()) file.add(page->view());
-  file.finish();
-  // Only results have a header, and only they must outlast a power cut.
-  if (sync_ && !collection.header.empty()) syncPath(path);
+CollectionFinished JobFiles::copy(const Collection& collection, ExchangeSource& source) const {
+  const fs::path path = directoryOf(collection.job) / fmt::format("block-{}-{}", collection.block, collection.ticket);
+  CollectionFinished finished{collection.job, collection.block, collection.ticket, path};
+  try {
+    fs::create_directories(path.parent_path());
+    PageFileWriter file(path);
+    if (!collection.header.empty()) file.add(collection.header);
+    source.addSourceHandles(collection.handles);
+    source.noMoreSourceHandles();
+    while (const std::optional<Page> page = source.read()) file.add(page->view());
+    file.finish();
+    // Only results have a header, and only they must outlast a power cut.
+    if (sync_ && !collection.header.empty()) syncPath(path);
+  } catch (const std::system_error& error) {
+    finished.failure = {ErrorKind::Disk,
+                        fmt::format("cannot store the result in the coordinator's state_dir: {}", error.what())};
+  } catch (const std::exception& error) {
+    finished.failure = toFailure(error);
+  }
+  if (finished.failure) removeTree(path);
+  return finished;
 }
 
 void JobFiles::publish(const JobId& job, CommitSpec commit) {
-  publisher_.post([this, job, commit = std::move(commit)] {
-    CommitFinished finished{job};
+  begin(job, [this, job, commit = std::move(commit)] {
     const Publication publication = bobbin::publish(storages_, commit);
-    if (publication.outcome != Publication::Outcome::Published) finished.failure = publication.failure;
-    hooks_.deliver(std::move(finished));
+    return CommitFinished{job, outcomeOf(publication), publication.failure};
   });
 }
 
 void JobFiles::cleanUp(Cleanup cleanup) {
-  const auto begin = [this, cleanup] {
-    cleaners_.post([this, cleanup] {
-      try {
-        removeAllButResult(cleanup);
-      } catch (const std::exception& error) {
-        log::warn("cannot remove all of a job's files", {{"job", cleanup.job}, {"error", error.what()}});
-      }
-      hooks_.deliver(CleanupFinished{cleanup.job});
-    });
-  };
-  cleanup.staging.empty() ? begin() : hooks_.afterPlanner(cleanup.job, begin);
+  if (cleanup.staging.empty() || !cleanup.planner) return beginCleanUp(cleanup);
+  hooks_.afterPlanner(*cleanup.planner, [this, cleanup] { beginCleanUp(cleanup); });
 }
 
-void JobFiles::removeAllButResult(const Cleanup& cleanup) {
-  {
-    const auto isOfJob = [&](const auto& copy) { return copy->job == cleanup.job; };
-    std::unique_lock lock(mutex_);
-    for (const auto& copy : copies_) {
-      if (isOfJob(copy)) copy->source->close();
+void JobFiles::beginCleanUp(const Cleanup& cleanup) {
+  std::vector<std::shared_future<void>> earlier;
+  const auto [first, last] = underWay_.equal_range(cleanup.job);
+  for (const auto& [job, work] : std::ranges::subrange(first, last)) {
+    if (work.source) work.source->close();
+    earlier.push_back(work.done);
+  }
+  begin(cleanup.job, [this, cleanup, earlier] {
+    for (const std::shared_future<void>& done : earlier) done.wait();
+    try {
+      removeAllButResult(cleanup);
+    } catch (const std::exception& error) {
+      log::warn("cannot remove all of a job's files", {{"job", cleanup.job}, {"error", error.what()}});
     }
-    copyEnded_.wait(lock, [&] { return std::ranges::none_of(copies_, isOfJob); });
-  }
+    return CleanupFinished{cleanup.job};
+  });
+}
+
+void JobFiles::removeAllButResult(const Cleanup& cleanup) const {
   for (const std::string& staging : cleanup.staging) discardStaging(storages_, staging);
-  if (cleanup.exchange == ExchangeKind::Spool && spool_) spool_->removeJob(cleanup.job);
-  if (cleanup.resultPath.empty()) {
-    removeTree(directoryOf(cleanup.job));
-    return;
-  }
+  if (!cleanup.spooledSession.empty()) spool_->removeJob(cleanup.spooledSession);
+  if (cleanup.job.empty()) return;
+  if (cleanup.resultPath.empty()) return remove(cleanup.job);
   for (const fs::directory_entry& entry : fs::directory_iterator(directoryOf(cleanup.job))) {
     if (entry.path().filename() != fs::path(cleanup.resultPath).filename()) removeTree(entry.path());
   }
@@ -109,10 +129,6 @@ std::vector<JobId> JobFiles::jobsWithFiles() const {
   std::vector<JobId> jobs;
   for (const fs::directory_entry& entry : fs::directory_iterator(root_)) jobs.push_back(entry.path().filename());
   return jobs;
-}
-
-void JobFiles::remove(const JobId& job) {
-  cleaners_.post([this, job] { removeTree(directoryOf(job)); });
 }
 
 }  // namespace bobbin

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <set>
+#include <future>
 
 #include "conf/config.h"
 #include "coordinator/core/events.h"
@@ -10,38 +10,44 @@
 
 namespace bobbin {
 
-/// Does the core's slow file work on other threads: collected blocks and results in `state_dir/jobs/<job>`, commits,
-/// and clean-up. Thread-safe.
+/// Does the core's slow file work: collected blocks and results in `state_dir/jobs/<job>`, commits, and clean-up. Each
+/// piece has a thread to itself, so one that hangs holds up no other job. For the event thread, unless a call says
+/// otherwise.
 class JobFiles : public JobStore {
  public:
   struct Hooks {
     /// Passes an event to the core, from any thread.
     std::function<void(Event)> deliver;
-    /// Runs its argument once the job's planner, which makes staging directories, is gone.
-    std::function<void(const JobId&, std::function<void()>)> afterPlanner;
+    /// Runs its second argument, on the event thread, once that planner has gone.
+    std::function<void(PlannerId, std::function<void()>)> afterPlanner;
   };
 
   JobFiles(const CoordinatorConfig& config, Storages& storages, ExchangeManager& local, SpoolExchangeManager* spool,
            Hooks hooks);
+  /// Cuts collections short, and waits for the other work.
   ~JobFiles() override;
 
+  void openSpool(const JobId& job, const SessionId& session) override;
   void collect(Collection collection) override;
   void publish(const JobId& job, CommitSpec commit) override;
   void cleanUp(Cleanup cleanup) override;
 
+  // These may block, and are for any thread.
   fs::path directoryOf(const JobId& job) const { return root_ / job; }
   std::vector<JobId> jobsWithFiles() const;
-  void remove(const JobId& job);
+  void remove(const JobId& job) const { removeTree(directoryOf(job)); }
 
  private:
-  /// One collection under way.
-  struct Copy {
-    JobId job;
-    std::unique_ptr<ExchangeSource> source;
+  struct Work {
+    /// Set for a collection, which closing it cuts short.
+    std::shared_ptr<ExchangeSource> source;
+    std::shared_future<void> done;
   };
 
-  void copy(const Collection& collection, ExchangeSource& source, const fs::path& path) const;
-  void removeAllButResult(const Cleanup& cleanup);
+  void begin(const JobId& job, std::function<Event()> work, std::shared_ptr<ExchangeSource> source = nullptr);
+  CollectionFinished copy(const Collection& collection, ExchangeSource& source) const;
+  void beginCleanUp(const Cleanup& cleanup);
+  void removeAllButResult(const Cleanup& cleanup) const;
 
   const fs::path root_;
   const bool sync_;
@@ -49,13 +55,7 @@ class JobFiles : public JobStore {
   ExchangeManager& local_;
   SpoolExchangeManager* const spool_;
   const Hooks hooks_;
-
-  std::mutex mutex_;
-  std::condition_variable copyEnded_;
-  std::set<std::shared_ptr<Copy>> copies_;
-  Worker collectors_{64};
-  Worker publisher_;
-  Worker cleaners_{8};
+  std::multimap<JobId, Work> underWay_;
 };
 
 }  // namespace bobbin

@@ -84,7 +84,7 @@ Json failureJson(const JobStatus& job) {
 
 Json summaryJson(const JobStatus& job) {
   return {{"id", job.id},
-          {"name", job.spec.name},
+          {"name", job.spec->name},
           {"state", job.state},
           {"error", toJson(job.failure)},
           {"queue", job.queue},
@@ -102,10 +102,10 @@ Json detailJson(const JobStatus& job) {
         {{"number", statements.size() + 1}, {"sql", each.sql}, {"started_at", timeJson(each.startedAt)}});
   }
   Json object = summaryJson(job);
-  object.update({{"sql", job.spec.sql},
-                 {"working_directory", job.spec.workingDirectory},
-                 {"params", job.spec.params},
-                 {"settings", job.spec.settings},
+  object.update({{"sql", job.spec->sql},
+                 {"working_directory", job.spec->workingDirectory},
+                 {"params", job.spec->params},
+                 {"settings", job.spec->settings},
                  {"failure", failureJson(job)},
                  {"statements", statements},
                  {"blocks", Json::array()},

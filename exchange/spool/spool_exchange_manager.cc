@@ -1,7 +1,8 @@
 #include "exchange/spool/spool_exchange_manager.h"
 
-#include <future>
+#include <boost/asio/packaged_task.hpp>
 
+#include "common/background.h"
 #include "common/log.h"
 #include "common/units.h"
 #include "exchange/queued_source.h"
@@ -72,24 +73,58 @@ class SpoolSource : public QueuedSource {
 
 }  // namespace
 
+/// One thread, since two removals of one tree trip each other up.
+struct SpoolExchangeManager::Remover {
+  ThreadPool thread{1};
+};
+
+SpoolExchangeManager::SpoolExchangeManager(Storages& storages, std::string root)
+    : storages_(storages), root_(std::move(root)) {}
+
+SpoolExchangeManager::~SpoolExchangeManager() {
+  if (remover_) remover_->thread.join();
+}
+
+SpoolExchangeManager::Remover& SpoolExchangeManager::remover() {
+  const std::lock_guard lock(mutex_);
+  if (!remover_) remover_ = std::make_unique<Remover>();
+  return *remover_;
+}
+
+void SpoolExchangeManager::prepareJob(const JobId& job) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (prepared_.contains(job)) return;
+  }
+  try {
+    storage().makeDirectory(root_ + "/" + job);
+  } catch (const std::exception& error) {
+    // The first sink fails too, and takes the reason to the user.
+    log::warn("cannot prepare the spool", {{"job", job}, {"error", error.what()}});
+  }
+  const std::lock_guard lock(mutex_);
+  prepared_.insert(job);
+}
+
 std::unique_ptr<Exchange> SpoolExchangeManager::createExchange(const ExchangeContext& context,
                                                                uint32_t outputPartitionCount,
                                                                bool preserveOrderWithinPartition) {
   requireRunning();
   const std::string directory = root_ + "/" + exchangeDirectory(context);
-  try {
-    storage().makeDirectory(directory);
-  } catch (const std::exception& error) {
-    // The first sink fails too, and takes the reason to the user.
-    log::warn("cannot prepare the spool", {{"job", context.job}, {"error", error.what()}});
-  }
+  prepareJob(context.job);
   return std::make_unique<SinkLedger>(context, outputPartitionCount, preserveOrderWithinPartition, [this, directory] {
-    remover_.post([this, directory] { storage().removeDirectory(directory); });
+    inBackground(remover().thread, [this, directory] { storage().removeDirectory(directory); });
   });
 }
 
 std::unique_ptr<ExchangeSink> SpoolExchangeManager::createSink(const SinkInstanceHandle& instance) {
   requireRunning();
+  const std::string directory = root_ + "/" + exchangeDirectory({instance.id.job, instance.id.block});
+  try {
+    storage().makeSubdirectory(directory);
+  } catch (const std::system_error& error) {
+    throwDiskError(error, directory);
+  }
   return std::make_unique<FileSink>(storage(), root_, instance);
 }
 
@@ -99,12 +134,10 @@ std::unique_ptr<ExchangeSource> SpoolExchangeManager::createSource() {
 }
 
 void SpoolExchangeManager::removeJob(const JobId& job) {
-  // It waits its turn, since two removals of one tree trip each other up.
-  const auto removal =
-      std::make_shared<std::packaged_task<void()>>([&] { storage().removeDirectory(root_ + "/" + job); });
-  std::future<void> removed = removal->get_future();
-  remover_.post([removal] { (*removal)(); });
-  removed.get();
+  std::packaged_task<void()> removal([&] { storage().removeDirectory(root_ + "/" + job); });
+  boost::asio::post(remover().thread, std::move(removal)).get();
+  const std::lock_guard lock(mutex_);
+  prepared_.erase(job);
 }
 
 }  // namespace bobbin

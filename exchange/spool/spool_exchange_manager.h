@@ -1,6 +1,7 @@
 #pragma once
 
-#include "common/worker.h"
+#include <set>
+
 #include "exchange/finished_sink_manager.h"
 #include "storage/storages.h"
 
@@ -9,9 +10,14 @@ namespace bobbin {
 /// Keeps output in a directory or bucket that every node sees, so that it outlives the node that wrote it.
 class SpoolExchangeManager : public FinishedSinkManager {
  public:
-  SpoolExchangeManager(Storages& storages, std::string root) : storages_(storages), root_(std::move(root)) {}
+  SpoolExchangeManager(Storages& storages, std::string root);
+  /// Finishes the removals that are under way.
+  ~SpoolExchangeManager() override;
 
-  /// Only this makes the exchange's directory, so a runner that wakes after its job has ended leaves nothing.
+  /// Makes the job's directory, unless this manager has. Sinks never do, so a runner that wakes after its job has
+  /// ended leaves nothing. Blocks.
+  void prepareJob(const JobId& job);
+  /// Calls `prepareJob`, and so does not block once that has been called.
   std::unique_ptr<Exchange> createExchange(const ExchangeContext& context, uint32_t outputPartitionCount,
                                            bool preserveOrderWithinPartition) override;
   std::unique_ptr<ExchangeSink> createSink(const SinkInstanceHandle& instance) override;
@@ -22,11 +28,17 @@ class SpoolExchangeManager : public FinishedSinkManager {
   void removeJob(const JobId& job);
 
  private:
+  struct Remover;
+
   Storage& storage() const { return storages_.of(root_); }
+  Remover& remover();
 
   Storages& storages_;
   const std::string root_;
-  Worker remover_;
+  std::mutex mutex_;
+  std::set<JobId> prepared_;
+  /// Made on first use, since a runner has no need of its thread.
+  std::unique_ptr<Remover> remover_;
 };
 
 }  // namespace bobbin

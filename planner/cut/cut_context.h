@@ -11,15 +11,12 @@ class Cluster {
  public:
   virtual ~Cluster() = default;
 
-  virtual StatementContext beginStatement(const string& sql) = 0;
   /// `estimate` is what a dry run takes for the block's measured output.
   virtual void submit(BlockSpec block, const BlockOutput& estimate) = 0;
   /// Blocks until the block has run.
   virtual BlockOutput await(BlockId block) = 0;
   /// Has the directory removed when the job ends, however it ends.
   virtual void registerStaging(const string& directory) = 0;
-  /// Blocks until the statement's commit, if any, has been published.
-  virtual void finishStatement(StatementOutcome outcome) = 0;
   virtual bool isDryRun() const = 0;
 };
 

@@ -105,6 +105,11 @@ void redirectTableScan(LogicalGet& get, StoredBlocks blocks) {
   get.virtual_columns.emplace(duckdb::COLUMN_IDENTIFIER_EMPTY, duckdb::TableColumn("", LogicalType::BOOLEAN));
 }
 
+bool readsFixedRows(LogicalGet& get) {
+  const string& name = get.function.name;
+  return !get.extra_info.sample_options && (name == kTableScan || formatOf(get) || dependsOnlyOnArguments(name));
+}
+
 void replaceLeaves(const CutContext& context, BlockGraph& graph, Plan& plan) {
   plan->ResolveOperatorTypes();
   forEachOperator(plan, [&](Plan& slot) {

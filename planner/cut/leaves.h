@@ -11,4 +11,7 @@ void redirectTableScan(LogicalGet& get, StoredBlocks blocks);
 /// Replaces each table function that a runner could not simply call again by an Input.
 void replaceLeaves(const CutContext& context, BlockGraph& graph, Plan& plan);
 
+/// Whether the scan's rows follow from its arguments, a script's table, or the versions of the files that it pins.
+bool readsFixedRows(LogicalGet& get);
+
 }  // namespace bobbin

@@ -77,8 +77,9 @@ Plan scanOfKeys(Cutter& cutter, LogicalOperator& sortInput, vector<BoundOrderByN
 
 shared_ptr<StoredBlock> sample(Cutter& cutter, Plan rows, vector<BoundOrderByNode> keys) {
   const Flow flow = Flow::spread(*Input::from(*rows));
-  return cutter.graph().add(std::move(rows), flow,
-                            {.kind = OutputSpec::Kind::Sample, .keys = std::move(keys), .collect = Collect::AsAdvice});
+  return cutter.graph().add(
+      std::move(rows), flow,
+      {.kind = OutputSpec::Kind::Sample, .keys = std::move(keys), .collect = Collect::ForPlanning});
 }
 
 /// Any ascending bounds give the right order. Good ones give even partitions.

@@ -3,15 +3,6 @@
 #include "tests/simulator/sim_node.h"
 
 namespace bobbin::sim {
-namespace {
-
-std::vector<JournalRecord>& recordsOf(World& world, const JobId& job) {
-  const auto found = std::ranges::find(world.journal, job, [](const JournaledJob& each) { return each.job.id; });
-  require(found != world.journal.end(), "a job that has ended was journaled");
-  return found->records;
-}
-
-}  // namespace
 
 SimCoordinator::SimCoordinator(World& world)
     : world_(world),
@@ -25,20 +16,23 @@ SimCoordinator::SimCoordinator(World& world)
         });
       }) {}
 
-void SimCoordinator::start(World& world) {
-  SimCoordinator& self = *(world.coordinator = std::make_shared<SimCoordinator>(world));
-  self.core_.emplace(world.config,
-                     Ports{world.time, self, self, self, self, self, self.localExchange_, &self.spoolExchange_},
-                     ++world.epoch, world.journal);
+void SimCoordinator::boot(World& world) {
+  world.coordinator = std::make_shared<SimCoordinator>(world);
+  SimCoordinator& self = *world.coordinator;
+  world.journal.open([&self](const Event& event) { self.receive(event); });
+  const auto jobEnded = [&world](const JobId& job) {
+    require(world.journal.history.contains(job) || world.journal.hasEverFailed(), "a job's end was shown too early");
+  };
+  const Ports ports{world.time,           self,    self, self, self, world.journal, self.localExchange_,
+                    &self.spoolExchange_, jobEnded};
+  self.core_.emplace(world.config, ports, ++world.epoch, planStampOf("simulated", world.version),
+                     world.journal.unfinished);
   self.tick();
 }
 
 void SimCoordinator::crash(World& world) {
   world.coordinator.reset();
-  for (uint32_t lost = world.time.chance(0.5) ? world.time.between(0, world.unsynced.size()) : 0; lost > 0; --lost) {
-    recordsOf(world, world.unsynced.back()).pop_back();
-    world.unsynced.pop_back();
-  }
+  world.journal.crash();
 }
 
 void SimCoordinator::later(Duration delay, Action action) {
@@ -118,24 +112,35 @@ void SimCoordinator::release(const JobId& job, std::optional<BlockId> block) {
 
 void SimCoordinator::assign(const ContainerId& container, const Assignment& assignment) {
   const Container& known = core().resources().containers().at(container);
-  require(known.job == assignment.sink.id.job, "a container got another job's task");
+  require(known.session == assignment.sink.id.job, "a container got another job's task");
   world_.nodes.at(known.node)->assign(container, known.tasksEnded.value(), assignment);
 }
 
-void SimCoordinator::send(const JobId& job, const ToPlanner& message) {
-  const auto* start = std::get_if<PlannerStart>(&message);
-  if (start) require(planners_.try_emplace(job, world_, *start).second, "a job got a second planner");
+void SimCoordinator::start(PlannerId planner, const SessionSpec& session) {
+  for (const auto& [id, other] : planners_) require(other.session() != session.id, "a session got a second planner");
+  planners_.try_emplace(planner, world_, session.id);
+}
+
+void SimCoordinator::send(PlannerId planner, const ToPlanner& message) {
   // One delay for all keeps them in order.
-  later(3ms, [this, job, message = start ? std::nullopt : std::optional(message)] {
-    if (!planners_.contains(job)) return;
-    for (FromPlanner& answer : planners_.at(job).react(message)) handle(PlannerMessage{job, std::move(answer)});
+  later(3ms, [=, this] {
+    if (!planners_.contains(planner)) return;
+    const SessionId session = planners_.at(planner).session();
+    for (FromPlanner& answer : planners_.at(planner).react(message)) {
+      handle(PlannerMessage{session, planner, std::move(answer)});
+    }
   });
+}
+
+void SimCoordinator::openSpool(const JobId& job, const SessionId&) {
+  later(time_.upTo(100ms), [=, this] { handle(SpoolOpened{job}); });
 }
 
 void SimCoordinator::collect(Collection collection) {
   later(time_.upTo(100ms), [this, collection] {
-    CollectionFinished finished{collection.block, collection.ticket, std::to_string(world_.collected.size())};
-    std::visit(Overloaded{[&](const Data& data) { world_.collected.push_back(data); },
+    CollectionFinished finished{collection.job, collection.block, collection.ticket,
+                                std::to_string(world_.collected.size())};
+    std::visit(Overloaded{[&](const Data& data) { world_.collected.push_back({collection.job, data}); },
                           [&](const Failure& failure) { finished.failure = failure; }},
                world_.fetch(collection.exchange, collection.handles));
     later(time_.upTo(100ms), [=, this] { handle(finished); });
@@ -144,36 +149,38 @@ void SimCoordinator::collect(Collection collection) {
 
 void SimCoordinator::publish(const JobId& job, CommitSpec commit) {
   later(time_.upTo(200ms), [=, this] {
-    require(world_.staging.contains(commit.staging), "files were published from a staging directory that is gone");
-    const std::string& files = commit.files.at(0).path;
-    require(world_.published.try_emplace(commit.target, files).first->second == files, "a statement published twice");
-    later(time_.upTo(200ms), [=, this] { handle(CommitFinished{job}); });
+    const CommitFinished finished = tryToPublish(job, commit);
+    later(time_.upTo(200ms), [=, this] { handle(finished); });
   });
+}
+
+CommitFinished SimCoordinator::tryToPublish(const JobId& job, const CommitSpec& commit) {
+  require(world_.staging.contains(commit.staging), "files were published from a staging directory that is gone");
+  const std::string& target = commit.target;
+  if (time_.chance(5 * world_.taskFaultRate)) {
+    world_.tornTargets.insert(target);
+    return {job, CommitFinished::Outcome::Interrupted, {ErrorKind::Disk, "storage is down"}};
+  }
+  world_.tornTargets.erase(target);
+  if (!world_.published.contains(target) && time_.chance(world_.taskFaultRate)) world_.refusingTargets.insert(target);
+  if (world_.refusingTargets.contains(target)) {
+    return {job, CommitFinished::Outcome::Abandoned, {ErrorKind::User, "the target refused"}};
+  }
+  const std::string& files = commit.files.at(0).path;
+  require(world_.published.try_emplace(target, files).first->second == files, "a statement published twice");
+  return {job};
 }
 
 void SimCoordinator::cleanUp(Cleanup cleanup) {
   later(time_.upTo(50ms), [=, this] {
     for (const std::string& directory : cleanup.staging) world_.staging.erase(directory);
-    std::erase_if(world_.spool, [&](const auto& file) { return file.first.job == cleanup.job; });
+    std::erase_if(world_.spool, [&](const auto& file) { return file.first.job == cleanup.spooledSession; });
+    for (size_t index = 0; index < world_.collected.size(); ++index) {
+      CollectedFile& file = world_.collected[index];
+      if (file.job == cleanup.job && std::to_string(index) != cleanup.resultPath) file.isDeleted = true;
+    }
     later(time_.upTo(50ms), [=, this] { handle(CleanupFinished{cleanup.job}); });
   });
-}
-
-void SimCoordinator::append(const JobId& job, const JournalRecord& record) {
-  if (!world_.tracksData) return;
-  recordsOf(world_, job).push_back(record);
-  world_.unsynced.push_back(job);
-}
-
-std::optional<Failure> SimCoordinator::sync() {
-  world_.unsynced.clear();
-  return std::nullopt;
-}
-
-void SimCoordinator::finish(const JobStatus& status) {
-  sync();
-  std::erase_if(world_.journal, [&](const JournaledJob& each) { return each.job.id == status.id; });
-  require(world_.history.emplace(status.id, status).second, "a job ended twice");
 }
 
 }  // namespace bobbin::sim

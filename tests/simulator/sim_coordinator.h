@@ -6,15 +6,9 @@
 namespace bobbin::sim {
 
 /// One start of the coordinator: the real core, with every port simulated. Whatever it has scheduled dies with it.
-class SimCoordinator : public std::enable_shared_from_this<SimCoordinator>,
-                       Agents,
-                       Runners,
-                       Planners,
-                       JobStore,
-                       Journal {
+class SimCoordinator : public std::enable_shared_from_this<SimCoordinator>, Agents, Runners, Planners, JobStore {
  public:
-  static void start(World& world);
-  /// Loses some of the journal's last records, as a power cut would.
+  static void boot(World& world);
   static void crash(World& world);
 
   explicit SimCoordinator(World& world);
@@ -36,18 +30,18 @@ class SimCoordinator : public std::enable_shared_from_this<SimCoordinator>,
  private:
   void launch(const NodeName& node, const ContainerLaunch& launch) override;
   void stop(const NodeName& node, const ContainerId& container) override;
-  void releaseJob(const JobId& job) override { release(job, std::nullopt); }
+  void releaseSession(const SessionId& session) override { release(session, std::nullopt); }
   void fence(const NodeName& node) override { sessions_.erase(node); }
   void assign(const ContainerId& container, const Assignment& assignment) override;
-  void send(const JobId& job, const ToPlanner& message) override;
-  void stop(const JobId& job) override { planners_.erase(job); }
+  void start(PlannerId planner, const SessionSpec& session) override;
+  void send(PlannerId planner, const ToPlanner& message) override;
+  void stop(PlannerId planner) override { planners_.erase(planner); }
+  void openSpool(const JobId& job, const SessionId& session) override;
   void collect(Collection collection) override;
   void publish(const JobId& job, CommitSpec commit) override;
   void cleanUp(Cleanup cleanup) override;
-  void append(const JobId& job, const JournalRecord& record) override;
-  std::optional<Failure> sync() override;
-  void finish(const JobStatus& status) override;
 
+  CommitFinished tryToPublish(const JobId& job, const CommitSpec& commit);
   void later(Duration delay, Action action);
   void handle(const Event& event);
   void tick();
@@ -60,7 +54,7 @@ class SimCoordinator : public std::enable_shared_from_this<SimCoordinator>,
   Timeline& time_;
   Pausable awake_;
   std::map<NodeName, uint64_t> sessions_;
-  std::map<JobId, SimPlanner> planners_;
+  std::map<PlannerId, SimPlanner> planners_;
   SimExchanges localExchange_;
   SimExchanges spoolExchange_;
   std::optional<Coordinator> core_;

@@ -140,20 +140,21 @@ void SimNode::reportProgress(const ContainerId& container) {
 }
 
 void SimNode::assign(const ContainerId& container, uint64_t tasksEnded, const Assignment& assignment) {
+  require(ByteReader(assignment.plan).read<Plan>().version == world_.version, "another version's plan was run");
   std::vector<SourceHandle> handles;
   for (const Assignment::Input& input : assignment.inputs) handles.push_back(input.handle);
   const Action begin = [this, container, tasksEnded, handles, sink = assignment.sink, exchange = assignment.exchange,
-                        plan = std::string(assignment.plan)] {
+                        plan = ByteReader(assignment.plan).read<Plan>()] {
     Runner* runner = awakeRunner(container);
     if (!runner || runner->attempt || runner->tasksEnded != tasksEnded) return;
     runner->attempt = sink.id;
-    const Behaviour& behaviour = world_.scripts.at(sink.id.job).behaviours.at(sink.id.block);
+    const Behaviour& behaviour = world_.scripts.at(sink.id.job).behaviours.at(plan.place);
     if (behaviour.memoryNeeded > runner->launch.resources.memory) return exit(container, ExitCause::OutOfMemory);
     std::variant<Data, Failure> outcome = world_.fetch(exchange, handles);
     if (Data* data = std::get_if<Data>(&outcome)) {
       const uint64_t ownPart = behaviour.rerunsDiffer ? time_.draw() : sink.id.task;
-      data->value = data->lineage[{sink.id.block, sink.id.task}] =
-          checksum(plan + std::string(asBytes(ownPart)), data->value);
+      data->value = checksum(asBytes(std::array{plan.sample, ownPart}), data->value);
+      data->lineage[{plan.place, sink.id.task}] = data->value;
       if (behaviour.hasUserError) outcome = Failure{ErrorKind::User, "bad data"};
       if (time_.chance(world_.taskFaultRate))
         outcome = Failure{time_.chance(0.5) ? ErrorKind::Internal : ErrorKind::Disk, "injected"};
@@ -172,8 +173,8 @@ void SimNode::finish(const ContainerId& container, const SinkInstanceHandle& sin
   if (const Data* data = std::get_if<Data>(&outcome)) {
     // A job's spool directory goes with it, and a late writer cannot bring it back.
     const bool isSpooled = exchange == ExchangeKind::Spool;
-    const bool isGone =
-        world_.history.contains(sink.id.job) || (world_.coordinator && !world_.coordinator->mayWriteSpool(sink.id.job));
+    const bool isGone = world_.journal.history.contains(sink.id.job) ||
+                        (world_.coordinator && !world_.coordinator->mayWriteSpool(sink.id.job));
     if (world_.tracksData && !(isSpooled && isGone)) {
       (isSpooled ? world_.spool : disk)[sink.id] = std::make_shared<Data>(*data);
     }

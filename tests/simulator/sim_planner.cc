@@ -1,77 +1,91 @@
 #include "tests/simulator/sim_planner.h"
 
+#include "common/bytes.h"
+
 namespace bobbin::sim {
 
-SimPlanner::SimPlanner(World& world, const PlannerStart& start)
-    : world_(world), job_(start.job), script_(world.scripts.at(start.job)), effects_(start.finishedEffects) {}
+SimPlanner::SimPlanner(World& world, const SessionId& session)
+    : world_(world), job_(session), script_(world.scripts.at(session)) {}
 
-std::vector<FromPlanner> SimPlanner::react(const std::optional<ToPlanner>& message) {
-  if (!message || std::holds_alternative<CommitPublished>(*message)) {
-    beginStatement();
-  } else if (const auto* context = std::get_if<StatementContext>(&*message)) {
-    const Statement& statement = script_.statements.at(context->index);
-    require(context->index == effects_.size() && context->firstBlock == statement.blocks[0].id,
-            "a statement began out of turn");
-    if (statement.kind == Statement::Kind::Write) {
-      said_.emplace_back(StagingDirectory{job_});
-    } else {
-      advance();
-    }
-  } else if (std::holds_alternative<StagingNoted>(*message)) {
-    world_.staging.insert(job_);
-    advance();
-  } else {
-    const auto& output = std::get<BlockOutput>(*message);
-    require(outputs_.emplace(output.block, output).second, "a block was reported twice");
-    advance();
-  }
+std::vector<FromPlanner> SimPlanner::react(const ToPlanner& message) {
+  std::visit([&](const auto& concrete) { on(concrete); }, message);
   return std::exchange(said_, {});
 }
 
-void SimPlanner::beginStatement() {
+void SimPlanner::on(const ParseScript& request) {
+  said_.emplace_back(ScriptParsed{request.job, std::vector<std::string>(script_.statements.size())});
+}
+
+void SimPlanner::numberBlocks(BlockId first) {
+  for (const BlockSpec& block : statement().blocks) ids_[block.id] = first++;
+}
+
+void SimPlanner::on(const RestoreStatement& request) {
+  const auto change = ByteReader(request.sessionChange).read<TableChange>();
+  require(change.version == world_.version, "another version's change to the session was restored");
+  finished_ = request.index;
+  numberBlocks(change.firstBlock);
+  tableBlocks_.push_back(ids_.at(statement().blocks.back().id));
+}
+
+void SimPlanner::on(const RunStatement& request) {
+  finished_ = request.context.index;
   blocksSent_ = 0;
   outputs_.clear();
-  advice_.clear();
-  world_.facts[job_] = effects_;
-  said_.push_back(effects_.size() < script_.statements.size() ? FromPlanner(StatementStarted{}) : ScriptFinished{});
+  sample_ = 0;
+  numberBlocks(request.context.firstBlock);
+  if (request.isRepeat && statement().kind != Statement::Kind::Table) return finishStatement(nullptr);
+  if (statement().kind != Statement::Kind::Write) return advance();
+  said_.emplace_back(StagingDirectory{job_});
+}
+
+void SimPlanner::on(const StagingNoted&) {
+  world_.staging.insert(job_);
+  advance();
+}
+
+void SimPlanner::on(const BlockOutput& output) {
+  require(outputs_.emplace(output.block, output).second, "a block was reported twice");
+  advance();
 }
 
 void SimPlanner::advance() {
-  const std::vector<BlockSpec>& blocks = script_.statements.at(effects_.size()).blocks;
-  const auto isMeasured = [&](const ExchangeRead& read) {
-    return read.block < blocks[0].id || outputs_.contains(read.block);
-  };
+  const std::vector<BlockSpec>& blocks = statement().blocks;
   for (; blocksSent_ < blocks.size(); ++blocksSent_) {
     BlockSpec next = blocks[blocksSent_];
-    if (blocksSent_ > 0 && blocks[blocksSent_ - 1].collect == Collect::AsAdvice) {
+    const BlockId place = std::exchange(next.id, ids_.at(next.id));
+    if (blocksSent_ > 0 && blocks[blocksSent_ - 1].collect == Collect::ForPlanning) {
       if (!outputs_.contains(next.id - 1)) return;
-      advice_ = std::to_string(world_.collected.at(std::stoul(outputs_.at(next.id - 1).collectedPath)).value);
+      sample_ = world_.collected.at(std::stoul(outputs_.at(next.id - 1).collectedPath)).data.value;
     }
-    if (!std::ranges::all_of(next.tasks,
-                             [&](const TaskSpec& task) { return std::ranges::all_of(task.reads, isMeasured); }))
-      return;
-    next.plan = advice_;
+    for (TaskSpec& task : next.tasks) {
+      for (ExchangeRead& read : task.reads) {
+        const bool isOfThisStatement = read.block >= blocks[0].id;
+        read.block = ids_.at(read.block);
+        if (isOfThisStatement && !outputs_.contains(read.block)) return;
+      }
+    }
+    next.plan = asBytes(Plan{sample_, place, world_.version});
     said_.emplace_back(std::move(next));
   }
-  if (outputs_.size() == blocks.size()) finishStatement();
+  if (outputs_.size() == blocks.size()) finishStatement(&outputs_.rbegin()->second);
 }
 
-void SimPlanner::finishStatement() {
-  const Statement& statement = script_.statements.at(effects_.size());
-  const BlockOutput& last = outputs_.rbegin()->second;
-  StatementOutcome outcome{last.collectedPath};
-  effects_.push_back(outcome.effect);
-  for (size_t index = 0; index < effects_.size(); ++index) {
-    if (script_.statements[index].kind == Statement::Kind::Table)
-      outcome.tableBlocks.push_back(script_.statements[index].blocks.back().id);
+void SimPlanner::finishStatement(const BlockOutput* last) {
+  StatementOutcome outcome;
+  if (last) world_.actedOn[job_][finished_] = last->collectedPath;
+  if (last && statement().kind == Statement::Kind::Query) outcome.result = last->block;
+  if (last && statement().kind == Statement::Kind::Write) {
+    outcome.commit = {CommitMode::Merge, job_, targetOf(job_, finished_), {{last->collectedPath}}};
   }
-  if (statement.kind == Statement::Kind::Query) outcome.result = last.block;
-  if (statement.kind == Statement::Kind::Write) {
-    outcome.commit = {
-        CommitMode::Merge, job_, job_ + "/" + std::to_string(effects_.size() - 1), {{last.collectedPath}}};
+  if (statement().kind == Statement::Kind::Table) {
+    tableBlocks_.push_back(last->block);
+    outcome.sessionChange = asBytes(TableChange{ids_.at(statement().blocks[0].id), world_.version});
+    const auto mayDiffer = [&](const BlockSpec& block) { return script_.behaviours.at(block.id).rerunsDiffer; };
+    if (std::ranges::none_of(statement().blocks, mayDiffer)) outcome.inputsDigest = kDigestOfNoInputs;
   }
-  said_.emplace_back(outcome);
-  if (!outcome.commit) beginStatement();
+  outcome.tableBlocks = tableBlocks_;
+  said_.emplace_back(std::move(outcome));
 }
 
 }  // namespace bobbin::sim

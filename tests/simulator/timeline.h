@@ -11,7 +11,11 @@
 
 namespace bobbin::sim {
 
-using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
+// NOLINTBEGIN(misc-unused-using-decls): the check does not see literals use them.
+using std::chrono_literals::operator""ms;
+using std::chrono_literals::operator""s;
+using std::chrono_literals::operator""min;
+// NOLINTEND(misc-unused-using-decls)
 using Action = std::function<void()>;
 
 /// An invariant that does not hold.

@@ -51,8 +51,8 @@ Script randomScript(Timeline& time) {
       for (uint32_t input = 0; input < readable.size(); ++input) {
         if (input + 1 == readable.size() || time.chance(0.4)) addReads(time, block, readable[input], input);
       }
-      if (left == 0 && statement.kind != Statement::Kind::Table) block.collect = Collect::AsFact;
-      if (left > 0 && time.chance(0.15)) block.collect = Collect::AsAdvice;
+      if (left == 0 && statement.kind != Statement::Kind::Table) block.collect = Collect::ForScript;
+      if (left > 0 && time.chance(0.15)) block.collect = Collect::ForPlanning;
       if (block.collect == Collect::No) readable.push_back(block);
       statement.blocks.push_back(block);
       script.behaviours.push_back(

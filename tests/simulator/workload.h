@@ -26,6 +26,22 @@ struct Behaviour {
   uint64_t memoryNeeded = 0;
 };
 
+/// What the planner sends the runners.
+struct Plan {
+  uint64_t sample = 0;
+  /// The block's place in its script.
+  BlockId place = 0;
+  uint32_t version = 0;
+};
+
+/// What a statement that makes a table leaves in its session.
+struct TableChange {
+  BlockId firstBlock = 0;
+  uint32_t version = 0;
+};
+
+inline std::string targetOf(const JobId& job, size_t statement) { return job + "/" + std::to_string(statement); }
+
 struct Statement {
   enum class Kind : uint8_t { Query, Table, Write };
 
@@ -36,7 +52,7 @@ struct Statement {
 struct Script {
   JobSpec spec;
   std::vector<Statement> statements;
-  /// By block.
+  /// By a block's place.
   std::vector<Behaviour> behaviours;
 
   bool any(bool Behaviour::* trait) const;

@@ -19,10 +19,9 @@ SimNode& World::addNode(Resources size) {
 }
 
 void World::submit(const JobId& id, Script script) {
-  const AcceptedJob job{id, script.spec, time.wallTime()};
+  const AcceptedJob job{id, std::make_shared<const JobSpec>(script.spec), time.wallTime()};
   scripts[id] = std::move(script);
-  journal.push_back({job});
-  unsynced.clear();
+  journal.accept(job);
   if (coordinator) coordinator->receive(JobSubmitted{job});
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "coordinator/core/coordinator.h"
+#include "tests/simulator/sim_journal.h"
 #include "tests/simulator/workload.h"
 
 namespace bobbin::sim {
@@ -15,6 +16,12 @@ class SimNode;
 class SimCoordinator;
 
 using Disk = std::map<AttemptId, std::shared_ptr<const Data>>;
+
+struct CollectedFile {
+  JobId job;
+  Data data;
+  bool isDeleted = false;
+};
 
 /// All that outlasts a process.
 struct World {
@@ -29,9 +36,9 @@ struct World {
   Timeline time;
   const Mutation mutation;
   CoordinatorConfig config;
-  /// Off, only scheduling is simulated: no data, and no journal.
+  /// Off, only scheduling is simulated: there is no data.
   bool tracksData = true;
-  /// The chance that an attempt fails, or straggles.
+  /// The chance that an attempt fails or straggles, or that a commit is refused or interrupted.
   double taskFaultRate = 0;
 
   std::map<NodeName, std::unique_ptr<SimNode>> nodes;
@@ -39,18 +46,20 @@ struct World {
   std::map<JobId, Script> scripts;
 
   // The state directory.
-  std::vector<JournaledJob> journal;
-  /// Whose records were appended since the last sync, in order.
-  std::vector<JobId> unsynced;
-  std::map<JobId, JobStatus> history;
+  SimJournal journal{time};
   /// A collected file's path is its index here.
-  std::deque<Data> collected;
+  std::deque<CollectedFile> collected;
   std::set<std::string> staging;
   /// By target: the collected file that was published there.
   std::map<std::string, std::string> published;
-  /// By job: the collected files that its script acted on, as its last planner saw it.
-  std::map<JobId, std::vector<std::string>> facts;
+  /// The targets that refuse their commit, or hold a part of it.
+  std::set<std::string> refusingTargets;
+  std::set<std::string> tornTargets;
+  /// By job and statement: the collected file that its script acted on, as its last planner saw it.
+  std::map<JobId, std::map<uint32_t, std::string>> actedOn;
 
+  /// Of the program that every process runs.
+  uint32_t version = 0;
   uint32_t epoch = 0;
   /// Null while it is down.
   std::shared_ptr<SimCoordinator> coordinator;

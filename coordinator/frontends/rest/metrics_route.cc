@@ -12,37 +12,31 @@ Counts withFinalStates(Counts counts) {
   return counts;
 }
 
-void addCluster(http::Metrics& metrics, const Coordinator& core) {
-  Counts nodes{{"RUNNING", 0}, {"DRAINING", 0}, {"UNHEALTHY", 0}, {"LOST", 0}};
-  Resources capacity;
-  Resources used;
-  for (const auto& [name, node] : core.resources().nodes()) {
-    ++nodes[node.state()];
-    if (node.connected) capacity = capacity + node.info.capacity;
-    used = used + node.used;
-  }
+void addCluster(http::Metrics& metrics, const ClusterTotals& cluster) {
+  Counts nodes = cluster.nodesByState;
+  nodes.insert({{"RUNNING", 0}, {"DRAINING", 0}, {"UNHEALTHY", 0}, {"LOST", 0}});
   metrics.add("bobbin_nodes", "Nodes by state.", "state", nodes);
-  metrics.add("bobbin_cores", "Cores of the connected nodes.", capacity.cores);
-  metrics.add("bobbin_cores_used", "Cores held by containers.", used.cores);
-  metrics.add("bobbin_memory_bytes", "Memory of the connected nodes.", capacity.memory);
-  metrics.add("bobbin_memory_used_bytes", "Memory held by containers.", used.memory);
-  metrics.add("bobbin_containers", "Live containers.", core.resources().containers().size());
+  metrics.add("bobbin_cores", "Cores of the connected nodes.", cluster.capacity.cores);
+  metrics.add("bobbin_cores_used", "Cores held by containers.", cluster.used.cores);
+  metrics.add("bobbin_memory_bytes", "Memory of the connected nodes.", cluster.capacity.memory);
+  metrics.add("bobbin_memory_used_bytes", "Memory held by containers.", cluster.used.memory);
+  metrics.add("bobbin_containers", "Live containers.", cluster.containers);
 }
 
-void addJobs(http::Metrics& metrics, const Coordinator& core, const CoordinatorConfig& config) {
+void addJobs(http::Metrics& metrics, const ClusterTotals& cluster) {
   Counts queued;
-  for (const QueueConfig& queue : config.queues) queued[queue.name] = 0;
-  Counts running = queued;
-  Counts cores = queued;
-  for (const Job& job : core.jobs()) {
-    ++(job.state() == Job::State::Queued ? queued : running)[job.queue().name];
-    cores[job.queue().name] += job.scheduler().cores();
+  Counts running;
+  Counts cores;
+  for (const QueueView& queue : cluster.queues) {
+    queued[queue.name] = queue.queuedJobs;
+    running[queue.name] = queue.runningJobs;
+    cores[queue.name] = queue.cores;
   }
   metrics.add("bobbin_jobs_queued", "Jobs that wait to start.", "queue", queued);
   metrics.add("bobbin_jobs_running", "Running jobs.", "queue", running);
   metrics.add("bobbin_queue_cores_used", "Cores held by each queue.", "queue", cores);
 
-  const Counters& totals = core.counters();
+  const Counters& totals = cluster.counters;
   metrics.add("bobbin_jobs_ended_total", "Jobs by final state.", "state", withFinalStates(totals.jobs));
   metrics.add("bobbin_attempts_ended_total", "Task attempts by final state.", "state",
               withFinalStates(totals.attempts));
@@ -56,13 +50,11 @@ void addJobs(http::Metrics& metrics, const Coordinator& core, const CoordinatorC
 }  // namespace
 
 void serveMetrics(const Call& call) {
-  const CoordinatorConfig& config = call.api.links.config;
+  const ClusterTotals cluster = call.service.totals();
   http::Metrics metrics;
-  metrics.add("bobbin_state_dir_free_bytes", "Free space in state_dir.", freeBytes(config.stateDir));
-  call.api.onLoop([&](const Coordinator& core) {
-    addCluster(metrics, core);
-    addJobs(metrics, core, config);
-  });
+  metrics.add("bobbin_state_dir_free_bytes", "Free space in state_dir.", cluster.stateDirFreeBytes);
+  addCluster(metrics, cluster);
+  addJobs(metrics, cluster);
   call.responder.send(metrics.response());
 }
 

@@ -26,15 +26,38 @@ std::optional<std::string> match(std::string_view pattern, std::string_view path
   return id;
 }
 
-void dispatch(const ApiContext& api, const http::Request& request, http::Responder& responder) {
+http::Response responseTo(const Refusal& refusal) {
+  const auto error = [&](unsigned status, std::string_view code) {
+    return http::Response::error(status, code, refusal.what());
+  };
+  switch (refusal.reason()) {
+    case Refusal::Reason::TooManyJobs:
+      return error(429, "TOO_MANY_JOBS");
+    case Refusal::Reason::DiskFull:
+      return error(507, "DISK_FULL");
+    case Refusal::Reason::NoResult:
+      return error(409, "NO_RESULT");
+    case Refusal::Reason::ResultExpired:
+      return error(410, "RESULT_EXPIRED");
+    case Refusal::Reason::ContainerEnded:
+      return error(409, "CONTAINER_ENDED");
+    case Refusal::Reason::NodeSilent:
+      return error(504, "NODE_SILENT");
+    case Refusal::Reason::NotFound:
+      break;
+  }
+  return error(404, "NOT_FOUND");
+}
+
+void dispatch(Service& service, const http::Request& request, http::Responder& responder) {
   bool pathExists = false;
   for (const Route& route : allRoutes()) {
     const std::optional<std::string> id = match(route.path, request.path());
-    if (id && route.method == request.method) return route.handle({api, request, responder, *id});
+    if (id && route.method == request.method) return route.handle({service, request, responder, *id});
     pathExists |= id.has_value();
   }
-  if (pathExists) throw Refusal(405, "METHOD_NOT_ALLOWED", "this route does not take " + request.method);
-  throw Refusal::notFound("route", request.path());
+  if (!pathExists) throw Refusal::notFound("route", request.path());
+  responder.send(http::Response::error(405, "METHOD_NOT_ALLOWED", "this route does not take " + request.method));
 }
 
 }  // namespace
@@ -53,13 +76,11 @@ const std::vector<Route>& allRoutes() {
   return kRoutes;
 }
 
-http::ServerOptions restApi(const ApiContext& api) {
-  const auto hasSecret = [&api](const http::Request& request) {
-    return tokensMatch(request.bearerToken(), api.links.secret.text());
-  };
+http::ServerOptions restApi(Service& service, const TlsFiles& tls) {
+  const auto hasSecret = [&service](const http::Request& request) { return service.accepts(request.bearerToken()); };
   const auto isPage = [](const http::Request& request) { return request.method == "GET" && request.path() == "/"; };
   return {.limits = {.bodyBytes = kMaxBodyBytes},
-          .tls = http::TlsContext::forServer(api.links.config.tls),
+          .tls = http::TlsContext::forServer(tls),
           .authorize =
               [=](const http::Request& request) {
                 const bool hasBody =
@@ -67,12 +88,12 @@ http::ServerOptions restApi(const ApiContext& api) {
                 return hasSecret(request) || (!hasBody && (isPage(request) || request.path() == "/healthz"));
               },
           .handle =
-              [=, &api](const http::Request& request, http::Responder& responder) {
+              [=, &service](const http::Request& request, http::Responder& responder) {
                 if (isPage(request)) return responder.send(webPage(hasSecret(request)));
                 try {
-                  dispatch(api, request, responder);
+                  dispatch(service, request, responder);
                 } catch (const Refusal& refusal) {
-                  responder.send(refusal.response);
+                  responder.send(responseTo(refusal));
                 } catch (const UsageError& error) {
                   responder.send(http::Response::error(400, "BAD_REQUEST", error.what()));
                 }

@@ -30,30 +30,18 @@ void write(capnp::List<capnp::Text>::Builder out, const std::vector<std::string>
 std::vector<std::string> read(capnp::List<capnp::Text>::Reader in);
 std::vector<uint64_t> read(capnp::List<uint64_t>::Reader in);
 
-#define BOBBIN_CONVERT(Type)                                \
+/// The messages that are sent whole. Each is a struct of the same name here and in a schema; reflection.h copies it.
+#define BOBBIN_MESSAGES(EACH)                                                                                      \
+  EACH(AttemptId)                                                                                                  \
+  EACH(IndexRange) EACH(Failure) EACH(TaskStats) EACH(ClusterSettings) EACH(PlannerBoot) EACH(ToPlanner)           \
+      EACH(FromPlanner) EACH(NodeInfo) EACH(NodeReport) EACH(NodeOrders) EACH(ContainerLaunch) EACH(ContainerExit) \
+          EACH(RunnerBoot)
+
+#define BOBBIN_DECLARE(Type)                                \
   void write(Type::Builder out, const bobbin::Type& value); \
-  bobbin::Type read(Type::Reader in)
-
-BOBBIN_CONVERT(AttemptId);
-BOBBIN_CONVERT(IndexRange);
-BOBBIN_CONVERT(Failure);
-BOBBIN_CONVERT(TaskStats);
-BOBBIN_CONVERT(ClusterSettings);
-BOBBIN_CONVERT(PlannerBoot);
-BOBBIN_CONVERT(StatementContext);
-BOBBIN_CONVERT(BlockSpec);
-BOBBIN_CONVERT(BlockOutput);
-BOBBIN_CONVERT(StatementOutcome);
-BOBBIN_CONVERT(ToPlanner);
-BOBBIN_CONVERT(FromPlanner);
-BOBBIN_CONVERT(NodeInfo);
-BOBBIN_CONVERT(NodeReport);
-BOBBIN_CONVERT(NodeOrders);
-BOBBIN_CONVERT(ContainerLaunch);
-BOBBIN_CONVERT(ContainerExit);
-BOBBIN_CONVERT(RunnerBoot);
-
-#undef BOBBIN_CONVERT
+  bobbin::Type read(Type::Reader in);
+BOBBIN_MESSAGES(BOBBIN_DECLARE)
+#undef BOBBIN_DECLARE
 
 /// For messages between our own processes, and from our own journal.
 capnp::ReaderOptions unlimited();

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <ranges>
+
+#include "coordinator/core/sub_query.h"
+
+namespace bobbin {
+
+/// A session's blocks by id: those of the job that is running, and those that hold the session's tables or could be
+/// needed to compute them again (their lineage).
+class BlockTable {
+ public:
+  explicit BlockTable(Session& session) : session_(session) {}
+
+  BlockId nextId() const { return nextId_; }
+  SubQuery& add(BlockSpec spec);
+  SubQuery& at(BlockId id) { return blocks_.at(id); }
+  SubQuery* find(BlockId id);
+  /// Null for an id that names no task, as a peer may send.
+  Task* findTask(const AttemptId& id);
+
+  /// The blocks with this id or a later one, in order.
+  auto from(BlockId first) {
+    return std::ranges::subrange(blocks_.lower_bound(first), blocks_.end()) | std::views::values;
+  }
+  auto from(BlockId first) const {
+    return std::ranges::subrange(blocks_.lower_bound(first), blocks_.end()) | std::views::values;
+  }
+
+  /// Forgets this block and all later ones. Their exchanges stay open: new blocks take the same ids, and closing those
+  /// deletes the files of both.
+  void dropFrom(BlockId first);
+  /// Deletes the output of every block but these and their lineage.
+  void closeAllBut(const std::vector<BlockId>& kept);
+  /// Closed blocks are kept for their job's history, until this is called.
+  void forgetClosed();
+  void cancelTasks();
+
+  void nodeLost(const NodeName& node, const std::string& reason);
+  void nodeRegistered(const Node& node);
+  bool holdsOutputOn(const NodeName& node);
+  /// Whether the journal names output on a node that has not registered since.
+  bool hasOutputOnUnknownNode();
+
+ private:
+  auto openTasks();
+
+  Session& session_;
+  std::map<BlockId, SubQuery> blocks_;
+  BlockId nextId_ = 0;
+};
+
+}  // namespace bobbin

@@ -1,0 +1,110 @@
+#include <fmt/format.h>
+
+#include "coordinator/service/service.h"
+
+namespace bobbin {
+namespace {
+
+const Container* findContainer(const Coordinator& core, const ContainerId& id) {
+  const ResourceManager& resources = core.resources();
+  if (const auto live = resources.containers().find(id); live != resources.containers().end()) return &live->second;
+  const auto ended = std::ranges::find(resources.endedContainers(), id, &Container::id);
+  return ended == resources.endedContainers().end() ? nullptr : &*ended;
+}
+
+}  // namespace
+
+std::vector<NodeView> Service::nodes(uint32_t limit) {
+  return withCore([&](Coordinator& core) {
+    std::vector<NodeView> views;
+    for (const auto& [name, node] : core.resources().nodes() | std::views::take(limit)) {
+      views.push_back({node, core.isDrained(node)});
+    }
+    return views;
+  });
+}
+
+NodeView Service::node(const NodeName& name) {
+  std::optional<NodeView> view = withCore([&](Coordinator& core) {
+    const Node* node = core.resources().findNode(name);
+    return node ? std::optional(NodeView{*node, core.isDrained(*node)}) : std::nullopt;
+  });
+  if (!view) throw Refusal::notFound("node", name);
+  return std::move(*view);
+}
+
+void Service::setDraining(const NodeName& name, bool drain) { raise(NodeDrainRequested{name, drain}); }
+
+std::vector<Container> Service::containers(bool withEnded, uint32_t limit) {
+  std::vector<Container> containers = withCore([&](const Coordinator& core) {
+    std::vector<Container> copies;
+    for (const auto& [id, container] : core.resources().containers()) copies.push_back(container);
+    if (withEnded) std::ranges::copy(core.resources().endedContainers(), std::back_inserter(copies));
+    return copies;
+  });
+  std::ranges::stable_sort(containers, std::greater(), &Container::startedAt);
+  containers.resize(std::min<size_t>(containers.size(), limit));
+  return containers;
+}
+
+Container Service::container(const ContainerId& id) {
+  std::optional<Container> copy = withCore([&](const Coordinator& core) {
+    const Container* container = findContainer(core, id);
+    return container ? std::optional(*container) : std::nullopt;
+  });
+  if (!copy) throw Refusal::notFound("container", id);
+  return std::move(*copy);
+}
+
+void Service::killContainer(const ContainerId& id) { raise(ContainerKillRequested{id}); }
+
+Container Service::restartContainer(const ContainerId& id) {
+  container(id);
+  const std::optional<ContainerId> replacement = withCore([&](Coordinator& core) -> std::optional<ContainerId> {
+    const Container* old = findContainer(core, id);
+    if (!old || old->endsAs) return std::nullopt;
+    const ContainerId next = core.newContainerId();
+    core.handle(ContainerKillRequested{id, next});
+    return next;
+  });
+  if (!replacement) throw Refusal(Refusal::Reason::ContainerEnded, fmt::format("container {} has ended", id));
+  return container(*replacement);
+}
+
+LogPiece Service::readLog(const ContainerId& id, uint64_t offset) {
+  if (!isSafeId(id)) throw Refusal::notFound("container", id);
+  const NodeName node = withCore([&](const Coordinator& core) {
+    const Container* container = findContainer(core, id);
+    return container ? container->node : NodeName();
+  });
+  std::optional<LogPiece> piece = parts_.nodes.readLog(node, id, offset);
+  if (!piece) throw Refusal(Refusal::Reason::NotFound, fmt::format("no running node has a log of container '{}'", id));
+  return std::move(*piece);
+}
+
+std::vector<ProbeResult> Service::check(const std::string& path) {
+  std::vector<ProbeResult> results = parts_.nodes.probe(path);
+  for (const NodeView& view : nodes(UINT32_MAX)) {
+    if (!view.node.connected) results.push_back({view.node.info.name, "it is lost"});
+  }
+  return results;
+}
+
+ClusterTotals Service::totals() {
+  ClusterTotals totals{.stateDirFreeBytes = freeBytes(parts_.config.stateDir)};
+  parts_.onEventThread([&](const Coordinator& core) {
+    for (const auto& [name, node] : core.resources().nodes()) {
+      ++totals.nodesByState[node.state()];
+      if (node.connected) totals.capacity = totals.capacity + node.info.capacity;
+      totals.used = totals.used + node.used;
+    }
+    totals.containers = core.resources().containers().size();
+    for (const JobQueue& queue : core.queues()) {
+      totals.queues.push_back({queue.config.name, queue.waiting.size(), queue.runningJobs, queue.cores});
+    }
+    totals.counters = core.counters();
+  });
+  return totals;
+}
+
+}  // namespace bobbin

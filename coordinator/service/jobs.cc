@@ -1,0 +1,191 @@
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "coordinator/service/service.h"
+#include "coordinator/store/status_json.h"
+
+namespace bobbin {
+namespace {
+
+JobId newJobId() {
+  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  return fmt::format("{:%Y%m%d-%H%M%S}-{}", now, randomHex(4));
+}
+
+void requireQueue(const CoordinatorConfig& config, const JobSpec& spec) {
+  const std::string wanted = JobSettings::parse(spec.settings).queue;
+  std::vector<std::string> names;
+  for (const QueueConfig& queue : config.queues) names.push_back(queue.name);
+  if (wanted.empty() || std::ranges::count(names, wanted) > 0) return;
+  throw UsageError(fmt::format("there is no queue '{}'; the queues are {}", wanted, join(names, ", ")));
+}
+
+void requireFreeSpace(const CoordinatorConfig& config) {
+  const uint64_t room = freeBytes(config.stateDir);
+  if (room >= config.minFreeSpace) return;
+  throw Refusal(
+      Refusal::Reason::DiskFull,
+      fmt::format("the coordinator's state_dir is full: it has {} free, below min_free_space", formatBytes(room)));
+}
+
+}  // namespace
+
+/// Makes submissions with one idempotency key take turns. All others go on together, and so share the journal's syncs.
+class Service::KeyLock {
+ public:
+  KeyLock(Service& service, std::string key) : service_(service), key_(std::move(key)) {
+    if (key_.empty()) return;
+    std::unique_lock lock(service_.keysMutex_);
+    service_.keyFreed_.wait(lock, [&] { return !service_.lockedKeys_.contains(key_); });
+    service_.lockedKeys_.insert(key_);
+  }
+
+  KeyLock(const KeyLock&) = delete;
+
+  ~KeyLock() {
+    const std::lock_guard lock(service_.keysMutex_);
+    service_.lockedKeys_.erase(key_);
+    service_.keyFreed_.notify_all();
+  }
+
+ private:
+  Service& service_;
+  const std::string key_;
+};
+
+Submission Service::submit(JobSpec spec) {
+  const KeyLock lock(*this, spec.idempotencyKey);
+  if (!spec.idempotencyKey.empty()) {
+    if (const std::optional<JobId> earlier = parts_.journal.findByIdempotencyKey(spec.idempotencyKey))
+      return {*earlier, false};
+  }
+  requireQueue(parts_.config, spec);
+  requireFreeSpace(parts_.config);
+  holdPlace();
+
+  const AcceptedJob job{newJobId(), std::make_shared<const JobSpec>(std::move(spec)), wallNow()};
+  try {
+    parts_.journal.accept(job).get();
+  } catch (const Error& error) {
+    parts_.onEventThread([&](Coordinator&) { --placesHeld_; });
+    throw Refusal(Refusal::Reason::DiskFull, fmt::format("cannot record the job in state_dir: {}", error.what()));
+  }
+  log::info("job accepted", {{"job", job.id}, {"name", job.spec->name}});
+  parts_.onEventThread([&](Coordinator& core) {
+    --placesHeld_;
+    core.handle(JobSubmitted{job});
+  });
+  return {job.id, true};
+}
+
+void Service::holdPlace() {
+  const uint32_t limit = parts_.config.maxQueuedJobs;
+  const bool isHeld = withCore([&](const Coordinator& core) {
+    size_t queued = placesHeld_;
+    for (const JobQueue& queue : core.queues()) queued += queue.waiting.size();
+    if (queued >= limit) return false;
+    ++placesHeld_;
+    return true;
+  });
+  if (!isHeld) {
+    throw Refusal(Refusal::Reason::TooManyJobs, fmt::format("{} jobs are already queued (max_queued_jobs)", limit));
+  }
+}
+
+std::optional<JobStatus> Service::liveStatus(const JobId& id, bool withDetail) {
+  return withCore([&](Coordinator& core) {
+    const Job* job = core.findJob(id);
+    return job ? std::optional(job->status(withDetail)) : std::nullopt;
+  });
+}
+
+// A job moves from the core to the journal's queue, and from there to the store. Looking in that order cannot miss it.
+std::optional<FinishedJob> Service::findFinished(const JobId& id) {
+  if (const auto status = parts_.journal.findUnwritten(id)) return toFinishedJob(*status);
+  return parts_.store.findFinished(id);
+}
+
+FinishedJob Service::requireFinished(const JobId& id) {
+  std::optional<FinishedJob> job = findFinished(id);
+  if (!job) throw Refusal::notFound("job", id);
+  return std::move(*job);
+}
+
+std::string Service::jobJson(const JobId& id, bool withDetail) {
+  if (const std::optional<JobStatus> live = liveStatus(id, withDetail)) {
+    return dumpJson(withDetail ? detailJson(*live) : summaryJson(*live));
+  }
+  FinishedJob job = requireFinished(id);
+  return std::move(withDetail ? job.detailJson : job.summaryJson);
+}
+
+std::vector<std::string> Service::recentJobsJson(uint32_t limit) {
+  std::vector<std::pair<JobId, std::string>> listed = parts_.store.recentJobs(limit);
+  // The store can hold a job's end a moment before the core lets clients see it.
+  const std::map<JobId, JobStatus> live = withCore([&](Coordinator& core) {
+    std::map<JobId, JobStatus> statuses;
+    if (core.jobs().size() < listed.size()) {
+      for (const auto& [id, job] : core.jobs()) statuses.emplace(id, job.status(false));
+      return statuses;
+    }
+    for (const auto& [id, summary] : listed) {
+      if (const Job* job = core.findJob(id)) statuses.emplace(id, job->status(false));
+    }
+    return statuses;
+  });
+
+  std::vector<std::string> summaries;
+  for (auto& [id, summary] : listed) {
+    if (const auto found = live.find(id); found != live.end()) {
+      summaries.push_back(dumpJson(summaryJson(found->second)));
+    } else if (!summary.empty()) {
+      summaries.push_back(std::move(summary));
+    } else if (std::optional<FinishedJob> justEnded = findFinished(id)) {
+      summaries.push_back(std::move(justEnded->summaryJson));
+    }
+  }
+  return summaries;
+}
+
+void Service::awaitEnd(const JobId& id, Duration patience) {
+  const TimePoint deadline = steadyNow() + patience;
+  while (steadyNow() < deadline) {
+    const uint64_t seen = wakeUps_;
+    if (!withCore([&](Coordinator& core) { return core.findJob(id) != nullptr; })) return;
+    std::unique_lock lock(waitersMutex_);
+    woken_.wait_until(lock, deadline, [&] { return wakeUps_ != seen; });
+  }
+}
+
+void Service::wakeWaiters() {
+  const std::lock_guard lock(waitersMutex_);
+  ++wakeUps_;
+  woken_.notify_all();
+}
+
+void Service::raise(Event event) {
+  parts_.onEventThread([&](Coordinator& core) { core.handle(std::move(event)); });
+}
+
+void Service::kill(const JobId& id) { raise(JobKillRequested{id}); }
+
+std::optional<fs::path> Service::resultOf(const JobId& id) {
+  const auto noResult = [&](const std::string& state) {
+    return Refusal(Refusal::Reason::NoResult, fmt::format("job {} is {}, so it has no result", id, state));
+  };
+  if (const std::optional<JobStatus> live = liveStatus(id, false)) throw noResult(live->state);
+  const FinishedJob job = requireFinished(id);
+  const Json summary = Json::parse(job.summaryJson);
+  if (summary["state"] != "SUCCEEDED") throw noResult(summary["state"]);
+  if (summary["result_rows"].is_null()) return std::nullopt;
+  fs::path file = parts_.directoryOf(id) / job.resultFile;
+  if (!fs::is_regular_file(file)) {
+    throw Refusal(Refusal::Reason::ResultExpired,
+                  fmt::format("the result of job {} has expired (results_size, results_age)", id));
+  }
+  return file;
+}
+
+}  // namespace bobbin

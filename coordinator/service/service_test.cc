@@ -1,0 +1,103 @@
+#include "coordinator/service/service.h"
+
+#include "coordinator/core/testing/rig.h"
+#include "coordinator/store/testing/gated_store.h"
+
+namespace bobbin {
+namespace {
+
+using Gate = GatedStore::Gate;
+using Reason = Refusal::Reason;
+using testing::HasSubstr;
+
+/// The service on a real store and a core with no nodes, so that jobs stay queued.
+class ServiceTest : public Rig, NodeInspector {
+ protected:
+  std::future<Submission> submitLater(const std::string& key = "") {
+    return std::async(std::launch::async,
+                      [=, this] { return service.submit({.sql = "SELECT 1", .idempotencyKey = key}); });
+  }
+
+  template <typename Work>
+  static std::optional<Reason> refusalOf(Work work) {
+    try {
+      work();
+      return std::nullopt;
+    } catch (const Refusal& refusal) {
+      return refusal.reason();
+    }
+  }
+
+  ScratchState state;
+  GatedStore store{state.config};
+  GroupedJournal journal{store, [](const Event&) {}};
+  const Secret secret{"secret"};
+  std::mutex eventThread;
+  Service service{{state.config, secret, store, journal, *this,
+                   [this](const std::function<void(Coordinator&)>& work) {
+                     const std::lock_guard lock(eventThread);
+                     work(core());
+                   },
+                   [this](const JobId& job) { return state.config.stateDir / job; }}};
+
+ private:
+  std::optional<LogPiece> readLog(const NodeName&, const ContainerId&, uint64_t) override { return std::nullopt; }
+  std::vector<ProbeResult> probe(const std::string&) override { return {}; }
+};
+
+TEST_F(ServiceTest, ARepeatComesWhileTheFirstSubmissionIsBeingJournaled) {
+  store.set(Gate::Closed);
+  auto first = submitLater("key");
+  store.awaitHeldWrite();
+  auto repeat = submitLater("key");
+  store.set(Gate::Open);
+  const Submission accepted = first.get();
+  const Submission joined = repeat.get();
+  EXPECT_TRUE(accepted.isNew);
+  EXPECT_FALSE(joined.isNew);
+  EXPECT_EQ(joined.job, accepted.job);
+  EXPECT_EQ(service.recentJobsJson(10).size(), 1U);
+}
+
+TEST_F(ServiceTest, AJobThatIsBeingJournaledHasItsPlaceInTheQueue) {
+  state.config.maxQueuedJobs = 1;
+  store.set(Gate::Closed);
+  auto first = submitLater();
+  store.awaitHeldWrite();
+  EXPECT_EQ(refusalOf([&] { submitLater().get(); }), Reason::TooManyJobs);
+  store.set(Gate::Open);
+  EXPECT_TRUE(first.get().isNew);
+}
+
+TEST_F(ServiceTest, ARefusedJobKeepsNeitherItsKeyNorItsPlace) {
+  state.config.maxQueuedJobs = 1;
+  for (const Gate gate : {Gate::Failing, Gate::LosingReplies}) {
+    store.set(gate);
+    EXPECT_EQ(refusalOf([&] { submitLater("key").get(); }), Reason::DiskFull);
+  }
+  store.set(Gate::Open);
+  EXPECT_TRUE(submitLater("key").get().isNew);
+  EXPECT_EQ(store.unfinishedJobs().size(), 1U);
+}
+
+TEST_F(ServiceTest, LookUpsDoNotWaitForAWrite) {
+  const JobId job = submitLater().get().job;
+  store.set(Gate::Closed);
+  auto held = submitLater();
+  store.awaitHeldWrite();
+  EXPECT_THAT(service.jobJson(job, true), HasSubstr("QUEUED"));
+  EXPECT_THAT(service.recentJobsJson(10), testing::ElementsAre(HasSubstr(job)));
+  EXPECT_EQ(refusalOf([&] { service.jobJson("unknown", false); }), Reason::NotFound);
+  EXPECT_EQ(refusalOf([&] { service.resultOf(job); }), Reason::NoResult);
+  store.set(Gate::Open);
+}
+
+TEST_F(ServiceTest, RefusesAnUnknownQueueAndAFullDisk) {
+  EXPECT_THROW(service.submit({.sql = "SELECT 1", .settings = {{"queue", "nowhere"}}}), UsageError);
+  state.config.minFreeSpace = UINT64_MAX;
+  EXPECT_EQ(refusalOf([&] { submitLater().get(); }), Reason::DiskFull);
+  EXPECT_THAT(store.unfinishedJobs(), testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace bobbin

@@ -1,0 +1,147 @@
+#include "coordinator/store/sqlite_store.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <array>
+
+#include "coordinator/store/record_codec.h"
+#include "coordinator/store/sqlite_schema.h"
+
+namespace bobbin {
+namespace {
+
+constexpr const char* kFileName = "journal.sqlite";
+
+void requireVersion(const fs::path& stateDir, uint64_t version) {
+  if (version <= kJournalFormat) return;
+  throw UsageError(
+      fmt::format("the journal in {} has format version {}, from a newer Bobbin; this one reads up to version {}",
+                  stateDir.string(), version, kJournalFormat));
+}
+
+}  // namespace
+
+void SqliteStore::requireKnownFormat(const fs::path& stateDir) {
+  // Opening it with SQLite would already make files, so this reads `user_version` from the file's header.
+  constexpr uint64_t kUserVersionOffset = 60;
+  if (!fs::exists(stateDir / kFileName)) return;
+  std::array<char, 4> bigEndian{};
+  readAt(openFile(stateDir / kFileName, O_RDONLY), bigEndian, kUserVersionOffset);
+  requireVersion(stateDir, __builtin_bswap32(std::bit_cast<uint32_t>(bigEndian)));
+}
+
+SqliteStore::SqliteStore(const CoordinatorConfig& config)
+    : config_(config), writer_(config.stateDir / kFileName), reader_(config.stateDir / kFileName) {
+  const uint64_t format = std::stoull(writer_.run("PRAGMA user_version").at(0).at(0));
+  requireVersion(config.stateDir, format);
+  writer_.run(config.sync ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = OFF");
+  migrateJournal(writer_, format);
+  writer_.run("PRAGMA journal_mode = WAL");
+  writer_.run(fmt::format("PRAGMA journal_size_limit = {}", 8 * kMiB));
+  epoch_ = std::stoul(writer_.run("INSERT INTO starts DEFAULT VALUES RETURNING epoch").at(0).at(0));
+}
+
+void SqliteStore::write(std::span<const StoreWrite> batch, Durability durability) {
+  const std::lock_guard lock(writing_);
+  if (config_.sync) {
+    writer_.run(durability == Durability::Synced ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+  }
+  writer_.transact([&] {
+    const std::string before = writer_.run("SELECT total_changes()")[0][0];
+    for (const StoreWrite& each : batch) std::visit([&](const auto& change) { apply(each.job, change); }, each.change);
+    // A transaction that changes nothing would sync nothing.
+    if (writer_.run("SELECT total_changes()")[0][0] == before) {
+      writer_.run(fmt::format("PRAGMA user_version = {}", kJournalFormat));
+    }
+  });
+}
+
+void SqliteStore::apply(const JobId& job, const AcceptedJob& accepted) {
+  writer_.run("INSERT INTO jobs (id, idempotency_key, submitted_at, spec, connection) VALUES (?, ?, ?, ?, ?)",
+              {job, accepted.spec->idempotencyKey, accepted.submittedAt, accepted.spec->toJson(), accepted.connection});
+}
+
+void SqliteStore::apply(const JobId& job, const StoreWrite::Withdrawal&) {
+  writer_.run("DELETE FROM jobs WHERE id = ?", {job});
+}
+
+void SqliteStore::apply(const JobId& job, const JournalRecord& record) {
+  writer_.run("INSERT INTO records (job, record) VALUES (?, ?)", {job, encodeRecord(record)});
+}
+
+void SqliteStore::apply(const JobId& job, const std::shared_ptr<const JobStatus>& status) {
+  std::error_code missing;
+  const uintmax_t size = fs::file_size(status->resultPath, missing);
+  const int64_t resultBytes = missing ? 0 : static_cast<int64_t>(size);
+  const FinishedJob finished = toFinishedJob(*status);
+  writer_.run("DELETE FROM records WHERE job = ?", {job});
+  writer_.run(
+      "UPDATE jobs SET ended_at = ?, summary = ?, detail = ?, result_file = ?, result_bytes = ?, spec = NULL "
+      "WHERE id = ?",
+      {status->endedAt.value_or(0), finished.summaryJson, finished.detailJson, finished.resultFile, resultBytes, job});
+}
+
+std::vector<Database::Row> SqliteStore::lookUp(const std::string& sql,
+                                               const std::vector<Database::Argument>& arguments) {
+  const std::lock_guard lock(reading_);
+  return reader_.run(sql, arguments);
+}
+
+std::vector<JournaledJob> SqliteStore::unfinishedJobs() {
+  std::vector<JournaledJob> jobs;
+  for (const auto& row :
+       lookUp("SELECT id, spec, submitted_at, connection FROM jobs WHERE ended_at IS NULL ORDER BY position", {})) {
+    const auto spec = std::make_shared<const JobSpec>(JobSpec::fromJson(row[1]));
+    JournaledJob& job = jobs.emplace_back(AcceptedJob{row[0], spec, std::stoll(row[2]), row[3]});
+    for (const auto& record : lookUp("SELECT record FROM records WHERE job = ? ORDER BY position", {row[0]})) {
+      job.records.push_back(decodeRecord(record[0]));
+    }
+  }
+  return jobs;
+}
+
+std::optional<JobId> SqliteStore::findByIdempotencyKey(const std::string& key) {
+  const auto rows = lookUp("SELECT id FROM jobs WHERE idempotency_key = ?", {key});
+  return rows.empty() ? std::nullopt : std::optional(rows[0][0]);
+}
+
+std::optional<FinishedJob> SqliteStore::findFinished(const JobId& id) {
+  auto rows = lookUp("SELECT summary, detail, result_file FROM jobs WHERE id = ? AND ended_at IS NOT NULL", {id});
+  if (rows.empty()) return std::nullopt;
+  return FinishedJob{std::move(rows[0][0]), std::move(rows[0][1]), std::move(rows[0][2])};
+}
+
+std::vector<std::pair<JobId, std::string>> SqliteStore::recentJobs(uint32_t limit) {
+  std::vector<std::pair<JobId, std::string>> jobs;
+  for (auto& row : lookUp("SELECT id, summary FROM jobs ORDER BY position DESC LIMIT ?", {int64_t{limit}})) {
+    jobs.emplace_back(std::move(row[0]), std::move(row[1]));
+  }
+  return jobs;
+}
+
+std::vector<JobId> SqliteStore::expire() {
+  // A client that has just seen its job end must still find it, whatever the limits.
+  constexpr Duration kGrace = std::chrono::seconds(5);
+  const WallMicros now = wallNow();
+  const WallMicros pastGrace = now - kGrace.count();
+  const std::lock_guard lock(writing_);
+  std::vector<Database::Row> rows = writer_.run(
+      "DELETE FROM jobs WHERE ended_at < ?1 AND (ended_at < ?2 OR position NOT IN"
+      " (SELECT position FROM jobs WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT ?3)) RETURNING id",
+      {pastGrace, now - config_.historyAge.count(), int64_t{config_.historyJobs}});
+  if (!rows.empty()) writer_.run("PRAGMA incremental_vacuum");
+  const auto withoutResult = writer_.run(
+      "UPDATE jobs SET result_file = NULL, result_bytes = 0 WHERE result_bytes > 0 AND ended_at < ?1 AND"
+      " (ended_at < ?2 OR position IN (SELECT position FROM (SELECT position, sum(result_bytes) OVER"
+      " (ORDER BY ended_at DESC) AS total FROM jobs WHERE result_bytes > 0) WHERE total > ?3)) RETURNING id",
+      {pastGrace, now - config_.resultsAge.count(),
+       static_cast<int64_t>(std::min<uint64_t>(config_.resultsSize, INT64_MAX))});
+  rows.insert(rows.end(), withoutResult.begin(), withoutResult.end());
+  std::vector<JobId> jobs;
+  jobs.reserve(rows.size());
+  for (const auto& row : rows) jobs.push_back(row[0]);
+  return jobs;
+}
+
+}  // namespace bobbin

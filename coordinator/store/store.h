@@ -1,0 +1,64 @@
+#pragma once
+
+#include <span>
+
+#include "coordinator/core/events.h"
+#include "coordinator/core/status.h"
+
+namespace bobbin {
+
+/// What the history keeps of a job that has ended.
+struct FinishedJob {
+  std::string summaryJson;
+  std::string detailJson;
+  /// The name of its result in the job's directory; empty if it has none, or it has expired.
+  std::string resultFile;
+};
+
+FinishedJob toFinishedJob(const JobStatus& status);
+
+/// One change to a Store.
+struct StoreWrite {
+  /// Takes back an AcceptedJob whose write failed, in case that landed all the same.
+  struct Withdrawal {};
+  /// An AcceptedJob adds the job, a record extends it, and a final status replaces its records.
+  using Change = std::variant<AcceptedJob, Withdrawal, JournalRecord, std::shared_ptr<const JobStatus>>;
+
+  JournalPosition position = 0;
+  JobId job;
+  Change change;
+};
+
+/// Where the running jobs' records and the finished jobs' history are kept. Any call may block, for a disk or for a
+/// network, so the event thread makes none: it reaches a store through a GroupedJournal. Failures throw an `Error`.
+/// Thread-safe, and a look-up does not wait for a write.
+class Store {
+ public:
+  enum class Durability : uint8_t {
+    /// A crash of the machine may lose this write and those after it.
+    Unsynced,
+    /// This write and all before it outlast any crash.
+    Synced,
+  };
+
+  virtual ~Store() = default;
+
+  /// Greater at each start of a coordinator.
+  virtual uint32_t epoch() const = 0;
+  /// In the order of submission.
+  virtual std::vector<JournaledJob> unfinishedJobs() = 0;
+
+  /// Makes all of the changes, in order, or none. After a failure they are sent again, but for accepted jobs, followed
+  /// by newer ones. A store that can fail although they landed, as when a reply is lost, knows them by their epoch and
+  /// position.
+  virtual void write(std::span<const StoreWrite> batch, Durability durability) = 0;
+  /// Applies the limits on history and results, and returns the jobs whose files must go.
+  virtual std::vector<JobId> expire() = 0;
+
+  virtual std::optional<JobId> findByIdempotencyKey(const std::string& key) = 0;
+  virtual std::optional<FinishedJob> findFinished(const JobId& id) = 0;
+  /// Newest first, each with its summary, which is empty for a job that has not ended.
+  virtual std::vector<std::pair<JobId, std::string>> recentJobs(uint32_t limit) = 0;
+};
+
+}  // namespace bobbin
