@@ -38,6 +38,7 @@ struct Failure {
     timeout @8;
     noResources @9;
     notReproducible @10;
+    diskFull @11;
   }
 }
 
@@ -50,6 +51,10 @@ struct TaskStats {
   peakMemoryBytes @5 :UInt64;
   cpuMicros @6 :UInt64;
   rowsBypassed @7 :UInt64;  # Of rowsOut, those that skipped a partial aggregate.
+
+  rowsDigest @8 :UInt64;
+  # Of a finished attempt that was asked for it; otherwise 0. Equal for two attempts that gave the same rows, in any
+  # order, but for the last digits of floats.
 }
 
 struct ClusterSettings {

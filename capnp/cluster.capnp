@@ -49,6 +49,9 @@ interface ContainerManager {
 
   probe @5 (addresses :List(Text), path :Text) -> (problems :List(Text), pathProblem :Text);
   # Tries each fetch address, and the path if there is one. An empty text means no problem.
+
+  pause @6 (id :Text, paused :Bool);
+  # Stops the container's process where it is, or lets it go on.
 }
 
 struct NodeInfo {
@@ -69,12 +72,14 @@ struct NodeReport {
   jobs @1 :List(Text);        # Those with files on the node.
   problem @2 :Text;           # Why the node is unhealthy; empty if it is not.
   stopping @3 :Bool;          # The agent got SIGTERM and wants to be drained.
+  diskRoom @4 :Int64;         # The bytes that its emptiest work directory has above min_free_space; negative if short.
 }
 
 struct NodeOrders {
   stopContainers @0 :List(Text);
   releaseJobs @1 :List(Text);
   drained @2 :Bool;  # Nothing needs the node any more.
+  pausedContainers @3 :List(Text);  # All others must be running.
 }
 
 struct ContainerLaunch {

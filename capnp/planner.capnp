@@ -85,6 +85,13 @@ struct BlockSpec {
   collect @6 :Collect;
   collectHeader @7 :Data;  # The first page of the collected file, if not empty.
 
+  isDeterministic @13 :Bool;
+  # Whether the block as a whole gives the same rows whenever its inputs hold the same, but for their order and the
+  # rounding of floats. Then a rerun whose bytes differ contradicts nothing that the script has done.
+
+  plannerPages @14 :List(Data);  # The output of a collected block with no task, which the planner has computed.
+  plannerRows @15 :UInt64;
+
   description :group {
     # For people.
     operators @8 :Text;

@@ -28,6 +28,7 @@ struct Assignment {
   spooled @4 :Bool;  # Which exchange the sink and the inputs belong to.
   partitionCount @5 :UInt32;
   preserveOrder @6 :Bool;
+  digestsRows @7 :Bool;  # Whether its stats must have a `rowsDigest`.
 
   struct Input {
     # The runner makes fetch URIs from these, many sinks to a URI.

@@ -17,6 +17,7 @@ const char* errorCode(ErrorKind kind) {
     case ErrorKind::FetchFailed:
       return "FETCH_FAILED";
     case ErrorKind::Disk:
+    case ErrorKind::DiskFull:
       return "DISK_ERROR";
     case ErrorKind::ContainerLost:
       return "CONTAINER_LOST";

@@ -15,13 +15,14 @@ enum class ErrorKind : uint8_t {
   OutOfMemory = 1,       ///< Retry with more memory.
   OutputLost = 2,        ///< A producer's output is missing or corrupt: rerun that producer.
   FetchFailed = 3,       ///< A producer's node does not answer: rerun what it holds, elsewhere.
-  Disk = 4,              ///< The node's disk is full or failing: retry on another node.
+  Disk = 4,              ///< The node's disk is failing: retry on another node.
   ContainerLost = 5,     ///< The container or its node went away: retry, uncharged.
   Internal = 6,          ///< Retry up to `task_retries`, on another node.
   Killed = 7,            ///< Someone asked for it.
   Timeout = 8,           ///< The job passed its deadline.
   NoResources = 9,       ///< No node can run the job.
   NotReproducible = 10,  ///< Lost data came back different after the script had acted on it.
+  DiskFull = 11,         ///< The disk has no room: retry, and find the job that filled it.
 };
 
 /// The `code` of an error in JSON.

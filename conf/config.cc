@@ -63,7 +63,8 @@ std::vector<QueueConfig> readQueues(Value list) {
     item.readKeys({{"name", name(queue.name)},
                    {"weight", count(queue.weight, kLarge)},
                    {"max_cores", count(queue.maxCores, kLarge)},
-                   {"max_running_jobs", count(queue.maxRunningJobs, kLarge)}});
+                   {"max_running_jobs", count(queue.maxRunningJobs, kLarge)},
+                   {"max_job_disk", bytes(queue.maxJobDisk, kMiB)}});
     if (queue.name.empty()) item.refuse("a queue needs a name");
     if (std::ranges::count(queues, queue.name, &QueueConfig::name) > 0)
       item.refuse("two queues are named " + queue.name);
@@ -100,6 +101,8 @@ Keys keysOf(CoordinatorConfig& c) {
       {"no_node_timeout", duration(c.noNodeTimeout, milliseconds(500))},
       {"planning_timeout", duration(c.planningTimeout, milliseconds(500))},
       {"planner_memory", bytes(c.plannerMemory, 128 * kMiB)},
+      {"preemption", [&](Value v) { c.preemption = v.as(parseBool); }},
+      {"preempt_after", duration(c.preemptAfter, milliseconds(100))},
       {"max_queued_jobs", count(c.maxQueuedJobs, 100'000)},
       {"history_jobs", count(c.historyJobs, 10'000'000)},
       {"history_age", duration(c.historyAge, milliseconds(1000))},

@@ -17,6 +17,7 @@ struct QueueConfig {
   uint32_t weight = 1;
   uint32_t maxCores = UINT32_MAX;
   uint32_t maxRunningJobs = 32;
+  uint64_t maxJobDisk = UINT64_MAX;
 };
 
 /// Values from outside the file, by top-level key, each with the name of its origin for error messages.
@@ -40,6 +41,10 @@ struct CoordinatorConfig {
   Duration noNodeTimeout = std::chrono::seconds(30);
   Duration planningTimeout = std::chrono::minutes(30);
   uint64_t plannerMemory = 4 * kGiB;
+  /// Unset for half of the machine's.
+  std::optional<uint64_t> totalPlannerMemory;
+  bool preemption = true;
+  Duration preemptAfter = std::chrono::seconds(1);
   uint32_t maxQueuedJobs = 1000;
   uint32_t historyJobs = 1000;
   Duration historyAge = std::chrono::days(30);

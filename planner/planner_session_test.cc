@@ -102,10 +102,11 @@ TEST_F(PlannerSessionTest, TheDigestFollowsTheFilesThatAreRead) {
 
 TEST_F(PlannerSessionTest, AStatementThatLeavesSomethingToChanceHasNoDigest) {
   runJob("CREATE TABLE t AS SELECT range AS a, range % 3 AS b FROM range(10)");
-  for (const char* query : {"SELECT b, sum(a / 7), avg(a), min(a), count(DISTINCT a), median(a) FROM t GROUP BY b",
-                            "SELECT DISTINCT b FROM t JOIN t u USING (b)", "FROM t WHERE a > (SELECT b FROM t WHERE a = 4)",
-                            "SELECT rank() OVER (ORDER BY b), sum(a) OVER (ORDER BY b) FROM t",
-                            "SELECT if(a < 0, error('negative'), a), now(), list_transform([a], x -> x + 1) FROM t"}) {
+  for (const char* query :
+       {"SELECT b, sum(a / 7), avg(a), min(a), count(DISTINCT a), median(a) FROM t GROUP BY b",
+        "SELECT DISTINCT b FROM t JOIN t u USING (b)", "FROM t WHERE a > (SELECT b FROM t WHERE a = 4)",
+        "SELECT rank() OVER (ORDER BY b), sum(a) OVER (ORDER BY b) FROM t",
+        "SELECT if(a < 0, error('negative'), a), now(), list_transform([a], x -> x + 1) FROM t"}) {
     EXPECT_EQ(digestOf(query), kDigestOfNoInputs) << query;
   }
   for (const char* query :

@@ -33,12 +33,14 @@ struct NodeReport {
   std::vector<JobId> jobs;
   std::string problem;
   bool stopping = false;
+  int64_t diskRoom = 0;
 };
 
 struct NodeOrders {
   std::vector<ContainerId> stopContainers;
   std::vector<JobId> releaseJobs;
   bool drained = false;
+  std::vector<ContainerId> pausedContainers;
 };
 
 struct ContainerLaunch {

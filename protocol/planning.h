@@ -58,6 +58,9 @@ struct BlockSpec {
   Collect collect = Collect::No;
   std::string collectHeader;
   BlockDescription description;
+  bool isDeterministic = false;
+  std::vector<std::string> plannerPages;
+  uint64_t plannerRows = 0;
 
   bool operator==(const BlockSpec&) const = default;
 };
@@ -143,6 +146,7 @@ struct TaskStats {
   uint64_t cpuMicros = 0;
   /// Of `rowsOut`, those that skipped a partial aggregate.
   uint64_t rowsBypassed = 0;
+  uint64_t rowsDigest = 0;
 };
 
 /// Builds a visitor for `std::visit` out of lambdas.

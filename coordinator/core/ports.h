@@ -32,6 +32,7 @@ struct Assignment {
   std::string_view plan;
   std::string_view fragments;
   std::vector<Input> inputs;
+  bool digestsRows = false;
 };
 
 class Runners {
@@ -58,6 +59,8 @@ struct Collection {
   uint64_t ticket = 0;
   ExchangeKind exchange = ExchangeKind::Local;
   std::string header;
+  /// These come before what the handles name.
+  std::vector<std::string> plannerPages;
   std::vector<SourceHandle> handles;
 };
 

@@ -62,7 +62,7 @@ void SubQuery::collect() {
   state_ = State::Collecting;
   collectionTicket_ = context.uniqueNumber();
   context.ports.store.collect({job().id(), id(), collectionTicket_, session_.spec().exchange, spec_.collectHeader,
-                               exchange_->getSourceHandles({0, spec_.partitionCount}, allTasks())});
+                               spec_.plannerPages, exchange_->getSourceHandles({0, spec_.partitionCount}, allTasks())});
 }
 
 void SubQuery::collectionFinished(const CollectionFinished& event) {
@@ -79,7 +79,7 @@ void SubQuery::report(std::string collectedPath) {
   enterSucceeded();
   reported_ = measured_;
   reported_->collectedPath = std::move(collectedPath);
-  reported_->rows = 0;
+  reported_->rows = spec_.plannerRows;
   for (const Task& task : tasks_) reported_->rows += task.output()->stats.rowsOut;
   job().record(*reported_);
   session_.tellPlanner(*reported_);
@@ -96,6 +96,7 @@ void SubQuery::close() {
   exchange_->close();
   state_ = State::Closed;
   spec_.plan = {};
+  spec_.plannerPages = {};
   partitionBytesByNode_.clear();
 }
 

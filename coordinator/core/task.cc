@@ -83,6 +83,7 @@ bool Task::start(Container& container) {
   Context& shared = context();
   Assignment assignment{block_.exchange().instantiateSink({index_}, shared.uniqueNumber()),
                         block_.session().spec().exchange, block_.spec().plan, spec().fragments};
+  assignment.digestsRows = !block_.spec().isDeterministic && block_.spec().collect == Collect::No;
   for (const ExchangeRead& read : spec().reads) {
     Exchange& input = block_.session().blocks().at(read.block).exchange();
     for (SourceHandle& handle : input.getSourceHandles(read.partitions, read.producers)) {
@@ -192,6 +193,7 @@ std::optional<Failure> Task::react(const TaskAttempt& attempt, const Failure& fa
       block_.session().query()->inputUnreadable(failure);
       return std::nullopt;
     case ErrorKind::Disk:
+    case ErrorKind::DiskFull:
       context().resources.exclude(node, context().now, failure.message);
       [[fallthrough]];
     case ErrorKind::Internal:

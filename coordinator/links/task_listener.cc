@@ -100,6 +100,7 @@ void TaskListener::assign(const ContainerId& container, const Assignment& assign
   out.setSpooled(assignment.exchange == ExchangeKind::Spool);
   out.setPartitionCount(assignment.sink.partitionCount);
   out.setPreserveOrder(assignment.sink.preserveOrderWithinPartition);
+  out.setDigestsRows(assignment.digestsRows);
   auto inputs = out.initInputs(assignment.inputs.size());
   for (uint32_t index = 0; index < inputs.size(); ++index) writeInput(inputs[index], assignment.inputs[index]);
   answer->fulfill();

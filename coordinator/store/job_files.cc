@@ -69,6 +69,7 @@ CollectionFinished JobFiles::copy(const Collection& collection, ExchangeSource& 
     fs::create_directories(path.parent_path());
     PageFileWriter file(path);
     if (!collection.header.empty()) file.add(collection.header);
+    for (const std::string& page : collection.plannerPages) file.add(page);
     source.addSourceHandles(collection.handles);
     source.noMoreSourceHandles();
     while (const std::optional<Page> page = source.read()) file.add(page->view());

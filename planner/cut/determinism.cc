@@ -91,7 +91,8 @@ bool picksRows(LogicalOperator& op) {
   }
 }
 
-/// DuckDB plans a scalar subquery as `first` and `count(*)` of its rows, below a projection that fails if there are two.
+/// DuckDB plans a scalar subquery as `first` and `count(*)` of its rows, below a projection that fails if there are
+/// two.
 bool checksForOneRow(LogicalOperator& op) {
   if (op.type != Op::LOGICAL_PROJECTION || op.children[0]->type != Op::LOGICAL_AGGREGATE_AND_GROUP_BY) return false;
   if (op.expressions.size() != 1 || op.expressions[0]->GetExpressionClass() != duckdb::ExpressionClass::BOUND_CASE) {
