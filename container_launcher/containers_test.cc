@@ -9,7 +9,7 @@
 
 #include <csignal>
 
-#include "protocol/convert.h"
+#include "protocol/wire.h"
 
 namespace bobbin {
 namespace {
