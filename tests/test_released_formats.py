@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import sqlite3
 import tarfile
@@ -43,8 +44,9 @@ def unpack_commit(version, scratch, data, state_dir):
     shutil.copytree(scratch / "data", data, dirs_exist_ok=True)
     shutil.copytree(scratch / "state", state_dir)
     (noted,) = data.glob(".bobbin-staging-*/inodes")
-    inodes = [(data / origin["inodes"][inode]).stat().st_ino for inode in noted.read_text().split()]
-    noted.write_text("".join(f"{inode}\n" for inode in inodes))
+    # A line of it names a new file's inode, and perhaps that of the one which it replaces.
+    inodes = {old: str((data / path).stat().st_ino) for old, path in origin["inodes"].items()}
+    noted.write_text(re.sub(r"\d+", lambda number: inodes.get(number[0], number[0]), noted.read_text()))
     with contextlib.closing(sqlite3.connect(state_dir / "journal.sqlite")) as journal, journal:
         assert journal.execute("PRAGMA user_version").fetchone() == (version,)
         journal.create_function("moved", 1, lambda blob: blob.replace(origin["directory"].encode(), bytes(data)))
