@@ -64,22 +64,16 @@ void FileSink::abort() {
   file_.reset();
 }
 
-std::optional<ShuffleSlice> ShuffleSlice::find(Storage& storage, const std::string& root, const AttemptId& id,
-                                               IndexRange partitions) {
+std::optional<ShuffleSlice> ShuffleSlice::find(Storage& storage, IndexCache& indexes, const std::string& root,
+                                               const AttemptId& id, IndexRange partitions) {
   try {
     ShuffleSlice slice{storage.open(root + "/" + shuffleFileName(id))};
     if (!slice.data) return std::nullopt;
-    slice.extents = ShuffleIndex::read(*slice.data, id).extents(partitions);
+    slice.extents = indexes.extents(*slice.data, id, partitions);
     return slice;
   } catch (const std::exception& error) {
     throw CorruptData(error.what());
   }
-}
-
-uint64_t ShuffleSlice::size() const {
-  uint64_t total = 0;
-  for (const Extent& extent : extents) total += extent.size;
-  return total;
 }
 
 }  // namespace bobbin

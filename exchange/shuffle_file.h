@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "exchange/shuffle_index.h"
+#include "exchange/index_cache.h"
 #include "storage/storage.h"
 
 namespace bobbin {
@@ -36,9 +36,8 @@ struct ShuffleSlice {
   std::vector<Extent> extents;
 
   /// Nothing if there is no such finished attempt. Throws CorruptData if its file is damaged.
-  static std::optional<ShuffleSlice> find(Storage& storage, const std::string& root, const AttemptId& id,
-                                          IndexRange partitions);
-  uint64_t size() const;
+  static std::optional<ShuffleSlice> find(Storage& storage, IndexCache& indexes, const std::string& root,
+                                          const AttemptId& id, IndexRange partitions);
 };
 
 /// The Error for output that is missing or damaged.

@@ -41,6 +41,12 @@ std::string shuffleFileName(const AttemptId& id) {
   return fmt::format("{}/{}-{}.data", exchangeDirectory({id.job, id.block}), id.task, id.number);
 }
 
+uint64_t totalSize(const std::vector<Extent>& extents) {
+  uint64_t total = 0;
+  for (const Extent& extent : extents) total += extent.size;
+  return total;
+}
+
 ShuffleIndex::ShuffleIndex(uint32_t partitionCount) : partitionCount_(partitionCount) {}
 
 void ShuffleIndex::append(uint32_t partition, const FrameHeader& frame) {
@@ -57,8 +63,8 @@ std::string ShuffleIndex::encode(const AttemptId& id) const {
 
 ShuffleIndex ShuffleIndex::read(ObjectReader& file, const AttemptId& id) {
   // On S3 each read is a request, and this much holds the index of most outputs.
-  constexpr uint64_t kFirstRead = 16 * kKiB;
-  std::string end = readEnd(file, kFirstRead);
+  constexpr uint64_t kFirstReadOnS3 = 16 * kKiB;
+  std::string end = readEnd(file, isS3Path(file.info().path) ? kFirstReadOnS3 : kTrailerBytes);
   requireSound(end.size() >= kTrailerBytes);
   ByteReader trailer(std::string_view(end).substr(end.size() - kTrailerBytes));
   const auto counts = trailer.read<Counts>();
@@ -70,6 +76,8 @@ ShuffleIndex ShuffleIndex::read(ObjectReader& file, const AttemptId& id) {
   ByteReader entries(std::string_view(end).substr(end.size() - size, size - sizeof expected));
   requireSound(checksum(entries.rest(), checksum(shuffleFileName(id))) == expected);
   ShuffleIndex index(counts.partitions);
+  index.seal_ = expected;
+  index.entries_.reserve(counts.entries);
   uint64_t fileSize = size;
   while (index.entries_.size() < counts.entries) {
     const Entry& entry = index.entries_.emplace_back(entries.read<Entry>());
@@ -78,6 +86,12 @@ ShuffleIndex ShuffleIndex::read(ObjectReader& file, const AttemptId& id) {
   }
   if (fileSize != file.info().size) throw CorruptData("its file has the wrong size");
   return index;
+}
+
+uint64_t ShuffleIndex::readSeal(ObjectReader& file) {
+  const std::string end = readEnd(file, sizeof(uint64_t));
+  requireSound(end.size() == sizeof(uint64_t));
+  return ByteReader(end).read<uint64_t>();
 }
 
 std::vector<Extent> ShuffleIndex::extents(IndexRange partitions) const {

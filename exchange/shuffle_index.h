@@ -20,12 +20,21 @@ struct Extent {
   uint64_t size = 0;
 };
 
+uint64_t totalSize(const std::vector<Extent>& extents);
+
 class ShuffleIndex {
  public:
   explicit ShuffleIndex(uint32_t partitionCount);
   /// Reads it from the end of the file. Throws CorruptData, also for the sound file of another attempt.
   static ShuffleIndex read(ObjectReader& file, const AttemptId& id);
   std::string encode(const AttemptId& id) const;
+
+  /// The checksum that ends a file, which covers its index and its attempt's name.
+  static uint64_t readSeal(ObjectReader& file);
+  /// That of the file which this was read from.
+  uint64_t seal() const { return seal_; }
+  /// What its entries take, in a file or in memory.
+  uint64_t entryBytes() const { return entries_.size() * sizeof(Entry); }
 
   /// Records the next frame of the file.
   void append(uint32_t partition, const FrameHeader& frame);
@@ -43,6 +52,7 @@ class ShuffleIndex {
 
   uint32_t partitionCount_;
   std::vector<Entry> entries_;
+  uint64_t seal_ = 0;
 };
 
 }  // namespace bobbin

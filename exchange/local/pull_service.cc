@@ -19,12 +19,15 @@ struct Part {
   std::vector<Extent> extents;
 };
 
-Part locate(Storage& disk, const std::vector<fs::path>& roots, const AttemptId& id, IndexRange partitions) {
+Part locate(Storage& disk, IndexCache& indexes, const std::vector<fs::path>& roots, const AttemptId& id,
+            IndexRange partitions) {
   auto status = SinkHeader::Status::Missing;
   for (const fs::path& root : roots) {
     try {
-      if (const auto slice = ShuffleSlice::find(disk, root, id, partitions)) {
-        return {{SinkHeader::Status::Present, id.task, slice->size()}, slice->data->info().path, slice->extents};
+      if (const auto slice = ShuffleSlice::find(disk, indexes, root, id, partitions)) {
+        return {{SinkHeader::Status::Present, id.task, totalSize(slice->extents)},
+                slice->data->info().path,
+                slice->extents};
       }
     } catch (const CorruptData& error) {
       log::warn("shuffle output is damaged",
@@ -74,8 +77,8 @@ void PullService::handle(const http::Request& request, http::Responder& responde
   std::vector<Part> parts;
   uint64_t total = 0;
   for (const FetchUri::Sink& sink : uri->sinks) {
-    parts.push_back(
-        locate(disk_, roots_, {uri->exchange.job, uri->exchange.block, sink.task, sink.attempt}, uri->partitions));
+    parts.push_back(locate(disk_, indexes_, roots_, {uri->exchange.job, uri->exchange.block, sink.task, sink.attempt},
+                           uri->partitions));
     total += sizeof(SinkHeader) + parts.back().header.size;
   }
   const auto offset = resumeOffset(request.header("range"));

@@ -4,6 +4,8 @@
 
 #include "common/http/server.h"
 #include "common/secret.h"
+#include "common/units.h"
+#include "exchange/index_cache.h"
 #include "storage/local_storage.h"
 
 namespace bobbin {
@@ -25,6 +27,8 @@ class PullService {
   const std::vector<fs::path> roots_;
   const Secret secret_;
   LocalStorage disk_;
+  /// Enough for 1,000 tasks on this node by 2,000 partitions.
+  IndexCache indexes_{32 * kMiB};
   std::atomic<uint64_t> requestsServed_ = 0;
   std::atomic<uint64_t> bytesServed_ = 0;
 };

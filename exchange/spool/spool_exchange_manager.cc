@@ -14,7 +14,8 @@ namespace {
 
 class SpoolSource : public QueuedSource {
  public:
-  SpoolSource(Storage& storage, std::string root) : storage_(storage), root_(std::move(root)) {}
+  SpoolSource(Storage& storage, IndexCache& indexes, std::string root)
+      : storage_(storage), indexes_(indexes), root_(std::move(root)) {}
 
  private:
   std::optional<Page> readPage() override {
@@ -38,7 +39,7 @@ class SpoolSource : public QueuedSource {
     sink_ = sink.id;
     std::optional<ShuffleSlice> slice;
     try {
-      slice = ShuffleSlice::find(storage_, root_, sink.id, sink.partitions);
+      slice = ShuffleSlice::find(storage_, indexes_, root_, sink.id, sink.partitions);
     } catch (const CorruptData& error) {
       throwOutputLost(sink_, error.what());
     }
@@ -63,6 +64,7 @@ class SpoolSource : public QueuedSource {
   }
 
   Storage& storage_;
+  IndexCache& indexes_;
   const std::string root_;
   AttemptId sink_;
   std::unique_ptr<ObjectReader> data_;
@@ -130,7 +132,7 @@ std::unique_ptr<ExchangeSink> SpoolExchangeManager::createSink(const SinkInstanc
 
 std::unique_ptr<ExchangeSource> SpoolExchangeManager::createSource() {
   requireRunning();
-  return std::make_unique<SpoolSource>(storage(), root_);
+  return std::make_unique<SpoolSource>(storage(), indexes_, root_);
 }
 
 void SpoolExchangeManager::removeJob(const JobId& job) {

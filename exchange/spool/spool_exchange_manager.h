@@ -2,7 +2,9 @@
 
 #include <set>
 
+#include "common/units.h"
 #include "exchange/finished_sink_manager.h"
+#include "exchange/index_cache.h"
 #include "storage/storages.h"
 
 namespace bobbin {
@@ -35,6 +37,8 @@ class SpoolExchangeManager : public FinishedSinkManager {
 
   Storages& storages_;
   const std::string root_;
+  /// Small, since it counts towards a container's memory.
+  IndexCache indexes_{8 * kMiB};
   std::mutex mutex_;
   std::set<JobId> prepared_;
   /// Made on first use, since a runner has no need of its thread.
