@@ -101,6 +101,7 @@ Keys keysOf(CoordinatorConfig& c) {
       {"no_node_timeout", duration(c.noNodeTimeout, milliseconds(500))},
       {"planning_timeout", duration(c.planningTimeout, milliseconds(500))},
       {"planner_memory", bytes(c.plannerMemory, 128 * kMiB)},
+      {"total_planner_memory", bytes(c.totalPlannerMemory, 128 * kMiB)},
       {"preemption", [&](Value v) { c.preemption = v.as(parseBool); }},
       {"preempt_after", duration(c.preemptAfter, milliseconds(100))},
       {"max_queued_jobs", count(c.maxQueuedJobs, 100'000)},

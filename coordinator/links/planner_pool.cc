@@ -5,10 +5,27 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <fstream>
+
+#include "common/machine/machine.h"
 #include "common/process/process.h"
+#include "coordinator/links/planner_budget.h"
 #include "protocol/wire.h"
 
 namespace bobbin {
+namespace {
+
+/// 0 if the process is gone.
+pid_t parentOf(pid_t pid) {
+  std::ifstream status(fmt::format("/proc/{}/status", pid));
+  pid_t parent = 0;
+  for (std::string word; parent == 0 && status >> word;) {
+    if (word == "PPid:") status >> parent;
+  }
+  return parent;
+}
+
+}  // namespace
 
 struct PlannerPool::Planner {
   PlannerId id = 0;
@@ -25,6 +42,7 @@ struct PlannerPool::Planner {
 
 PlannerPool::PlannerPool(LinkContext& context)
     : context_(context),
+      totalMemory_(context.config.totalPlannerMemory.value_or(machineMemory() / 2 / kMiB * kMiB)),
       log_(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)),
       nursery_(context.loop, kPlannerTemplateCommand, [this](const ChildEvent& event) { onChild(event); }) {}
 
@@ -97,12 +115,33 @@ void PlannerPool::afterExit(PlannerId id, std::function<void()> next) {
 
 void PlannerPool::enforceMemory() {
   const uint64_t limit = context_.config.plannerMemory;
+  // One that has been killed is left out, so that no other pays for memory that is about to be freed.
+  std::map<PlannerId, uint64_t> resident;
+  pid_t templatePid = 0;
   for (const auto& [id, planner] : planners_) {
-    if (planner->pid == 0 || planner->killedFor || residentBytes(planner->pid) <= limit) continue;
-    planner->killedFor = {ErrorKind::OutOfMemory,
-                          "planning needed more than the coordinator's planner_memory of " + formatBytes(limit)};
-    nursery_.kill(planner->tag);
+    if (planner->pid == 0 || planner->killedFor) continue;
+    const uint64_t bytes = residentBytes(planner->pid);
+    if (bytes > limit) {
+      killForMemory(*planner, "planning needed more than the coordinator's planner_memory of " + formatBytes(limit));
+      continue;
+    }
+    resident[id] = bytes;
+    if (templatePid == 0) templatePid = parentOf(planner->pid);
   }
+  if (templatePid == 0) return;
+
+  // The kernel's exact count of shared pages would walk every page table, on this thread.
+  for (const PlannerId id : plannersOverBudget(resident, residentBytes(templatePid), totalMemory_)) {
+    killForMemory(*planners_.at(id),
+                  fmt::format("the planners together needed more than the coordinator's total_planner_memory of {}, "
+                              "and this job's was the largest, with {}",
+                              formatBytes(totalMemory_), formatBytes(resident.at(id))));
+  }
+}
+
+void PlannerPool::killForMemory(Planner& planner, std::string reason) {
+  planner.killedFor = {ErrorKind::OutOfMemory, std::move(reason)};
+  nursery_.kill(planner.tag);
 }
 
 void PlannerPool::onChild(const ChildEvent& event) {

@@ -1,7 +1,9 @@
-#include "container_launcher/machine.h"
+#include "common/machine/machine.h"
 
 #include <sched.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "common/text.h"
 #include "common/units.h"
@@ -61,7 +63,7 @@ std::optional<OwnCgroup> findOwnCgroup(std::string_view controller) {
   return std::nullopt;
 }
 
-Resources machineResources() {
+uint32_t machineCores() {
   cpu_set_t allowed;
   const uint64_t visible =
       sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
@@ -70,11 +72,13 @@ Resources machineResources() {
     const auto period = unified ? numberIn(level / "cpu.max", 1) : numberIn(level / "cpu.cfs_period_us");
     return quota && period ? std::optional(divideRoundingUp(*quota, *period)) : std::nullopt;
   });
-  const uint64_t memory =
-      tightest("memory", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), [](const fs::path& level, bool unified) {
-        return numberIn(level / (unified ? "memory.max" : "memory.limit_in_bytes"));
-      });
-  return {static_cast<uint32_t>(cores), memory / 5 * 4 / kMiB * kMiB};
+  return static_cast<uint32_t>(cores);
+}
+
+uint64_t machineMemory() {
+  return tightest("memory", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), [](const fs::path& level, bool unified) {
+    return numberIn(level / (unified ? "memory.max" : "memory.limit_in_bytes"));
+  });
 }
 
 }  // namespace bobbin
