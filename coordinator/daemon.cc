@@ -44,10 +44,12 @@ class Daemon {
                                             : std::make_unique<SpoolExchangeManager>(storages_, config.spool)),
         store_(config),
         journal_(store_, [this](Event event) { links_.deliverLater(std::move(event)); }),
-        files_(config, storages_, localExchange_, spoolExchange_.get(),
+        space_(config, store_,
+               {[&config] { return freeBytes(config.stateDir); }, [this](const JobId& job) { files_.remove(job); }}),
+        files_(config, space_, storages_, localExchange_, spoolExchange_.get(),
                {[this](Event event) { links_.deliverLater(std::move(event)); },
                 [this](PlannerId id, std::function<void()> next) { planners_.afterExit(id, std::move(next)); }}),
-        service_({config, secret, store_, journal_, agents_,
+        service_({config, secret, store_, journal_, space_, agents_,
                   [this](const std::function<void(Coordinator&)>& work) { loop_.call([&] { links_.withCore(work); }); },
                   [this](const JobId& job) { return files_.directoryOf(job); }}),
         core_(config,
@@ -114,6 +116,7 @@ class Daemon {
   std::unique_ptr<SpoolExchangeManager> spoolExchange_;
   SqliteStore store_;
   GroupedJournal journal_;
+  ResultSpace space_;
   JobFiles files_;
   Service service_;
   Coordinator core_;

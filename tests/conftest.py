@@ -47,6 +47,25 @@ def start(tmp_path):
 
 
 @pytest.fixture
+def small_disk(tmp_path_factory):
+    """Mounts file systems."""
+    mounted = []
+
+    def mount(mebibytes=48):
+        path = tmp_path_factory.mktemp("disk")
+        if subprocess.run(
+            ["mount", "-t", "tmpfs", "-o", f"size={mebibytes}m", "tmpfs", path], capture_output=True, check=False
+        ).returncode:
+            pytest.skip("needs the privilege to mount a tmpfs")
+        mounted.append(path)
+        return path
+
+    yield mount
+    for path in mounted:
+        subprocess.run(["umount", "--lazy", path], check=True)
+
+
+@pytest.fixture
 def same_as_duckdb(cluster):
     """Checks a script against plain DuckDB, and returns its job."""
 

@@ -51,25 +51,6 @@ def test_a_planner_over_its_memory_costs_one_job(start):
     assert cluster.csv(check_of(R)) == INTACT
 
 
-@pytest.fixture
-def small_disk(tmp_path_factory):
-    """Mounts 48 MiB file systems."""
-    mounted = []
-
-    def mount():
-        path = tmp_path_factory.mktemp("disk")
-        if subprocess.run(
-            ["mount", "-t", "tmpfs", "-o", "size=48m", "tmpfs", path], capture_output=True, check=False
-        ).returncode:
-            pytest.skip("needs the privilege to mount a tmpfs")
-        mounted.append(path)
-        return path
-
-    yield mount
-    for path in mounted:
-        subprocess.run(["umount", "--lazy", path], check=True)
-
-
 def fill(disk):
     with (disk / "filler").open("wb", buffering=0) as filler, pytest.raises(OSError, match="No space"):
         while True:

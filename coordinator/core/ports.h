@@ -62,6 +62,8 @@ struct Collection {
   /// These come before what the handles name.
   std::vector<std::string> plannerPages;
   std::vector<SourceHandle> handles;
+  /// Of the pages that the handles name, as first measured. A rerun's may differ.
+  uint64_t expectedBytes = 0;
 };
 
 struct Cleanup {

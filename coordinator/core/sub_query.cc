@@ -62,7 +62,8 @@ void SubQuery::collect() {
   state_ = State::Collecting;
   collectionTicket_ = context.uniqueNumber();
   context.ports.store.collect({job().id(), id(), collectionTicket_, session_.spec().exchange, spec_.collectHeader,
-                               spec_.plannerPages, exchange_->getSourceHandles({0, spec_.partitionCount}, allTasks())});
+                               spec_.plannerPages, exchange_->getSourceHandles({0, spec_.partitionCount}, allTasks()),
+                               std::reduce(measured_.taskBytes.begin(), measured_.taskBytes.end())});
 }
 
 void SubQuery::collectionFinished(const CollectionFinished& event) {

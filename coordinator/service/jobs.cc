@@ -22,8 +22,8 @@ void requireQueue(const CoordinatorConfig& config, const JobSpec& spec) {
   throw UsageError(fmt::format("there is no queue '{}'; the queues are {}", wanted, join(names, ", ")));
 }
 
-void requireFreeSpace(const CoordinatorConfig& config) {
-  const uint64_t room = freeBytes(config.stateDir);
+void requireFreeSpace(const CoordinatorConfig& config, ResultSpace& space) {
+  const uint64_t room = space.makeRoomForJobs();
   if (room >= config.minFreeSpace) return;
   throw Refusal(
       Refusal::Reason::DiskFull,
@@ -62,7 +62,7 @@ Submission Service::submit(JobSpec spec) {
       return {*earlier, false};
   }
   requireQueue(parts_.config, spec);
-  requireFreeSpace(parts_.config);
+  requireFreeSpace(parts_.config, parts_.space);
   holdPlace();
 
   const AcceptedJob job{newJobId(), std::make_shared<const JobSpec>(std::move(spec)), wallNow()};
@@ -183,7 +183,7 @@ std::optional<fs::path> Service::resultOf(const JobId& id) {
   fs::path file = parts_.directoryOf(id) / job.resultFile;
   if (!fs::is_regular_file(file)) {
     throw Refusal(Refusal::Reason::ResultExpired,
-                  fmt::format("the result of job {} has expired (results_size, results_age)", id));
+                  fmt::format("the result of job {} has expired (results_size, results_age, min_free_space)", id));
   }
   return file;
 }

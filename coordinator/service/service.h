@@ -7,6 +7,7 @@
 #include "coordinator/service/node_inspector.h"
 #include "coordinator/service/refusal.h"
 #include "coordinator/store/grouped_journal.h"
+#include "coordinator/store/result_space.h"
 
 namespace bobbin {
 
@@ -51,6 +52,7 @@ class Service {
     const Secret& secret;
     Store& store;
     GroupedJournal& journal;
+    ResultSpace& space;
     NodeInspector& nodes;
     /// Runs its argument on the event thread, and waits for it.
     std::function<void(const std::function<void(Coordinator&)>&)> onEventThread;

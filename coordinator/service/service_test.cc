@@ -31,9 +31,10 @@ class ServiceTest : public Rig, NodeInspector {
   ScratchState state;
   GatedStore store{state.config};
   GroupedJournal journal{store, [](const Event&) {}};
+  ResultSpace space{state.config, store, {[this] { return freeBytes(state.config.stateDir); }, [](const JobId&) {}}};
   const Secret secret{"secret"};
   std::mutex eventThread;
-  Service service{{state.config, secret, store, journal, *this,
+  Service service{{state.config, secret, store, journal, space, *this,
                    [this](const std::function<void(Coordinator&)>& work) {
                      const std::lock_guard lock(eventThread);
                      work(core());

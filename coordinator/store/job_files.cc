@@ -22,10 +22,11 @@ CommitFinished::Outcome outcomeOf(const Publication& publication) {
 
 }  // namespace
 
-JobFiles::JobFiles(const CoordinatorConfig& config, Storages& storages, ExchangeManager& local,
+JobFiles::JobFiles(const CoordinatorConfig& config, ResultSpace& space, Storages& storages, ExchangeManager& local,
                    SpoolExchangeManager* spool, Hooks hooks)
     : root_(config.stateDir / "jobs"),
       sync_(config.sync),
+      space_(space),
       storages_(storages),
       local_(local),
       spool_(spool),
@@ -65,25 +66,45 @@ void JobFiles::collect(Collection collection) {
 CollectionFinished JobFiles::copy(const Collection& collection, ExchangeSource& source) const {
   const fs::path path = directoryOf(collection.job) / fmt::format("block-{}-{}", collection.block, collection.ticket);
   CollectionFinished finished{collection.job, collection.block, collection.ticket, path};
+  // Only results have a header, and only they must outlast a power cut.
+  const bool isResult = !collection.header.empty();
   try {
-    fs::create_directories(path.parent_path());
-    PageFileWriter file(path);
-    if (!collection.header.empty()) file.add(collection.header);
-    for (const std::string& page : collection.plannerPages) file.add(page);
-    source.addSourceHandles(collection.handles);
-    source.noMoreSourceHandles();
-    while (const std::optional<Page> page = source.read()) file.add(page->view());
-    file.finish();
-    // Only results have a header, and only they must outlast a power cut.
-    if (sync_ && !collection.header.empty()) syncPath(path);
+    writePages(collection, source, path);
+    if (sync_ && isResult) syncPath(path);
+    return finished;
   } catch (const std::system_error& error) {
     finished.failure = {ErrorKind::Disk,
                         fmt::format("cannot store the result in the coordinator's state_dir: {}", error.what())};
   } catch (const std::exception& error) {
     finished.failure = toFailure(error);
   }
-  if (finished.failure) removeTree(path);
+  if (isResult && finished.failure->kind == ErrorKind::Disk) {
+    finished.failure->message += ". Write a large result to files with COPY (...) TO.";
+  }
+  removeTree(path);
   return finished;
+}
+
+void JobFiles::writePages(const Collection& collection, ExchangeSource& source, const fs::path& path) const {
+  uint64_t expectedBytes = collection.header.size() + collection.expectedBytes;
+  for (const std::string& page : collection.plannerPages) expectedBytes += page.size();
+  ResultSpace::Claim claim(space_);
+  claim.cover(expectedBytes);
+
+  fs::create_directories(path.parent_path());
+  PageFileWriter file(path);
+  const auto add = [&](std::string_view page) {
+    const uint64_t bytes = sizeof(FrameHeader) + page.size();
+    claim.cover(bytes);
+    file.add(page);
+    claim.wrote(bytes);
+  };
+  if (!collection.header.empty()) add(collection.header);
+  for (const std::string& page : collection.plannerPages) add(page);
+  source.addSourceHandles(collection.handles);
+  source.noMoreSourceHandles();
+  while (const std::optional<Page> page = source.read()) add(page->view());
+  file.finish();
 }
 
 void JobFiles::publish(const JobId& job, CommitSpec commit) {

@@ -6,6 +6,7 @@
 #include "conf/config.h"
 #include "coordinator/core/events.h"
 #include "coordinator/core/ports.h"
+#include "coordinator/store/result_space.h"
 #include "exchange/spool/spool_exchange_manager.h"
 
 namespace bobbin {
@@ -22,8 +23,8 @@ class JobFiles : public JobStore {
     std::function<void(PlannerId, std::function<void()>)> afterPlanner;
   };
 
-  JobFiles(const CoordinatorConfig& config, Storages& storages, ExchangeManager& local, SpoolExchangeManager* spool,
-           Hooks hooks);
+  JobFiles(const CoordinatorConfig& config, ResultSpace& space, Storages& storages, ExchangeManager& local,
+           SpoolExchangeManager* spool, Hooks hooks);
   /// Cuts collections short, and waits for the other work.
   ~JobFiles() override;
 
@@ -46,11 +47,13 @@ class JobFiles : public JobStore {
 
   void begin(const JobId& job, std::function<Event()> work, std::shared_ptr<ExchangeSource> source = nullptr);
   CollectionFinished copy(const Collection& collection, ExchangeSource& source) const;
+  void writePages(const Collection& collection, ExchangeSource& source, const fs::path& path) const;
   void beginCleanUp(const Cleanup& cleanup);
   void removeAllButResult(const Cleanup& cleanup) const;
 
   const fs::path root_;
   const bool sync_;
+  ResultSpace& space_;
   Storages& storages_;
   ExchangeManager& local_;
   SpoolExchangeManager* const spool_;

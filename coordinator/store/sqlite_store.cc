@@ -12,6 +12,10 @@ namespace bobbin {
 namespace {
 
 constexpr const char* kFileName = "journal.sqlite";
+/// A client that has just seen its job end must still find it and its result, whatever the limits.
+constexpr Duration kGrace = std::chrono::seconds(5);
+
+bool isInGrace(const KeptResult& result) { return result.endedAt >= wallNow() - kGrace.count(); }
 
 void requireVersion(const fs::path& stateDir, uint64_t version) {
   if (version <= kJournalFormat) return;
@@ -121,8 +125,6 @@ std::vector<std::pair<JobId, std::string>> SqliteStore::recentJobs(uint32_t limi
 }
 
 std::vector<JobId> SqliteStore::expire() {
-  // A client that has just seen its job end must still find it, whatever the limits.
-  constexpr Duration kGrace = std::chrono::seconds(5);
   const WallMicros now = wallNow();
   const WallMicros pastGrace = now - kGrace.count();
   const std::lock_guard lock(writing_);
@@ -131,16 +133,43 @@ std::vector<JobId> SqliteStore::expire() {
       " (SELECT position FROM jobs WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT ?3)) RETURNING id",
       {pastGrace, now - config_.historyAge.count(), int64_t{config_.historyJobs}});
   if (!rows.empty()) writer_.run("PRAGMA incremental_vacuum");
-  const auto withoutResult = writer_.run(
-      "UPDATE jobs SET result_file = NULL, result_bytes = 0 WHERE result_bytes > 0 AND ended_at < ?1 AND"
-      " (ended_at < ?2 OR position IN (SELECT position FROM (SELECT position, sum(result_bytes) OVER"
-      " (ORDER BY ended_at DESC) AS total FROM jobs WHERE result_bytes > 0) WHERE total > ?3)) RETURNING id",
-      {pastGrace, now - config_.resultsAge.count(),
-       static_cast<int64_t>(std::min<uint64_t>(config_.resultsSize, INT64_MAX))});
-  rows.insert(rows.end(), withoutResult.begin(), withoutResult.end());
-  std::vector<JobId> jobs;
-  jobs.reserve(rows.size());
+  const auto aged = writer_.run(
+      "UPDATE jobs SET result_file = NULL, result_bytes = 0 WHERE result_bytes > 0 AND ended_at < ? RETURNING id",
+      {std::min(pastGrace, now - config_.resultsAge.count())});
+  rows.insert(rows.end(), aged.begin(), aged.end());
+
+  // One that is over the budget but in its grace goes later, and no other goes in its place.
+  std::vector<KeptResult> over = resultsOverBudget(keptResults(), config_.resultsSize);
+  std::erase_if(over, isInGrace);
+  std::vector<JobId> jobs = forgetResults(over);
   for (const auto& row : rows) jobs.push_back(row[0]);
+  return jobs;
+}
+
+std::vector<JobId> SqliteStore::evictResults(uint64_t shortage, uint64_t newcomerBytes) {
+  const std::lock_guard lock(writing_);
+  const std::vector<KeptResult> victims = resultsToMakeRoom(keptResults(), shortage, newcomerBytes);
+  if (std::ranges::any_of(victims, isInGrace)) return {};
+  return forgetResults(victims);
+}
+
+std::vector<KeptResult> SqliteStore::keptResults() {
+  std::vector<KeptResult> results;
+  for (auto& row : writer_.run("SELECT id, result_bytes, ended_at FROM jobs WHERE result_bytes > 0")) {
+    results.push_back({std::move(row[0]), std::stoull(row[1]), std::stoll(row[2])});
+  }
+  return results;
+}
+
+std::vector<JobId> SqliteStore::forgetResults(const std::vector<KeptResult>& results) {
+  std::vector<JobId> jobs;
+  if (results.empty()) return jobs;
+  writer_.transact([&] {
+    for (const KeptResult& result : results) {
+      writer_.run("UPDATE jobs SET result_file = NULL, result_bytes = 0 WHERE id = ?", {result.job});
+      jobs.push_back(result.job);
+    }
+  });
   return jobs;
 }
 

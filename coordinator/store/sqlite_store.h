@@ -4,6 +4,7 @@
 
 #include "conf/config.h"
 #include "coordinator/store/database.h"
+#include "coordinator/store/result_retention.h"
 #include "coordinator/store/store.h"
 
 namespace bobbin {
@@ -20,6 +21,7 @@ class SqliteStore : public Store {
   std::vector<JournaledJob> unfinishedJobs() override;
   void write(std::span<const StoreWrite> batch, Durability durability) override;
   std::vector<JobId> expire() override;
+  std::vector<JobId> evictResults(uint64_t shortage, uint64_t newcomerBytes) override;
   std::optional<JobId> findByIdempotencyKey(const std::string& key) override;
   std::optional<FinishedJob> findFinished(const JobId& id) override;
   std::vector<std::pair<JobId, std::string>> recentJobs(uint32_t limit) override;
@@ -30,6 +32,10 @@ class SqliteStore : public Store {
   void apply(const JobId& job, const JournalRecord& record);
   void apply(const JobId& job, const std::shared_ptr<const JobStatus>& status);
   std::vector<Database::Row> lookUp(const std::string& sql, const std::vector<Database::Argument>& arguments);
+
+  // These need `writing_`.
+  std::vector<KeptResult> keptResults();
+  std::vector<JobId> forgetResults(const std::vector<KeptResult>& results);
 
   const CoordinatorConfig& config_;
   uint32_t epoch_ = 0;

@@ -54,6 +54,9 @@ class Store {
   virtual void write(std::span<const StoreWrite> batch, Durability durability) = 0;
   /// Applies the limits on history and results, and returns the jobs whose files must go.
   virtual std::vector<JobId> expire() = 0;
+  /// Forgets the results that `resultsToMakeRoom` picks, and returns the jobs whose files must go. Does nothing if one
+  /// of them has only just ended.
+  virtual std::vector<JobId> evictResults(uint64_t shortage, uint64_t newcomerBytes) = 0;
 
   virtual std::optional<JobId> findByIdempotencyKey(const std::string& key) = 0;
   virtual std::optional<FinishedJob> findFinished(const JobId& id) = 0;

@@ -72,3 +72,15 @@ def memory_of(pid: int, field: str = "VmRSS") -> int:
 
 def descriptors_of(pid: int) -> int:
     return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def bytes_read_by(pid: int) -> int:
+    """Through any descriptor, from the page cache too."""
+    counters = dict(line.split(": ") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
+    return int(counters["rchar"])
+
+
+def cpu_seconds_of(pid: int) -> float:
+    """Of all its threads, without its children."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
