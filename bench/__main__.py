@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from bench import limits, overheads, queries, recovery
+from bench import limits, overheads, queries, recovery, sharing
 from bench.measure import Options, report
 
 SUITES = {
@@ -23,6 +23,7 @@ SUITES = {
         limits.small_files,
         limits.large_result,
         recovery.recovery,
+        sharing.sharing,
     )
 }
 
