@@ -250,6 +250,22 @@ TEST_F(CutRules, EachTaskKeepsItsFirstRowsForALimitInOrder) {
   EXPECT_TRUE(blocks[0].preserveOrder);
 }
 
+TEST_F(CutRules, ALimitOverManyTasksRunsTheFirstAndChecksThatItIsEnough) {
+  const Blocks blocks = cut("FROM 'a.parquet' LIMIT 5 OFFSET 2", {{"fragment_size", "1KiB"}});
+  ASSERT_THAT(linesOf(blocks), ElementsAre("1 × scan a.parquet → partial limit ⇒ unpartitioned exchange",
+                                           "1 × read block 0 → check for enough rows ⇒ values for the script",
+                                           "1 × read block 0 → limit ⇒ result"));
+  EXPECT_TRUE(blocks[0].preserveOrder);
+  EXPECT_THAT(blocks[0].tasks[0].label, HasSubstr("[0, 1)"));
+  EXPECT_EQ(blocks[1].collect, Collect::ForScript);
+}
+
+TEST_F(CutRules, ALimitRunsAllTasksWhereARerunWouldGiveOtherRows) {
+  const Blocks blocks = cut("FROM 'a.parquet' WHERE random() < 0.5 LIMIT 5", {{"fragment_size", "1KiB"}});
+  ASSERT_EQ(blocks.size(), 2U);
+  EXPECT_EQ(blocks[0].tasks.size(), 10U);
+}
+
 TEST_F(CutRules, WindowsThatShareAKeyShareAnExchange) {
   EXPECT_THAT(
       graphOf("SELECT sum(v) OVER (PARTITION BY k), sum(v) OVER (PARTITION BY id, k) FROM 'a.parquet'"),

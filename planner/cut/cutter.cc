@@ -17,13 +17,6 @@ namespace {
 /// Even few bytes can be many rows, and each row may cost much.
 constexpr uint64_t kSmallScanRows = 20'000;
 
-bool hasVolatile(LogicalOperator& op) {
-  bool found = false;
-  duckdb::LogicalOperatorVisitor::EnumerateExpressions(op,
-                                                       [&](Expr* expression) { found |= (*expression)->IsVolatile(); });
-  return found;
-}
-
 /// Whether the operator turns each row into some rows, without looking at any other.
 bool worksRowByRow(LogicalOperator& op) {
   switch (op.type) {
@@ -70,6 +63,13 @@ Spread spreadRowByRow(Cutter& cutter, LogicalOperator& op) {
 
 }  // namespace
 
+bool hasVolatile(LogicalOperator& op) {
+  bool found = false;
+  duckdb::LogicalOperatorVisitor::EnumerateExpressions(op,
+                                                       [&](Expr* expression) { found |= (*expression)->IsVolatile(); });
+  return found;
+}
+
 Cutter::Cutter(const CutContext& context, Plan plan) : context_(context), graph_(context), root_(std::move(plan)) {
   replaceLeaves(context, graph_, root_);
 }
@@ -104,7 +104,7 @@ Spread Cutter::applyRule(Plan& slot) {
     case Op::LOGICAL_ASOF_JOIN:
     case Op::LOGICAL_ANY_JOIN:
     case Op::LOGICAL_CROSS_PRODUCT:
-      return spreadJoin(*this, op);
+      return spreadJoin(*this, slot);
     case Op::LOGICAL_AGGREGATE_AND_GROUP_BY:
       return spreadAggregate(*this, slot);
     case Op::LOGICAL_ORDER_BY:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "planner/cut/block_graph.h"
 
 namespace bobbin {
@@ -57,6 +59,19 @@ class Cutter {
   };
   /// By join: the scans that wait for its build side.
   std::map<const LogicalOperator*, std::vector<FilterTarget>> heldScans;
+  /// The joins whose build side has had its repeats dropped, and those whose build side has been dealt out again to
+  /// make its producers small. Each is worth doing once.
+  std::set<const LogicalOperator*> reducedJoins;
+  std::set<const LogicalOperator*> scatteredJoins;
+  /// The tasks below a limit, of which the first have run as blocks.
+  struct LimitWaves {
+    std::vector<TaskSpec> tasks;
+    size_t tasksRun = 0;
+    StoredBlocks blocks;
+    /// The block that has a row if `blocks` have enough.
+    shared_ptr<StoredBlock> proof;
+  };
+  std::map<const LogicalOperator*, LimitWaves> limitWaves;
   /// By sort: the block that samples its keys.
   std::map<const LogicalOperator*, shared_ptr<StoredBlock>> samples;
   /// By mark join: the block that holds its build side's null summary.

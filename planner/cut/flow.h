@@ -34,6 +34,9 @@ struct Branch {
   std::vector<Input*> shared;
   /// Whether a heavy partition of the first driver may go to several tasks, each with all of the others' partition.
   bool splitsSkew = false;
+  /// The same for the second driver, a join's build side. With both, each share of one meets each share of the other.
+  bool splitsBuildSkew = false;
+  uint64_t fewestTasks = 1;
   /// Whether a row costs so much, as in a join with no equality, that even few are worth spreading.
   bool isCostly = false;
 };
@@ -51,6 +54,8 @@ struct Flow {
   /// Partitions: what rows are hashed on. KeyRanges: the key. Files: each column of the scan, any of which may turn out
   /// to be clustered.
   vector<KeyClass> keys;
+  /// If any, the block runs only these of the tasks that the branches were dealt out to.
+  std::vector<TaskSpec> tasks;
 
   /// One task that reads these inputs whole.
   static Flow whole(std::vector<Input*> inputs, Order order, bool isRepeatable);

@@ -22,6 +22,21 @@ Input* Input::from(LogicalOperator& op, Kind kind) {
   return input && input->spec.kind == kind ? input : nullptr;
 }
 
+unique_ptr<Input> Input::copy() const {
+  auto other = make_uniq<Input>(spec.id, spec.kind, spec.bindings, spec.types);
+  other->spec = spec;
+  other->blocks = blocks;
+  other->hashKeys = hashKeys;
+  other->isRanged = isRanged;
+  other->isGathered = isGathered;
+  other->files = files;
+  other->pendingKeyFilters = pendingKeyFilters;
+  other->keyFilterBlocks = keyFilterBlocks;
+  other->first = first;
+  other->count = count;
+  return other;
+}
+
 bool Input::isMeasured() const {
   return std::ranges::all_of(blocks, [](const auto& block) { return block->output.has_value(); });
 }

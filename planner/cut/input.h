@@ -36,6 +36,9 @@ class Input : public duckdb::LogicalExtensionOperator {
   static Input* from(LogicalOperator& op);
   static Input* from(LogicalOperator& op, Kind kind);
 
+  /// The same input, with the same id, for another block.
+  unique_ptr<Input> copy() const;
+
   /// Whether every block that it reads has run, so that its size is known.
   bool isMeasured() const;
   /// About how many bytes reading it decodes, and its rows; for an exchange that has not been measured, 0.

@@ -6,9 +6,11 @@
 #include "common/text.h"
 #include "duckdb/common/enum_util.hpp"
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
+#include "planner/cut/join_rewrites.h"
 #include "planner/cut/key_filters.h"
 #include "planner/cut/null_summary.h"
 #include "planner/cut/rules.h"
+#include "planner/cut/skew.h"
 
 namespace bobbin {
 
@@ -50,18 +52,19 @@ Input* exchangeIn(Plan& slot) { return Input::from(*slot, Input::Kind::Exchange)
 /// One pass of one join. The right side is the build side, which becomes the hash table, and the left one probes it.
 class JoinRule {
  public:
-  JoinRule(Cutter& cutter, LogicalOperator& join)
+  JoinRule(Cutter& cutter, Plan& slot)
       : cutter_(cutter),
-        join_(join),
-        left_(join.children[0]),
-        right_(join.children[1]),
-        type_(joinTypeOf(join)),
-        keys_(keysOf(join)) {}
+        slot_(slot),
+        join_(*slot),
+        left_(join_.children[0]),
+        right_(join_.children[1]),
+        type_(joinTypeOf(join_)),
+        keys_(keysOf(join_)) {}
 
   Spread apply() {
     const auto [held, isFirstPass] = cutter_.heldScans.try_emplace(&join_);
     if (isFirstPass) held->second = holdScans(join_, keys_);
-    Spread build = cutter_.visit(right_);
+    Spread build = visitSide(right_);
     if (build && !held->second.empty()) {
       if (needsMeasuring(*build) && !expectsClusteredProbe(*build, held->second)) {
         build = cutBuild(*build);
@@ -69,7 +72,7 @@ class JoinRule {
         releaseScans(cutter_, held->second, keys_, exchangeIn(right_));
       }
     }
-    const Spread probe = cutter_.visit(left_);
+    const Spread probe = visitSide(left_);
     if (build && probe) return choose(*probe, *build);
     // Unless it might be joined where it lies, the build side can run while the probe side waits.
     if (build && needsMeasuring(*build) && (build->isSingle() || !build->groupedBy(keys_.right))) cutBuild(*build);
@@ -77,6 +80,13 @@ class JoinRule {
   }
 
  private:
+  Spread visitSide(Plan& side) {
+    Spread flow = cutter_.visit(side);
+    // A rule below may have rebound the columns.
+    keys_ = keysOf(join_);
+    return flow;
+  }
+
   /// Whether a task may see all of the right side and only some of the left: no right row is output on its own.
   bool canBroadcastRight() const { return type_ != JoinType::OUTER && !keepsRightOnly(); }
   bool canBroadcastLeft() const {
@@ -85,6 +95,11 @@ class JoinRule {
   bool keepsRightOnly() const {
     return type_ == JoinType::RIGHT || type_ == JoinType::RIGHT_SEMI || type_ == JoinType::RIGHT_ANTI;
   }
+  bool ignoresBuildRepeats() const {
+    return type_ == JoinType::SEMI || type_ == JoinType::ANTI || type_ == JoinType::MARK;
+  }
+  bool canSwap() const { return isRewritable(join_) && duckdb::HasInverseJoinType(type_); }
+  bool isOverflowing(Plan& side) const { return exchangeIn(side) && overflows(cutter_.context(), *exchangeIn(side)); }
   bool needsMeasuring(const Flow& build) const { return !build.isRepeatable && !exchangeIn(right_); }
 
   bool expectsClusteredProbe(const Flow& build, const std::vector<Cutter::FilterTarget>& scans) const {
@@ -103,11 +118,21 @@ class JoinRule {
 
   Spread choose(const Flow& probe, const Flow& build) {
     if (probe.isSingle() && build.isSingle()) return broadcastRight(probe, build, "");
+    if (ignoresBuildRepeats() && isRewritable(join_) && isOverflowing(right_) &&
+        cutter_.reducedJoins.insert(&join_).second) {
+      return dropBuildRepeats(cutter_, join_);
+    }
+    if (cutter_.scatteredJoins.contains(&join_))
+      return shuffle(spreadEvenIfSmall(*left_, probe), inFittingTasks(*exchangeIn(right_)));
     if (!needsNullSummary(join_)) {
-      if (Spread together = joinWhereTheyLie(probe, build)) return together;
+      if (Spread together = joinByRanges(probe, build)) return together;
+      if (arePartitionedAlike(probe, build)) return joinPartitions(probe, build);
     }
     if (build.isRepeatable && canBroadcastRight()) return broadcastRight(probe, build, "");
-    if (probe.isRepeatable && canBroadcastLeft()) return broadcastLeft(probe, build);
+    if (probe.isRepeatable && canBroadcastLeft()) {
+      const bool swaps = canSwap() && !keys_.left.empty() && mayNotFit(build);
+      return swaps ? swapSides(cutter_, slot_) : broadcastLeft(probe, build);
+    }
     Input* measured = exchangeIn(right_);
     if (!measured && (canBroadcastRight() || !keys_.right.empty())) return cutBuild(build);
     if (canBroadcastRight() && (keys_.right.empty() || isWorthBroadcasting(probe, *measured))) {
@@ -125,15 +150,25 @@ class JoinRule {
 
   bool isWorthBroadcasting(const Flow& probe, const Input& build) const {
     const CutContext& context = cutter_.context();
+    if (overflows(context, build)) return false;
     if (const auto& threshold = context.settings.broadcastThreshold)
       return *threshold > 0 && build.weight() <= *threshold;
     if (build.weight() <= CutContext::kSmallBytes) return true;
+    // Only hashing it would show a hot key.
+    if (build.hashKeys.empty() && hashTableBytes(build) > 2 * hashTableBudget(context)) return false;
     // Broadcasting builds the table once more for each further slot, and shuffling moves each probe row once.
     const uint64_t read = probe.rowsRead();
     const uint64_t probeRows =
         exchangeIn(left_) ? read : std::clamp<uint64_t>(left_->EstimateCardinality(context.client()), read / 8, read);
     return build.weight() <= context.statement.containerMemory / 16 &&
            build.rows() * (context.statement.slots - 1) <= probeRows;
+  }
+
+  /// Whether what the flow reads is too much for a hash table, if it all has one key.
+  bool mayNotFit(const Flow& build) const {
+    return std::ranges::any_of(build.branches, [&](const Branch& branch) {
+      return !branch.drivers.empty() && hashTableBytes(*branch.drivers[0].input) > hashTableBudget(cutter_.context());
+    });
   }
 
   Flow finish(Flow flow, const string& how, const string& decision) const {
@@ -182,11 +217,6 @@ class JoinRule {
     return unordered(std::move(probe));
   }
 
-  Spread joinWhereTheyLie(const Flow& probe, const Flow& build) const {
-    const Spread together = joinByRanges(probe, build);
-    return together ? together : joinPartitions(probe, build);
-  }
-
   Spread joinByRanges(const Flow& probe, const Flow& build) const {
     for (idx_t index = 0; index < keys_.left.size(); ++index) {
       const Spread right = build.byRangesOf(*keys_.right[index]);
@@ -198,61 +228,111 @@ class JoinRule {
     return std::nullopt;
   }
 
-  Spread joinPartitions(const Flow& probe, const Flow& build) const {
-    const auto indexes = probe.hashKeysAmong(keys_.left);
-    if (!indexes || !build.isHashed() || build.keys.size() != probe.keys.size() ||
+  bool arePartitionedAlike(const Flow& probe, const Flow& build) const {
+    if (!probe.hashKeysAmong(keys_.left) || !build.isHashed() || build.keys.size() != probe.keys.size() ||
         build.partitionCount() != probe.partitionCount())
-      return std::nullopt;
+      return false;
     for (idx_t position = 0; position < probe.keys.size(); ++position) {
       bool isPaired = false;
       for (idx_t index = 0; index < keys_.left.size(); ++index) {
         isPaired |=
             includes(probe.keys[position], *keys_.left[index]) && includes(build.keys[position], *keys_.right[index]);
       }
-      if (!isPaired) return std::nullopt;
+      if (!isPaired) return false;
     }
+    return true;
+  }
+
+  Spread joinPartitions(const Flow& probe, const Flow& build) {
+    const bool hasHotKey = std::ranges::any_of(build.branches[0].drivers, [&](const Branch::Driver& driver) {
+      return overflows(cutter_.context(), *driver.input);
+    });
+    return hasHotKey && canSwap() ? makeBuildFit(probe, build) : dealPartitions(probe, build);
+  }
+
+  /// For a build side with a key that would not fit in memory. Each step but the last leads back to this rule.
+  Spread makeBuildFit(const Flow& probe, const Flow& build) {
+    // Only an exchange is measured, and gives the same rows to each of several tasks.
+    if (!exchangeIn(right_)) return moveBuildTo(probe, build);
+    if (!exchangeIn(left_)) return moveProbeTo(probe, build);
+    if (canBroadcastLeft() && eachProducerFits(cutter_.context(), *exchangeIn(right_)))
+      return dealPartitions(probe, build);
+    if (!isOverflowing(left_)) return swapSides(cutter_, slot_);
+
+    // Both sides have such a key, so one has to be divided: the one whose rows the join keeps.
+    if (type_ == JoinType::OUTER) return splitFullJoin(cutter_, slot_);
+    if (!canBroadcastLeft()) return swapSides(cutter_, slot_);
+    // Once swapped, these can drop their build side's repeats, which as a rule leaves nothing to divide.
+    const bool isSemiOrAnti = type_ == JoinType::RIGHT_SEMI || type_ == JoinType::RIGHT_ANTI;
+    if (isSemiOrAnti && !cutter_.reducedJoins.contains(&join_)) return swapSides(cutter_, slot_);
+    return cutter_.scatteredJoins.insert(&join_).second ? scatterBuild() : dealPartitions(probe, build);
+  }
+
+  /// A partition is divided by its producers, and these are too large. So the rows are hashed on all their columns,
+  /// from where `shuffle` brings them back in small tasks.
+  Spread scatterBuild() {
+    constexpr uint64_t kMostScattered = 2048;
+    Flow flow = inFittingTasks(*exchangeIn(right_));
+    const uint64_t partitions = std::min(2 * flow.branches[0].fewestTasks, kMostScattered);
+    flow.branches[0].splitsSkew = true;
+    cutter_.graph().remarks(*right_).decision = "scattered a skewed build side, to divide it finely";
+    return cutter_.cut(right_, flow, Destination::hash(columnsOf(*right_), static_cast<uint32_t>(partitions)));
+  }
+
+  Flow inFittingTasks(Input& exchange) const {
+    Flow flow = Flow::spread(exchange);
+    flow.branches[0].fewestTasks = 1 + hashTableBytes(exchange) / hashTableBudget(cutter_.context());
+    return flow;
+  }
+
+  Flow dealPartitions(const Flow& probe, const Flow& build) const {
     Flow flow = dealAlike(probe, build);
+    Branch& branch = flow.branches[0];
+    const auto isWorthSplitting = [&](Plan& side) {
+      return exchangeIn(side) && !cutter_.context().settings.partitions && isSkewed(*exchangeIn(side));
+    };
+    branch.splitsSkew = canBroadcastRight() && isWorthSplitting(left_);
+    branch.splitsBuildSkew =
+        canBroadcastLeft() && exchangeIn(left_) && (isWorthSplitting(right_) || isOverflowing(right_));
+    // A key's rows then come out of several tasks.
+    if (branch.splitsSkew || branch.splitsBuildSkew) flow.keys.clear();
     if (needsNullSummary(join_)) flow.share(addNullSummary(cutter_, join_));
-    if (isSkewed()) {
-      flow.branches[0].splitsSkew = true;
-      flow.keys.clear();
-    }
     return finish(
         flow, "shuffled",
         exchangeIn(left_) ? "" : "no exchange for the join's probe side, which is already partitioned on the key");
   }
 
-  bool isSkewed() const {
-    const Input* probe = exchangeIn(left_);
-    if (!probe || !canBroadcastRight() || cutter_.context().settings.partitions) return false;
-    const std::vector<uint64_t>& bytes = probe->blocks[0]->output.value().partitionBytes;
-    return std::ranges::max(bytes) > std::max(2 * probe->weight() / bytes.size(), CutContext::kSmallBytes);
+  Spread moveBuildTo(const Flow& probe, const Flow& build) {
+    const Exprs keys = pick(keys_.right, probe.hashKeysAmong(keys_.left).value());
+    return cutter_.cut(right_, build, Destination::hash(keys, probe.partitionCount()));
+  }
+
+  Spread moveProbeTo(const Flow& probe, const Flow& build) {
+    const Exprs keys = pick(keys_.left, build.hashKeysAmong(keys_.right).value());
+    return cutter_.cut(left_, probe, Destination::hash(keys, build.partitionCount()));
   }
 
   /// Moves whichever side is not yet partitioned like the other.
   Spread shuffle(const Flow& probe, const Flow& build) {
-    if (Spread together = joinPartitions(probe, build)) return together;
-    if (const auto indexes = probe.hashKeysAmong(keys_.left)) {
-      return cutter_.cut(right_, build, Destination::hash(pick(keys_.right, *indexes), probe.partitionCount()));
-    }
-    if (const auto indexes = build.hashKeysAmong(keys_.right)) {
-      return cutter_.cut(left_, probe, Destination::hash(pick(keys_.left, *indexes), build.partitionCount()));
-    }
+    if (arePartitionedAlike(probe, build)) return joinPartitions(probe, build);
+    if (probe.hashKeysAmong(keys_.left)) return moveBuildTo(probe, build);
+    if (build.hashKeysAmong(keys_.right)) return moveProbeTo(probe, build);
     const uint32_t partitions = cutter_.partitionsFor(join_);
     cutter_.cut(right_, build, Destination::hash(keys_.right, partitions));
     return cutter_.cut(left_, probe, Destination::hash(keys_.left, partitions));
   }
 
   Cutter& cutter_;
+  Plan& slot_;
   LogicalOperator& join_;
   Plan& left_;
   Plan& right_;
   const JoinType type_;
-  const JoinKeys keys_;
+  JoinKeys keys_;
 };
 
 }  // namespace
 
-Spread spreadJoin(Cutter& cutter, LogicalOperator& join) { return JoinRule(cutter, join).apply(); }
+Spread spreadJoin(Cutter& cutter, Plan& slot) { return JoinRule(cutter, slot).apply(); }
 
 }  // namespace bobbin

@@ -1,5 +1,4 @@
 #include "duckdb/planner/expression_iterator.hpp"
-#include "duckdb/planner/operator/logical_limit.hpp"
 #include "duckdb/planner/operator/logical_order.hpp"
 #include "duckdb/planner/operator/logical_top_n.hpp"
 #include "engine/page_codec.h"
@@ -9,7 +8,6 @@ namespace bobbin {
 
 using duckdb::BoundOrderByNode;
 using duckdb::ColumnIndex;
-using duckdb::LimitNodeType;
 
 namespace {
 
@@ -142,27 +140,6 @@ Spread spreadTopN(Cutter& cutter, LogicalOperator& op) {
   insertAbove(op.children[0], make_uniq<duckdb::LogicalTopN>(copyOfOrders(topN.orders), topN.limit + topN.offset, 0));
   cutter.graph().remarks(*op.children[0]).label = "partial top n";
   return cutter.gather(op.children[0], unordered(*flow));
-}
-
-Spread spreadLimit(Cutter& cutter, LogicalOperator& op) {
-  const auto& limit = op.Cast<duckdb::LogicalLimit>();
-  Spread flow = cutter.visit(op.children[0]);
-  if (!flow) return flow;
-  flow->isRepeatable = false;
-  if (flow->isSingle()) return flow;
-  const LimitNodeType offsetType = limit.offset_val.Type();
-  const bool hasOffset = offsetType == LimitNodeType::CONSTANT_VALUE;
-  if (limit.limit_val.Type() != LimitNodeType::CONSTANT_VALUE || (!hasOffset && offsetType != LimitNodeType::UNSET)) {
-    return cutter.fallBack(op, "LIMIT",
-                           "a limit that is not a constant number of rows has to count all rows in one place");
-  }
-  const idx_t wanted = std::min<idx_t>(
-      limit.limit_val.GetConstantValue() + (hasOffset ? limit.offset_val.GetConstantValue() : 0), INT64_MAX);
-  insertAbove(op.children[0],
-              make_uniq<duckdb::LogicalLimit>(duckdb::BoundLimitNode::ConstantValue(static_cast<int64_t>(wanted)),
-                                              duckdb::BoundLimitNode()));
-  cutter.graph().remarks(*op.children[0]).label = "partial limit";
-  return cutter.gather(op.children[0], *flow);
 }
 
 }  // namespace bobbin

@@ -5,12 +5,13 @@
 // How each kind of operator spreads. A rule is called again on every pass, until it returns a flow.
 namespace bobbin {
 
-Spread spreadJoin(Cutter& cutter, LogicalOperator& join);
+Spread spreadJoin(Cutter& cutter, Plan& slot);
 
 Spread spreadAggregate(Cutter& cutter, Plan& slot);
 
 Spread spreadSort(Cutter& cutter, LogicalOperator& sort);
 Spread spreadTopN(Cutter& cutter, LogicalOperator& topN);
+
 Spread spreadLimit(Cutter& cutter, LogicalOperator& limit);
 
 Spread spreadDistinct(Cutter& cutter, LogicalOperator& distinct);
@@ -21,6 +22,9 @@ Spread spreadCopy(Cutter& cutter, Plan& slot);
 Spread spreadCte(Cutter& cutter, Plan& slot);
 Spread spreadDelimJoin(Cutter& cutter, Plan& slot);
 Spread spreadRecursion(Cutter& cutter, Plan& slot);
+
+/// Whether any of the operator's own expressions is volatile.
+bool hasVolatile(LogicalOperator& op);
 
 /// The flow after an operator that reorders its rows.
 inline Flow unordered(Flow flow) {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "common/invariant.h"
+#include "planner/cut/skew.h"
 
 namespace bobbin {
 namespace {
@@ -109,7 +110,8 @@ class Layout {
 
   std::vector<TaskDraft> deal(const Branch& branch) {
     const double share = static_cast<double>(weightOf(branch)) / static_cast<double>(totalWeight_);
-    const uint64_t count = std::max<int64_t>(1, std::llround(share * static_cast<double>(totalTasks_)));
+    const uint64_t count =
+        std::max<uint64_t>(branch.fewestTasks, std::llround(share * static_cast<double>(totalTasks_)));
     switch (branch.kind) {
       case Branch::Kind::Files:
         return dealFiles(*branch.drivers[0].input, count);
@@ -223,8 +225,7 @@ class Layout {
   }
 
   std::vector<TaskDraft> dealPartitions(const Branch& branch, uint64_t count) {
-    const StoredBlock& probe = *branch.drivers[0].input->blocks[0];
-    Weights weights(probe.partitions());
+    Weights weights(branch.drivers[0].input->blocks[0]->partitions());
     for (const Branch::Driver& driver : branch.drivers) {
       const Weights& bytes = driver.input->blocks[0]->output.value().partitionBytes;
       invariant(bytes.size() == weights.size(), "exchanges that are read together have as many partitions");
@@ -235,29 +236,53 @@ class Layout {
     const uint64_t fitting = divideRoundingUp(sum(weights), context_.statement.containerMemory / 8);
     if (fitting > count) count = divideRoundingUp(fitting, slots) * slots;
     const uint64_t target = sum(weights) / count + 1;
+    const std::vector<uint32_t> overflowing =
+        branch.splitsBuildSkew ? overflowingPartitions(context_, *branch.drivers[1].input) : std::vector<uint32_t>();
 
     std::vector<TaskDraft> tasks;
-    const auto add = [&](IndexRange partitions, IndexRange probeProducers) {
-      TaskDraft& task = tasks.emplace_back();
-      for (const Branch::Driver& driver : branch.drivers) {
-        const StoredBlock& block = *driver.input->blocks[0];
-        task.reads.push_back({driver.input->spec.id, block.id, partitions,
-                              task.reads.empty() ? probeProducers : IndexRange{0, block.tasks()}});
-      }
-    };
     for (const IndexRange run : evenRuns(weights, context_.settings.partitions ? weights.size() : count)) {
-      const auto probeBytes = probe.output.value().partitionBytes.begin();
-      const uint64_t parts =
-          branch.splitsSkew ? (std::reduce(probeBytes + run.begin, probeBytes + run.end) + target / 2) / target : 1;
-      const std::vector<IndexRange> producers = evenRuns(probe.output->taskBytes, std::max<uint64_t>(parts, 1));
-      for (const IndexRange some : producers) add(run, some);
-      if (producers.size() > 1)
+      uint64_t buildShares = branch.splitsBuildSkew ? sharesOf(branch.drivers[1], run, target) : 1;
+      if (std::ranges::any_of(overflowing, [&](uint32_t partition) { return run.contains(partition); })) {
+        // Any of the producers may hold the hot key, so all that a share's producers wrote has to fit.
+        const uint64_t tableBytes = hashTableBytes(*branch.drivers[1].input);
+        buildShares = std::max(buildShares, divideRoundingUp(tableBytes, hashTableBudget(context_)));
+      }
+      // The two multiply, and a few waves of tasks are enough to even them out.
+      const uint64_t mostProbeShares = divideRoundingUp(4 * count, buildShares);
+      const uint64_t probeShares =
+          branch.splitsSkew ? std::min(sharesOf(branch.drivers[0], run, target), mostProbeShares) : 1;
+      std::vector<TaskDraft> grid = dealGrid(branch, run, {probeShares, buildShares});
+      if (grid.size() > 1) {
         decisions_.push_back(
-            fmt::format("skewed partitions {} to {} split over {} tasks", run.begin, run.end - 1, producers.size()));
+            fmt::format("skewed partitions {} to {} split over {} tasks", run.begin, run.end - 1, grid.size()));
+      }
+      std::ranges::move(grid, std::back_inserter(tasks));
     }
     if (tasks.size() < weights.size()) {
       decisions_.push_back(fmt::format("{} partitions of {} in all read by {} task(s)", weights.size(),
                                        formatBytes(sum(weights)), tasks.size()));
+    }
+    return tasks;
+  }
+
+  /// How many tasks of `target` bytes the driver's partitions would make.
+  static uint64_t sharesOf(const Branch::Driver& driver, IndexRange partitions, uint64_t target) {
+    const auto bytes = driver.input->blocks[0]->output.value().partitionBytes.begin();
+    return std::max<uint64_t>(1, (std::reduce(bytes + partitions.begin, bytes + partitions.end) + target / 2) / target);
+  }
+
+  /// Divides the partitions of the first drivers by their producers, and makes a task of each combination of shares.
+  static std::vector<TaskDraft> dealGrid(const Branch& branch, IndexRange partitions, std::vector<uint64_t> shares) {
+    shares.resize(branch.drivers.size(), 1);
+    std::vector<TaskDraft> tasks(1);
+    for (size_t index = 0; index < shares.size(); ++index) {
+      const Input& input = *branch.drivers[index].input;
+      const StoredBlock& block = *input.blocks[0];
+      const std::vector<IndexRange> runs = evenRuns(block.output.value().taskBytes, shares[index]);
+      for (const TaskDraft& partial : std::exchange(tasks, {})) {
+        for (const IndexRange producers : runs)
+          tasks.emplace_back(partial).reads.push_back({input.spec.id, block.id, partitions, producers});
+      }
     }
     return tasks;
   }
@@ -290,6 +315,7 @@ class Layout {
 }  // namespace
 
 std::vector<TaskSpec> layOutTasks(const CutContext& context, const Flow& flow, std::vector<string>& decisions) {
+  if (!flow.tasks.empty()) return flow.tasks;
   Layout layout(context, flow, decisions);
   std::vector<TaskSpec> tasks;
   for (const Branch& branch : flow.branches) {
