@@ -134,8 +134,9 @@ def simulated(_: Options) -> None:
             map(float, subprocess.check_output([ROOT / "bazel-bin/bench/scale", "1000", str(tasks), "2000"]).split())
         )
 
-    (few, _memory), (many, memory) = run(10_000), run(100_000)
-    report("Simulated 1,000 nodes, 100,000 tasks, 2,000 partitions: memory", f"{memory / 1e6:.0f} MB", "1 GB")
+    (few, *_others), (many, resuming, memory) = run(10_000), run(100_000)
+    report("Simulated 1,000 nodes, 100,000 tasks, 2,000 partitions: memory", f"{memory / 1e6:.0f} MB", "500 MB")
+    report("The same: the core's time to resume after a restart", f"{resuming:.1f} s", "10 s")
     report(
         "The same: the core's time, over that for 10,000 tasks", f"{many / few:.1f} ({many:.2f} s, {few:.2f} s)", "12"
     )

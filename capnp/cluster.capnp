@@ -72,7 +72,13 @@ struct NodeReport {
   jobs @1 :List(Text);        # Those with files on the node.
   problem @2 :Text;           # Why the node is unhealthy; empty if it is not.
   stopping @3 :Bool;          # The agent got SIGTERM and wants to be drained.
-  diskRoom @4 :Int64;         # The bytes that its emptiest work directory has above min_free_space; negative if short.
+  diskRoom @4 :Int64;         # The bytes that its work directories have above min_free_space; negative if short.
+  diskUse @5 :List(DiskUse);  # Measured only while they are short.
+
+  struct DiskUse {
+    job @0 :Text;
+    bytes @1 :UInt64;  # Of its shuffle files.
+  }
 }
 
 struct NodeOrders {

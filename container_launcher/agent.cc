@@ -125,7 +125,7 @@ void runAgent(const AgentConfig& config) {
   PullService pulls(dirs.shuffleRoots(), *secret);
   const Shown shown{loop, containers, dirs, link, pulls};
   const http::Server server(std::move(httpListener), httpRoutes(config, *secret, shown));
-  loop.every(std::chrono::seconds(1), [&] { dirs.inspect(containers.alive()); });
+  loop.every(std::chrono::milliseconds(500), [&] { dirs.inspect(containers.alive()); });
   loop.detach(loop.watch(signals.get(), [&] {
     while (const std::optional<int> signal = nextSignal(signals)) {
       if (signal == SIGTERM && !link.isStopping()) {

@@ -23,6 +23,11 @@ class ContainerManager final : public wire::ContainerManager::Server {
     return kj::READY_NOW;
   }
 
+  kj::Promise<void> pause(PauseContext call) override {
+    node_.containers.pause(read(call.getParams().getId()), call.getParams().getPaused());
+    return kj::READY_NOW;
+  }
+
   kj::Promise<void> releaseExchange(ReleaseExchangeContext call) override {
     node_.dirs.removeExchange(read(call.getParams().getJob()), call.getParams().getBlock());
     return kj::READY_NOW;

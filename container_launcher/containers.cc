@@ -105,6 +105,19 @@ void Containers::stop(const ContainerId& id) {
   if (forbidden_.size() > kForbiddenKept) forbidden_.pop_front();
 }
 
+void Containers::pause(const ContainerId& id, bool paused) {
+  const auto found = running_.find(id);
+  if (found == running_.end() || found->second.pid == 0 || found->second.isPaused == paused) return;
+  found->second.isPaused = paused;
+  ++pauses_;
+  ::kill(found->second.pid, paused ? SIGSTOP : SIGCONT);
+}
+
+void Containers::pauseOnly(const std::vector<ContainerId>& ids, uint64_t pausesSeen) {
+  if (pausesSeen != pauses_) return;
+  for (const auto& [id, container] : running_) pause(id, std::ranges::count(ids, id) > 0);
+}
+
 void Containers::releaseJob(const JobId& job) {
   bool stillRuns = false;
   for (auto& [id, container] : running_) {

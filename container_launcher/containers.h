@@ -30,6 +30,11 @@ class Containers {
   /// Does nothing if `stop` came first.
   void launch(const ContainerLaunch& launch);
   void stop(const ContainerId& id);
+  /// Stops its process where it is, or lets it go on.
+  void pause(const ContainerId& id, bool paused);
+  /// Makes good a lost `pause`, unless one has come since `pausesSeen` was read from `pauseCount`.
+  void pauseOnly(const std::vector<ContainerId>& ids, uint64_t pausesSeen);
+  uint64_t pauseCount() const { return pauses_; }
   /// Deletes the job's files, once its containers are gone.
   void releaseJob(const JobId& job);
 
@@ -48,6 +53,7 @@ class Containers {
     /// Why the agent killed it, if it did.
     std::optional<ExitCause> killedFor;
     bool jobReleased = false;
+    bool isPaused = false;
   };
 
   void spawn(Running& container);
@@ -66,6 +72,7 @@ class Containers {
   /// The latest ids that may not be launched, oldest first.
   std::deque<ContainerId> forbidden_;
   uint64_t launched_ = 0;
+  uint64_t pauses_ = 0;
   uint64_t killedForMemory_ = 0;
   std::optional<rpc::Nursery> nursery_;
 };

@@ -134,6 +134,22 @@ TEST_F(ContainersTest, AStopKillsTheProcessAndRemovesItsSpillButNotItsOutput) {
   EXPECT_EQ(exits_.size(), 1);
 }
 
+TEST_F(ContainersTest, APauseHoldsTheProcessAndAnOlderOrderDoesNotUndoIt) {
+  launchAndAwait("a");
+  const auto isStopped = [&] {
+    return readFile("/proc/" + std::to_string(pids_.at("a")) + "/status").find("(stopped)") != std::string::npos;
+  };
+  const uint64_t beforePause = containers_->pauseCount();
+  containers_->pause("a", true);
+  containers_->pauseOnly({}, beforePause);
+  runUntil(isStopped);
+  containers_->pauseOnly({}, containers_->pauseCount());
+  runUntil([&] { return !isStopped(); });
+  containers_->pause("a", true);
+  containers_->stop("a");
+  EXPECT_EQ(awaitExit("a").cause, ExitCause::Stopped);
+}
+
 TEST_F(ContainersTest, AStopThatOvertakesTheLaunchPreventsIt) {
   containers_->stop("a");
   launch("a");

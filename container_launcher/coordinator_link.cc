@@ -112,11 +112,14 @@ kj::Promise<void> CoordinatorLink::beatForever() {
 kj::Promise<void> CoordinatorLink::beat() {
   const std::set<ContainerId> alive = containers_.alive();
   auto request = session_.value().heartbeatRequest();
-  wire::write(request.initReport(),
-              NodeReport{{alive.begin(), alive.end()}, dirs_.jobsWithFiles(), dirs_.problem(), stopping_});
-  return request.send().then([this, stopping = stopping_](auto reply) {
+  wire::write(
+      request.initReport(),
+      NodeReport{
+          {alive.begin(), alive.end()}, dirs_.jobsWithFiles(), dirs_.problem(), stopping_, dirs_.room(), dirs_.use()});
+  return request.send().then([this, stopping = stopping_, pauses = containers_.pauseCount()](auto reply) {
     const NodeOrders orders = wire::read(reply.getOrders());
     for (const ContainerId& id : orders.stopContainers) containers_.stop(id);
+    containers_.pauseOnly(orders.pausedContainers, pauses);
     for (const JobId& job : orders.releaseJobs) containers_.releaseJob(job);
     if (stopping && orders.drained) loop_.stop();
   });

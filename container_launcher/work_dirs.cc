@@ -24,6 +24,21 @@ std::string problemOf(const fs::path& directory, uint64_t minFreeSpace) {
   }
 }
 
+/// Files come and go meanwhile, and one that has gone counts for nothing.
+std::vector<DiskUse> measureJobs(const std::vector<fs::path>& shuffleRoots) {
+  std::map<JobId, uint64_t> bytes;
+  for (const fs::path& root : shuffleRoots) {
+    std::error_code gone;
+    for (fs::recursive_directory_iterator file(root, gone), end; file != end; file.increment(gone)) {
+      const uintmax_t size = file->file_size(gone);
+      if (!gone) bytes[*file->path().lexically_relative(root).begin()] += size;
+    }
+  }
+  std::vector<DiskUse> use;
+  for (const auto& [job, total] : bytes) use.push_back({job, total});
+  return use;
+}
+
 void removeUnfinishedOutput(const fs::path& shuffle) {
   std::vector<fs::path> partial;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(shuffle)) {
@@ -85,7 +100,7 @@ void WorkDirs::remove(const fs::path& path) {
 }
 
 void WorkDirs::inspect(std::set<ContainerId> liveContainers) {
-  constexpr uint64_t kInspectionsPerPruning = 5;
+  constexpr uint64_t kInspectionsPerPruning = 10;
   if (inspecting_.exchange(true)) return;
   const bool prune = inspections_++ % kInspectionsPerPruning == 0;
   inBackground(inspector_, [this] { checkDisks(); });
@@ -93,7 +108,28 @@ void WorkDirs::inspect(std::set<ContainerId> liveContainers) {
   inBackground(inspector_, [this] { inspecting_ = false; });
 }
 
+void WorkDirs::measureRoom() {
+  // Even with no reserve, a disk that cannot take a file is short.
+  const auto reserve = static_cast<int64_t>(std::clamp<uint64_t>(config_.minFreeSpace, 64 * kKiB, INT64_MAX / 1024));
+  int64_t room = 0;
+  for (const fs::path& directory : config_.workDirs) {
+    std::error_code unreadable;
+    const fs::space_info space = fs::space(directory, unreadable);
+    if (!unreadable) room += static_cast<int64_t>(space.available) - reserve;
+  }
+  std::vector<DiskUse> use = room < 0 ? measureJobs(shuffleRoots()) : std::vector<DiskUse>();
+  const std::lock_guard lock(mutex_);
+  room_ = room;
+  use_ = std::move(use);
+}
+
+std::vector<DiskUse> WorkDirs::use() const {
+  const std::lock_guard lock(mutex_);
+  return use_;
+}
+
 void WorkDirs::checkDisks() {
+  measureRoom();
   for (size_t index = 0; index < config_.workDirs.size(); ++index) {
     const std::string problem = problemOf(config_.workDirs[index], config_.minFreeSpace);
     const std::lock_guard lock(mutex_);

@@ -34,8 +34,13 @@ class WorkDirs {
   void inspect(std::set<ContainerId> liveContainers);
   /// Why no directory can take work; empty if one can.
   std::string problem() const;
+  /// The bytes that all of them have above `min_free_space`; negative if they are short.
+  int64_t room() const { return room_; }
+  /// Each job's shuffle files; measured only while the room is short.
+  std::vector<DiskUse> use() const;
 
  private:
+  void measureRoom();
   void checkDisks();
   void pruneLogs(const std::set<ContainerId>& liveContainers) const;
 
@@ -49,6 +54,8 @@ class WorkDirs {
   mutable std::mutex mutex_;
   /// By directory; empty for a healthy one.
   std::vector<std::string> problems_;
+  std::vector<DiskUse> use_;
+  std::atomic<int64_t> room_ = 0;
   std::atomic<bool> inspecting_ = false;
   /// One thread each, so work runs in the order given.
   ThreadPool inspector_{1};

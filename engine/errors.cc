@@ -27,9 +27,10 @@ ErrorKind kindOf(const ErrorData& error) {
   const auto mentions = [&](const char* text) { return error.RawMessage().find(text) != string::npos; };
   switch (error.Type()) {
     case ExceptionType::OUT_OF_MEMORY:
-      return mentions("failed to offload data block") ? ErrorKind::Disk : ErrorKind::OutOfMemory;
+      return mentions("failed to offload data block") ? ErrorKind::DiskFull : ErrorKind::OutOfMemory;
     case ExceptionType::IO:
-      return mentions("/duckdb_temp") ? ErrorKind::Disk : ErrorKind::User;
+      if (!mentions("/duckdb_temp")) return ErrorKind::User;
+      return mentions("No space left") || mentions("quota exceeded") ? ErrorKind::DiskFull : ErrorKind::Disk;
     case ExceptionType::INTERRUPT:
       return ErrorKind::Killed;
     case ExceptionType::INTERNAL:

@@ -14,8 +14,10 @@ void throwOutputLost(const AttemptId& producer, std::string_view reason) {
 }
 
 void throwDiskError(const std::system_error& error, const fs::path& path) {
-  throw Error(ErrorKind::Disk, fmt::format("cannot write {}: {}", path.string(),
-                                           isS3Path(path.string()) ? error.what() : error.code().message()));
+  const bool isFull = error.code().value() == ENOSPC || error.code().value() == EDQUOT;
+  throw Error(isFull ? ErrorKind::DiskFull : ErrorKind::Disk,
+              fmt::format("cannot write {}: {}", path.string(),
+                          isS3Path(path.string()) ? error.what() : error.code().message()));
 }
 
 FileSink::FileSink(Storage& storage, const std::string& root, SinkInstanceHandle instance)

@@ -28,12 +28,18 @@ struct NodeInfo {
   std::string memoryEnforcement;
 };
 
+struct DiskUse {
+  JobId job;
+  uint64_t bytes = 0;
+};
+
 struct NodeReport {
   std::vector<ContainerId> containers;
   std::vector<JobId> jobs;
   std::string problem;
   bool stopping = false;
   int64_t diskRoom = 0;
+  std::vector<DiskUse> diskUse;
 };
 
 struct NodeOrders {

@@ -1,16 +1,20 @@
-"""Queries and writes under random faults on real processes. BOBBIN_CHAOS_JOBS sets how many jobs run."""
+"""Concurrent queries and writes under random faults, on nodes of random sizes. BOBBIN_CHAOS_JOBS sets how many run."""
 
+import concurrent.futures
 import contextlib
 import http.client
 import os
 import random
 import signal
+import subprocess
 import threading
 
 import pytest
 
 from tests.harness import oracle
-from tests.harness.data import R, check_of, shuffled_r, slowly
+from tests.harness.cluster import Cluster
+from tests.harness.data import ENDLESS, R, check_of, make_r, shuffled_r, slowly
+from tests.harness.network import HOSTS, HUB_ADDRESS, add_agent_on, hosts_on_a_bridge, ip
 from tests.harness.processes import SANITIZED, children, paused, send, wait_for
 
 PER_CLUSTER = 10
@@ -27,11 +31,15 @@ QUERIES = [
         {check_of("'OUT/*/*.parquet'")}""",
 ]
 
+QUEUES = [{"name": "main", "weight": 2}, {"name": "other"}, {"name": "capped", "max_cores": 3, "max_running_jobs": 1}]
+DISK_HOG = f"CREATE TABLE t AS SELECT id, repeat('x', 500) AS s FROM {R}"
+
 
 class Chaos(threading.Thread):
-    def __init__(self, cluster, seed):
+    def __init__(self, cluster, seed, has_hosts):
         super().__init__()
         self.cluster, self.chance, self.over = cluster, random.Random(seed), threading.Event()
+        self.has_hosts = has_hosts
         self.done = []
 
     def run(self):
@@ -43,6 +51,7 @@ class Chaos(threading.Thread):
             self.kill_daemon,
             self.kill_daemon,
             self.pause_daemon,
+            *([self.partition_one_way] if self.has_hosts else []),
         ]
         while not self.over.wait(self.chance.uniform(0.05, 0.7) * (10 if SANITIZED else 1)):
             fault = self.chance.choice(faults)
@@ -77,35 +86,97 @@ class Chaos(threading.Thread):
         daemon.lose_disk() if daemon.role == "agent" and self.chance.random() < 0.5 else daemon.stop()
         self.cluster.start(daemon)
 
+    def partition_one_way(self):
+        """A host reaches no fetch port, or its own stalls."""
+        host, rule = self.chance.choice(HOSTS), f"ipproto tcp {self.chance.choice(['dport', 'sport'])} 7080 blackhole"
+        ip(host, f"rule add {rule}")
+        self.over.wait(self.chance.uniform(0.1, 2.5))
+        ip(host, f"rule del {rule}")
+
     def pause_daemon(self):
         with paused(self.daemon_process().pid):
             self.over.wait(self.chance.uniform(0.1, 2.5))
 
 
-@pytest.mark.parametrize("seed", range(FIRST, FIRST + JOBS, PER_CLUSTER))
-def test_every_answer_is_duckdbs(start, seed):
-    cluster = start(3, coordinator={"node_timeout": "10s" if SANITIZED else "1500ms"})
+@contextlib.contextmanager
+def small_disk_at(path):
+    """Where the machine allows it."""
+    path.mkdir()
+    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m", "tmpfs", path], capture_output=True, check=False)
+    try:
+        yield {"work_dir": str(path / "work"), "min_free_space": "16MiB"}
+    finally:
+        if mount.returncode == 0:
+            subprocess.run(["umount", "--lazy", path], check=True)
+
+
+def draw_cluster(chance, directory, has_hosts, small_disk):
+    settings = {"node_timeout": "10s" if SANITIZED else "1500ms", "queues": QUEUES}
+    cluster = Cluster(directory, 0, settings, host=HUB_ADDRESS if has_hosts else None)
+    for host in HOSTS:
+        # Two nodes can hold any container, so that losing one is no reason to fail.
+        cores = chance.choice([1, 1, 2, 7] if host == HOSTS[0] else [2, 3, 7, 16, 17, 64])
+        agent = {"cores": cores, "memory": f"{max(cores, 4)}GiB", **(small_disk if host == HOSTS[0] else {})}
+        add_agent_on(host, cluster, agent) if has_hosts else cluster.add_agent(agent)
+    return cluster
+
+
+def draw_settings(chance):
+    return {
+        "partitions": chance.choice([3, 8, "auto"]),
+        "fragment_size": "512KiB",
+        "exchange": chance.choice(["local", "local", "spool"]),
+        "queue": chance.choice(QUEUES)["name"],
+        "container_cores": chance.choice(["auto", "auto", 1, 2]),
+    }
+
+
+def despite_restarts(call):
+    def attempt():
+        with contextlib.suppress(OSError, http.client.HTTPException):
+            return call()
+
+    return wait_for(attempt, "the coordinator", 600)
+
+
+def run_jobs(cluster, chance, seed, chaos):
     expected = [oracle.answer(sql.replace("OUT", "expected"), cluster.directory, 2) for sql in QUERIES]
-    chance, chaos = random.Random(seed), Chaos(cluster, seed)
+
+    def check(number, settings):
+        which = number % len(QUERIES)
+        sql = QUERIES[which].replace("OUT", f"out-{number}")
+        answer = despite_restarts(lambda: cluster.result(cluster.submit(sql, settings, idempotency_key=str(number))))
+        assert oracle.difference(answer, expected[which]) is None, chaos.done
+
+    # One fills a disk, and one takes a core for good. What becomes of them does not matter.
+    neighbours = [
+        cluster.submit(DISK_HOG, {"fragment_size": "512KiB"}),
+        cluster.submit(ENDLESS, {"fragment_size": "100000GiB", "container_cores": 1, "speculation": "false"}),
+    ]
     chaos.start()
     try:
-        for number in range(seed, seed + PER_CLUSTER):
-            which = number % len(QUERIES)
-            settings = {
-                "partitions": chance.choice([3, 8, "auto"]),
-                "fragment_size": "512KiB",
-                "exchange": chance.choice(["local", "local", "spool"]),
-            }
-            sql = QUERIES[which].replace("OUT", f"out-{number}")
-
-            def answer(sql=sql, settings=settings, key=str(number)):
-                with contextlib.suppress(OSError, http.client.HTTPException):
-                    return cluster.result(cluster.submit(sql, settings, idempotency_key=key))
-
-            assert oracle.difference(wait_for(answer, "the coordinator", 600), expected[which]) is None, chaos.done
+        with concurrent.futures.ThreadPoolExecutor(3) as clients:
+            numbers = range(seed, seed + PER_CLUSTER)
+            list(clients.map(check, numbers, [draw_settings(chance) for _ in numbers]))
         assert chaos.is_alive()
     finally:
         chaos.over.set()
         chaos.join()
-    assert len(chaos.done) >= 3
-    cluster.assert_clean()
+    for job in neighbours:
+        cluster.request(f"/api/v1/jobs/{job}/kill", b"")
+        cluster.wait(job, None)
+
+
+@pytest.mark.parametrize("seed", range(FIRST, FIRST + JOBS, PER_CLUSTER))
+def test_every_answer_is_duckdbs(tmp_path, tmp_path_factory, seed):
+    make_r(tmp_path)
+    chance = random.Random(seed)
+    with (
+        hosts_on_a_bridge() as has_hosts,
+        small_disk_at(tmp_path_factory.mktemp("disk") / "small") as small_disk,
+        draw_cluster(chance, tmp_path, has_hosts, small_disk) as cluster,
+    ):
+        chaos = Chaos(cluster, seed, has_hosts)
+        run_jobs(cluster, chance, seed, chaos)
+        assert len(chaos.done) >= 3
+        cluster.assert_clean()

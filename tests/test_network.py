@@ -1,65 +1,27 @@
-"""Three hosts, each a network namespace with an address of its own, on one bridge."""
-
-import ctypes
-import os
-import shutil
-import subprocess
+"""A cluster of three hosts, on a network that fails."""
 
 import pytest
 
 from tests.harness import oracle, tpc
 from tests.harness.cluster import BOBBIN, Cluster
 from tests.harness.data import INTACT, SPREAD, check_of, make_r, shuffled_r, slowly
+from tests.harness.network import HOSTS, HUB, HUB_ADDRESS, add_agent_on, hosts_on_a_bridge, ip
 from tests.harness.processes import SANITIZED, wait_for
-
-CLONE_NEWNET = 0x40000000
-HUB, *HOSTS = (f"bobbin-test-{os.getpid()}-{number}" for number in range(4))
-
-
-def ip(namespace, command):
-    subprocess.run(["ip", "-n", namespace, *command.split()], check=True)
-
-
-def enter(namespace_file):
-    assert ctypes.CDLL(None).setns(namespace_file.fileno(), CLONE_NEWNET) == 0
 
 
 @pytest.fixture
 def network():
-    """Moves the test itself to the hub, at 10.77.0.100. Host n is 10.77.0.n."""
-    if (
-        not shutil.which("ip")
-        or subprocess.run(["ip", "netns", "add", HUB], capture_output=True, check=False).returncode
-    ):
-        pytest.skip("needs iproute2 and the privilege to make network namespaces")
-    try:
-        for command in (
-            "link set lo up",
-            "link add hub type bridge",
-            "addr add 10.77.0.100/24 dev hub",
-            "link set hub up",
-        ):
-            ip(HUB, command)
-        for number, host in enumerate(HOSTS, 1):
-            subprocess.run(["ip", "netns", "add", host], check=True)
-            ip(HUB, f"link add port{number} type veth peer name eth0 netns {host}")
-            ip(HUB, f"link set port{number} master hub up")
-            for command in ("link set lo up", f"addr add 10.77.0.{number}/24 dev eth0", "link set eth0 up"):
-                ip(host, command)
-        with open("/proc/thread-self/ns/net") as home, open(f"/run/netns/{HUB}") as hub:
-            enter(hub)
-            yield
-            enter(home)
-    finally:
-        for namespace in (HUB, *HOSTS):
-            subprocess.run(["ip", "netns", "delete", namespace], check=False)
+    with hosts_on_a_bridge() as is_made:
+        if not is_made:
+            pytest.skip("needs iproute2 and the privilege to make network namespaces")
+        yield
 
 
 def three_hosts(directory, program=BOBBIN):
     timeout = {"node_timeout": "10s" if SANITIZED else "2s"}
-    cluster = Cluster(directory, 0, timeout, host="10.77.0.100", program=program)
+    cluster = Cluster(directory, 0, timeout, host=HUB_ADDRESS, program=program)
     for host in HOSTS:
-        cluster.add_agent({"rpc": "0.0.0.0:7081", "http": "0.0.0.0:7080"}, ["nsenter", f"--net=/run/netns/{host}"])
+        add_agent_on(host, cluster)
     return cluster
 
 
@@ -100,6 +62,15 @@ def test_a_node_whose_fetch_port_is_blocked_is_worked_around(cluster):
     assert cluster.csv(check_of(shuffled_r(before=slowly(rounds=2))), SPREAD) == INTACT
     node = cluster.get("nodes/node-1")
     assert (node["state"], node["excluded"]) == ("RUNNING", True)
+
+
+@pytest.mark.parametrize("rule", ["blackhole", "prohibit"])
+def test_only_the_node_that_cannot_fetch_is_excluded(cluster, rule):
+    ip(HOSTS[2], f"rule add ipproto tcp dport 7080 {rule}")
+    job = cluster.run(check_of(shuffled_r(before=slowly(rounds=2))), {**SPREAD, "speculation": "false"})
+    assert cluster.result(job["id"]) == INTACT
+    assert [node["name"] for node in cluster.get("nodes") if node["excluded"]] == ["node-3"]
+    assert job["blocks"][0]["attempts"] == job["blocks"][0]["tasks"]
 
 
 def test_tpch_from_the_tarball(release, tpch, network):

@@ -13,7 +13,8 @@ class BlockTable {
   explicit BlockTable(Session& session) : session_(session) {}
 
   BlockId nextId() const { return nextId_; }
-  SubQuery& add(BlockSpec spec);
+  /// `origin` is the first block of its statement.
+  SubQuery& add(BlockSpec spec, BlockId origin);
   SubQuery& at(BlockId id) { return blocks_.at(id); }
   SubQuery* find(BlockId id);
   /// Null for an id that names no task, as a peer may send.
@@ -30,13 +31,20 @@ class BlockTable {
   /// Forgets this block and all later ones. Their exchanges stay open: new blocks take the same ids, and closing those
   /// deletes the files of both.
   void dropFrom(BlockId first);
-  /// Deletes the output of every block but these and their lineage.
-  void closeAllBut(const std::vector<BlockId>& kept);
+  /// Closes every block but these tables and their lineage. Of the lineage, only what a table was made from directly,
+  /// or in its own statement, keeps its output. The rest keeps its plans, which is enough to compute it again.
+  void closeAllBut(const std::vector<BlockId>& tables);
   /// Closed blocks are kept for their job's history, until this is called.
   void forgetClosed();
   void cancelTasks();
 
-  void nodeLost(const NodeName& node, const std::string& reason);
+  void chargeDisk(const NodeName& node, int64_t bytes);
+  /// The finished output on work disks.
+  uint64_t diskBytes() const { return diskBytes_; }
+  uint64_t diskBytesOn(const NodeName& node) const;
+  void evictFrom(const NodeName& node);
+
+  void nodeLost(const NodeName& node);
   void nodeRegistered(const Node& node);
   bool holdsOutputOn(const NodeName& node);
   /// Whether the journal names output on a node that has not registered since.
@@ -48,6 +56,8 @@ class BlockTable {
   Session& session_;
   std::map<BlockId, SubQuery> blocks_;
   BlockId nextId_ = 0;
+  uint64_t diskBytes_ = 0;
+  std::map<NodeName, uint64_t> diskBytesByNode_;
 };
 
 }  // namespace bobbin

@@ -132,7 +132,7 @@ std::string Commit::waitingFor() const {
     return fmt::format("the commit to {} cannot be journaled yet: {}", target, failure->message);
   }
   if (failure_) return fmt::format("the commit to {} is being tried again: {}", target, failure_->message);
-  return state_ == State::Publishing ? fmt::format("storage to take the commit to {}", target) : "";
+  return state_ == State::Publishing ? fmt::format("its commit to {} is being published", target) : "";
 }
 
 }  // namespace bobbin

@@ -30,10 +30,23 @@ struct Counters {
   uint64_t containersLaunched = 0;
   uint64_t nodesLost = 0;
   uint64_t shuffledBytes = 0;
+  uint64_t preemptions = 0;
+};
+
+/// The evidence on who has filled a node's disk: see disk_pressure.h.
+struct DiskAlarm {
+  TimePoint dueAt;
+  bool sawFullDisk = false;
+  /// A job has just paid for it, and its files are going.
+  bool isAnswered = false;
+  std::map<JobId, uint64_t> peakBytesByJob;
 };
 
 /// What every state machine of one coordinator shares.
 struct Context {
+  Context(const CoordinatorConfig& config, Ports ports, uint32_t epoch, std::string planStamp)
+      : config(config), ports(std::move(ports)), epoch(epoch), planStamp(std::move(planStamp)) {}
+
   const CoordinatorConfig& config;
   Ports ports;
   /// Counts this coordinator's starts.
@@ -50,6 +63,8 @@ struct Context {
   JobLine activeJobs;
   /// The commits that are staged and have not ended, oldest first.
   std::list<const Commit*> commitLine;
+  std::map<NodeName, DiskAlarm> diskAlarms;
+  size_t liveJobs = 0;
   Counters counters;
   /// Events raised while one is being handled wait here, so that no handler is entered twice.
   std::deque<Event> raised;

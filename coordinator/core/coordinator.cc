@@ -4,6 +4,7 @@
 
 #include "common/invariant.h"
 #include "common/log.h"
+#include "coordinator/core/disk_pressure.h"
 
 namespace bobbin {
 namespace {
@@ -11,6 +12,8 @@ namespace {
 /// Ticks come far more often, so a longer gap between events is a pause of the coordinator itself.
 constexpr Duration kLongestAttentiveGap = 3 * kTickPeriod;
 constexpr std::chrono::seconds kCancellationWait(2);
+/// An attempt that moves no row and uses no CPU for this long starts again, in case no core is free for a copy.
+constexpr std::chrono::seconds kLongestStandstill(60);
 constexpr std::chrono::hours kLostNodeMemory(24);
 
 Failure failureOf(const ContainerExit& exit, const Container& container) {
@@ -38,7 +41,7 @@ std::pair<WallMicros, JobId> deadlineOf(const Job& job) {
 
 Coordinator::Coordinator(const CoordinatorConfig& config, Ports ports, uint32_t epoch, std::string planStamp,
                          const std::vector<JournaledJob>& unfinished)
-    : context_{config, ports, epoch, std::move(planStamp)},
+    : context_(config, ports, epoch, std::move(planStamp)),
       launcher_(ports.agents),
       fairShare_(context_),
       lastClockReading_(ports.clock.now()) {
@@ -100,6 +103,7 @@ Job& Coordinator::addJob(Session& session, AcceptedJob accepted) {
   invariant(isNew, "a job is submitted once");
   Job& job = entry->second;
   if (job.spec().timeout) deadlines_.insert(deadlineOf(job));
+  context_.liveJobs = jobs_.size();
   admissionDue_ = true;
   return job;
 }
@@ -119,6 +123,7 @@ void Coordinator::removeJob(Job& job) {
   if (job.spec().timeout) deadlines_.erase(deadlineOf(job));
   session.jobEnded();
   jobs_.erase(id);
+  context_.liveJobs = jobs_.size();
   if (session.state() == Session::State::Closed) sessions_.erase(SessionId(session.id()));
   context_.ports.jobEnded(id);
 }
@@ -163,6 +168,10 @@ void Coordinator::on(const CollectionFinished& event) {
   if (Job* job = lookUp(event.job)) job->handle(event);
 }
 
+void Coordinator::on(const FetchPortTried& event) {
+  if (Job* job = lookUp(event.job)) job->handle(event);
+}
+
 void Coordinator::on(const CommitFinished& event) {
   if (Job* job = lookUp(event.job)) job->handle(event);
 }
@@ -192,6 +201,8 @@ void Coordinator::on(const NodeHeartbeat& event) {
   context_.resources.updateNode(event.node, [&](Node& node) {
     node.lastHeard = context_.now;
     node.problem = event.report.problem;
+    node.diskRoom = event.report.diskRoom;
+    node.diskUse = event.report.diskUse;
     node.stopping = event.report.stopping;
   });
   // Makes good a lost launch or exit. The wait covers a report that was written before the launch arrived.
@@ -209,11 +220,16 @@ NodeOrders Coordinator::ordersFor(const NodeName& node, const NodeReport& report
   const auto& containers = context_.resources.containers();
   for (const ContainerId& id : report.containers) {
     const auto known = containers.find(id);
-    if (known == containers.end() || known->second.endsAs) orders.stopContainers.push_back(id);
+    if (known == containers.end() || known->second.endsAs) {
+      orders.stopContainers.push_back(id);
+    } else if (known->second.pause) {
+      orders.pausedContainers.push_back(id);
+    }
   }
   for (const SessionId& id : report.jobs) {
     const Session* session = lookUpSession(id);
-    if (!session || session->state() == Session::State::Closed) orders.releaseJobs.push_back(id);
+    const bool hasLeft = session && session->job() && session->job()->hasLeft(node);
+    if (!session || session->state() == Session::State::Closed || hasLeft) orders.releaseJobs.push_back(id);
   }
   const Node* known = context_.resources.findNode(node);
   orders.drained = known && isDrained(*known);
@@ -240,7 +256,7 @@ void Coordinator::loseNode(const NodeName& node, const std::string& reason) {
   ++context_.counters.nodesLost;
   context_.resources.updateNode(node, [](Node& lost) { lost.connected = false; });
   const std::string because = fmt::format("node {} was lost: {}", node, reason);
-  for (auto& [id, session] : sessions_) session.blocks().nodeLost(node, because);
+  for (auto& [id, session] : sessions_) session.blocks().nodeLost(node);
   for (const ContainerId& id : std::set(known->containers)) {
     removeContainer(*context_.resources.findContainer(id), ContainerState::Lost, because);
   }
@@ -265,7 +281,7 @@ void Coordinator::on(const ContainerExit& event) {
     if (TaskAttempt* attempt = job->scheduler().findRunning(*container->attempt, container->id).second) {
       TaskStats stats = attempt->status().stats;
       stats.peakMemoryBytes = container->peakMemoryBytes;
-      attempt->update(stats);
+      attempt->update(stats, context_.now);
     }
   } else if (job && !container->endsAs && !container->tasksEnded && failure.kind != ErrorKind::ContainerLost) {
     context_.resources.strike(container->node, context_.now);
@@ -337,7 +353,7 @@ std::pair<Task*, TaskAttempt*> Coordinator::hearFrom(const ContainerId& containe
   Job* job = lookUp(known->job);
   if (!job) return {};
   const auto found = job->scheduler().findRunning(attempt, container);
-  if (found.second) found.second->update(stats);
+  if (found.second) found.second->update(stats, context_.now);
   return found;
 }
 
@@ -368,7 +384,9 @@ void Coordinator::on(const TaskFatalErrorEvent& event) {
 
 void Coordinator::on(const Tick&) {
   checkNodes();
+  fairShare_.tick();
   checkTimeouts();
+  relieveDiskPressure(context_);
   for (const auto& [order, job] : context_.activeJobs) {
     for (const auto& [id, container] : job->scheduler().containers()) checkContainer(*container);
     job->tick();
@@ -407,14 +425,19 @@ void Coordinator::checkNodes() {
     }
     if (context_.now - node.lastHeard > kLostNodeMemory) forgotten.push_back(name);
   }
-  for (const NodeName& name : forgotten) resources.forgetNode(name);
+  for (const NodeName& name : forgotten) {
+    resources.forgetNode(name);
+    context_.diskAlarms.erase(name);
+  }
 }
 
 void Coordinator::checkContainer(Container& container) {
-  if (container.endsAs) return;
+  if (container.endsAs || container.pause) return;
   const Duration timeout = context_.config.nodeTimeout;
   Job& job = *lookUp(container.job);
   const bool idle = job.scheduler().idleContainers().contains(container.id);
+  const TaskAttempt* attempt =
+      container.attempt ? job.scheduler().findRunning(*container.attempt, container.id).second : nullptr;
   if (idle && !context_.resources.findNode(container.node)->isUsable()) {
     stopContainer(container, ContainerState::Exited, "its node takes no more work");
   } else if (container.cancelledAt && context_.now - *container.cancelledAt > kCancellationWait) {
@@ -425,6 +448,9 @@ void Coordinator::checkContainer(Container& container) {
     if (!container.tasksEnded)
       job.scheduler().launchFailed({ErrorKind::Internal, fmt::format("container {}: {}", container.id, reason)});
     stopContainer(container, ContainerState::Lost, reason);
+  } else if (attempt && context_.now - attempt->progressedAt() > std::max<Duration>(kLongestStandstill, 2 * timeout)) {
+    const Duration standstill = context_.now - attempt->progressedAt();
+    stopContainer(container, ContainerState::Killed, "its task made no progress for " + formatDuration(standstill));
   }
 }
 

@@ -46,6 +46,7 @@ class Coordinator {
   void on(const NodeDisconnected& event);
   void on(const ContainerStarted& event);
   void on(const ContainerExit& event);
+  void on(const FetchPortTried& event);
   void on(const TaskRequestEvent& event);
   void on(const TaskAttemptStatusUpdateEvent& event);
   void on(const TaskCompletionEvent& event);

@@ -70,6 +70,13 @@ struct ContainerStarted {
   int pid = 0;
 };
 
+struct FetchPortTried {
+  JobId job;
+  NodeName from;
+  NodeName holder;
+  bool reached = false;
+};
+
 // From runners, through the TaskListener.
 
 struct TaskRequestEvent {
@@ -160,10 +167,11 @@ struct ContainerLauncherEvent {
   ContainerLaunch container;
 };
 
-using Event = std::variant<Tick, ConnectionOpened, ConnectionClosed, JobSubmitted, JobKillRequested,
-                           ContainerKillRequested, NodeDrainRequested, NodeRegistered, NodeHeartbeat, NodeDisconnected,
-                           ContainerStarted, ContainerExit, TaskRequestEvent, TaskAttemptStatusUpdateEvent,
-                           TaskCompletionEvent, TaskFatalErrorEvent, PlannerMessage, SpoolOpened, CollectionFinished,
-                           CommitFinished, CleanupFinished, JournalSynced, JournalFailed, ContainerLauncherEvent>;
+using Event =
+    std::variant<Tick, ConnectionOpened, ConnectionClosed, JobSubmitted, JobKillRequested, ContainerKillRequested,
+                 NodeDrainRequested, NodeRegistered, NodeHeartbeat, NodeDisconnected, ContainerStarted, ContainerExit,
+                 FetchPortTried, TaskRequestEvent, TaskAttemptStatusUpdateEvent, TaskCompletionEvent,
+                 TaskFatalErrorEvent, PlannerMessage, SpoolOpened, CollectionFinished, CommitFinished, CleanupFinished,
+                 JournalSynced, JournalFailed, ContainerLauncherEvent>;
 
 }  // namespace bobbin

@@ -7,10 +7,12 @@ namespace {
 
 /// Jobs that cannot have equal shares take turns, each for at least this long.
 constexpr std::chrono::milliseconds kTurn(500);
+/// A job that had to preempt keeps an idle container for this long, or it would have to wait again for each block.
+constexpr std::chrono::milliseconds kPlanningGap(300);
 
 }  // namespace
 
-FairShare::FairShare(Context& context) : context_(context) {
+FairShare::FairShare(Context& context) : context_(context), preemption_(context) {
   for (const QueueConfig& config : context.config.queues) queues_.push_back({config});
 }
 
@@ -43,30 +45,34 @@ void FairShare::admit() {
 bool FairShare::isOwedBefore(const Job& left, const Job& right) const {
   const auto claim = [&](const Job& job, const Job& other) {
     const uint64_t queueLoad = uint64_t{job.queue().cores} * other.queue().config.weight;
-    return std::tuple(queueLoad, job.scheduler().cores(), job.lastGrant);
+    return std::tuple(queueLoad, job.scheduler().cores(), job.standsBack(), job.share.lastGrant);
   };
   return claim(left, right) < claim(right, left);
 }
 
 bool FairShare::isOwed(const Job& claimant, const Job& holder, const Container& container) const {
-  const uint32_t moved = container.resources.cores;
-  const bool sameQueue = &claimant.queue() == &holder.queue();
-  const uint64_t has = sameQueue ? claimant.scheduler().cores() : claimant.queue().cores;
-  const uint64_t keeps = (sameQueue ? holder.scheduler().cores() : holder.queue().cores) - moved;
-  const uint64_t claimantLoad = has * holder.queue().config.weight;
-  const uint64_t holderLoad = keeps * claimant.queue().config.weight;
-  return claimantLoad < holderLoad || (claimantLoad == holderLoad && context_.now - container.launchedAt >= kTurn);
+  const Claim claim = claimOn(claimant, holder, container.resources.cores);
+  if (claim == Claim::Equal && context_.now - container.launchedAt < kTurn) return false;
+  return shouldYield(claim, holder);
 }
 
 void FairShare::allocate() {
   unmet_.clear();
   reserved_.clear();
   reservedFor_.reset();
+  preemption_.resumeWhereThereIsRoom();
   std::vector<Job*> claimants;
   for (const auto& [order, job] : context_.activeJobs) {
     if (job->state() != Job::State::Running) continue;
     job->setWaitingFor("");
-    if (job->scheduler().queuedCount() > 0) claimants.push_back(job);
+    if (job->scheduler().queuedCount() > 0) {
+      claimants.push_back(job);
+    } else {
+      job->share.unmetSince.reset();
+    }
+    if (job->scheduler().cores() == 0 && !job->scheduler().pausedContainers().empty()) {
+      job->setWaitingFor("its tasks are paused for other jobs");
+    }
   }
   // Only a grant changes the order.
   while (!claimants.empty()) {
@@ -81,18 +87,22 @@ bool FairShare::grantOne(Job& job) {
   const QueueConfig& queue = job.queue().config;
   std::optional<Unmet> unmet;
   for (Task* task : job.scheduler().unserved()) {
-    const ContainerRequest request = task->containerRequest();
-    const Node* room = context_.resources.findRoom(request, reserved_);
-    const uint64_t cores = room ? ResourceManager::sizeOn(*room, request).cores : 1;
-    const bool capped = job.queue().cores + cores > queue.maxCores;
+    ContainerRequest request = task->containerRequest();
+    request.mostCores = queue.maxCores - std::min(job.queue().cores, queue.maxCores);
+    const bool capped = request.mostCores < request.cores.value_or(1);
     if (!capped && task->block().allocateContainers(request, reserved_)) {
-      job.lastGrant = ++grants_;
+      job.share.lastGrant = context_.uniqueNumber();
       return true;
     }
     if (request.speculative || unmet) continue;
     unmet = {&job, request, capped};
   }
-  if (!unmet) return false;
+  if (!unmet) {
+    job.share.unmetSince.reset();
+    return false;
+  }
+  if (!job.share.unmetSince) job.share.unmetSince = context_.now;
+  unmet->since = *job.share.unmetSince;
 
   if (job.scheduler().cores() == 0) {
     if (unmet->capped) {
@@ -128,12 +138,15 @@ bool FairShare::wouldHelp(const Unmet& unmet, const Job& holder, const Container
 }
 
 void FairShare::freeIdleContainers() {
-  if (unmet_.empty()) return;
+  if (unmet_.empty() && !preemption_.hasPaused()) return;
   for (Job* holder : context_.activeJobs | std::views::values) {
     Job& job = *holder;
     for (const auto& [id, container] : std::map(job.scheduler().idleContainers())) {
       const auto helps = [&](const Unmet& unmet) { return wouldHelp(unmet, job, *container); };
-      if (container->node == reserved_ || (!enoughAreStopping() && std::ranges::any_of(unmet_, helps))) {
+      if (job.share.preemptionsWon > 0 && context_.now - container->idleSince < kPlanningGap) continue;
+      const bool isWanted = container->node == reserved_ || preemption_.hasPausedOn(container->node) ||
+                            (!enoughAreStopping() && std::ranges::any_of(unmet_, helps));
+      if (isWanted) {
         job.scheduler().stop(*container, ContainerState::Exited, "it was idle while other work waited");
       }
     }
@@ -143,7 +156,8 @@ void FairShare::freeIdleContainers() {
 bool FairShare::mustYield(const Job& job, const Container& container) const {
   // Every container runs at least one task, so that taking turns always makes progress.
   if (container.tasksEnded == 0) return false;
-  if (reservedFor_ && container.node == reserved_) return true;
+  if (container.pause || (reservedFor_ && container.node == reserved_)) return true;
+  if (preemption_.isAwaited(job, container)) return true;
   return !enoughAreStopping() && std::ranges::any_of(unmet_, [&](const Unmet& unmet) {
     return unmet.job != &job && wouldHelp(unmet, job, container) && isOwed(*unmet.job, job, container);
   });

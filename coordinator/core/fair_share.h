@@ -1,11 +1,11 @@
 #pragma once
 
-#include "coordinator/core/job.h"
+#include "coordinator/core/preemption.h"
 
 namespace bobbin {
 
-/// Shares the cluster among jobs: first among queues by weight, then equally within a queue. Nothing is
-/// pre-empted; a container changes hands when it is idle or between two tasks.
+/// Shares the cluster among jobs: first among queues by weight, then equally within a queue. A container changes hands
+/// when it is idle or between two tasks, and a job that waits too long for that gets one by Preemption.
 class FairShare {
  public:
   explicit FairShare(Context& context);
@@ -19,16 +19,12 @@ class FairShare {
   void admit();
   /// Launches containers for the jobs that are owed them, and frees idle ones that stand in their way.
   void allocate();
+  void tick() { preemption_.preempt(unmet_); }
   /// Whether a container that asks for a task should give up its place instead.
   bool mustYield(const Job& job, const Container& container) const;
 
  private:
-  struct Unmet {
-    Job* job;
-    ContainerRequest request;
-    /// By its queue's `max_cores`, not by a lack of room.
-    bool capped;
-  };
+  using Unmet = UnmetRequest;
 
   /// Whether `left` has the better claim to the next container.
   bool isOwedBefore(const Job& left, const Job& right) const;
@@ -43,12 +39,12 @@ class FairShare {
 
   Context& context_;
   std::vector<JobQueue> queues_;
+  Preemption preemption_;
   /// From the latest `allocate`.
   std::vector<Unmet> unmet_;
   /// A node that is being emptied for `reservedFor_`, whose request single freed containers would never meet.
   NodeName reserved_;
   std::optional<Unmet> reservedFor_;
-  uint64_t grants_ = 0;
 };
 
 }  // namespace bobbin

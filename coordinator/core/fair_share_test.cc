@@ -62,6 +62,16 @@ TEST_F(FairShareTest, AQueueStaysWithinItsCoresThoughOthersAreFree) {
   EXPECT_EQ(coresOf("second"), 1U);
 }
 
+TEST_F(FairShareTest, ContainersShrinkToFillWhatALargeNodeOrAQueueLeaves) {
+  config.queues = {{.name = "capped", .maxCores = 6}, {.name = "open"}};
+  addNode("large", 16);
+  addNode("odd", 7);
+  begin("capped", "capped");
+  begin("open", "open");
+  EXPECT_EQ(coresOf("capped"), 6U);
+  EXPECT_EQ(coresOf("open"), 17U);
+}
+
 TEST_F(FairShareTest, JobsStartInOrderAsPlacesComeFree) {
   config.queues = {{.name = "one", .maxRunningJobs = 1}, {.name = "other"}};
   addNode("a");

@@ -61,6 +61,12 @@ std::string Job::reasonToWait() {
   if (isScript() && justRestarted && session_.blocks().hasOutputOnUnknownNode()) {
     return "nodes are rejoining after a restart of the coordinator";
   }
+  // The first node to come back says little about the size of the others.
+  const bool othersMayRejoin = context_.epoch > 1 && context_.now - TimePoint() < context_.config.noNodeTimeout;
+  if (othersMayRejoin && !context_.resources.anyNodeIsLargeEnough(containerRequest())) {
+    return "no node that has rejoined since a restart of the coordinator can hold a container of " +
+           describe(containerRequest());
+  }
   return "";
 }
 
@@ -157,6 +163,10 @@ void Job::handle(const CollectionFinished& event) {
   if (state_ == State::Running) query_->handle(event);
 }
 
+void Job::handle(const FetchPortTried& event) {
+  if (state_ == State::Running) query_->handle(event);
+}
+
 void Job::decideStatement(const StatementOutcome& outcome) {
   query_->finish();
   if (const std::optional<Failure> failure = progress_.checkRepeat(outcome)) return fail(*failure);
@@ -226,6 +236,7 @@ void Job::fail(Failure failure, std::optional<FailureSite> site) {
 }
 
 void Job::advance() {
+  if (state_ == State::Running) checkDiskUse(session_.blocks().diskBytes());
   if (state_ == State::Running) query_->advance();
   if (commit_) advanceCommit();
   if (state_ == State::Running) scheduler_.assign();
@@ -283,12 +294,32 @@ void Job::handle(const CleanupFinished&) {
   enter(State::Archiving);
 }
 
+// Disks.
+
+void Job::checkDiskUse(uint64_t bytes) {
+  peakDiskBytes_ = std::max(peakDiskBytes_, bytes);
+  const QueueConfig& queue = queue_.config;
+  if (bytes <= queue.maxJobDisk) return;
+  fail({ErrorKind::DiskFull, fmt::format("the job took {} of the work disks, and the queue {} has a max_job_disk of {}",
+                                         formatBytes(bytes), queue.name, formatBytes(queue.maxJobDisk))});
+}
+
+void Job::leaveNode(const NodeName& node, const std::string& reason) {
+  filledNodes_.insert(node);
+  barredNodes_.insert(node);
+  for (const auto& [id, container] : scheduler_.containers()) {
+    if (container->node == node) scheduler_.preempt(*container, reason);
+  }
+  session_.blocks().evictFrom(node);
+}
+
 // Deadlines.
 
 void Job::tick() {
   if (state_ >= State::Committing) return;
   checkForNodes();
   checkPlanningTime();
+  if (state_ == State::Running) checkDiskUse(diskBytes());
   if (state_ != State::Running) return;
   scheduler_.reviewWaiting();
   if (settings_.speculation && scheduler_.queuedCount() == 0) scheduler_.speculate();
@@ -315,6 +346,8 @@ void Job::checkForNodes() {
   });
   if (unmet == requests.end()) {
     runnableAt_ = context_.now;
+  } else if (!barredNodes_.empty()) {
+    barredNodes_.clear();
   } else if (context_.now - runnableAt_ > context_.config.noNodeTimeout) {
     fail({ErrorKind::NoResources,
           fmt::format(

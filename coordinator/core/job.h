@@ -52,6 +52,7 @@ class Job {
   void handle(const SpoolOpened& event);
   void handle(const FromPlanner& message);
   void handle(const CollectionFinished& event);
+  void handle(const FetchPortTried& event);
   void handle(const CommitFinished& event);
   void handle(const CleanupFinished& event);
   void plannerFailed(const Failure& failure);
@@ -62,12 +63,22 @@ class Job {
   /// Checks its deadlines, but for the job's own timeout.
   void tick();
 
+  /// Its output and spill on work disks, with what its running tasks have written.
+  uint64_t diskBytes() const { return session_.blocks().diskBytes() + scheduler_.bytesBeingWritten(); }
+  uint64_t diskBytesOn(const NodeName& node) const {
+    return session_.blocks().diskBytesOn(node) + scheduler_.bytesBeingWritten(node);
+  }
+  /// Gives up its containers and files there, and stays away while it has other nodes.
+  void leaveNode(const NodeName& node, const std::string& reason);
+  bool hasFilled(const NodeName& node) const { return filledNodes_.contains(node); }
+  bool hasLeft(const NodeName& node) const { return barredNodes_.contains(node); }
+
   /// Defined in job_status.cc.
   JobStatus status(bool withDetail) const;
   void setWaitingFor(std::string reason) { waitingFor_ = std::move(reason); }
 
   void record(const JournalRecord& record) const { context_.ports.journal.append(id(), record); }
-  /// Only a script resumes after a restart, so only its tasks' output is worth journaling.
+  /// False for a connection's job, which does not resume after a restart, so its tasks' output is not journaled.
   bool isScript() const { return accepted_.connection.empty(); }
 
   const JobId& id() const { return accepted_.id; }
@@ -82,9 +93,23 @@ class Job {
   Query* query() { return query_ ? &*query_ : nullptr; }
   TaskScheduler& scheduler() { return scheduler_; }
   const TaskScheduler& scheduler() const { return scheduler_; }
-  ContainerRequest containerRequest() const { return {settings_.containerCores, settings_.containerMemory}; }
-  /// Orders jobs by when they last got a container.
-  uint64_t lastGrant = 0;
+  ContainerRequest containerRequest() const {
+    return {.cores = settings_.containerCores, .memory = settings_.containerMemory, .barred = &barredNodes_};
+  }
+
+  /// Kept by FairShare and Preemption.
+  struct {
+    /// Orders jobs by when they last got a container.
+    uint64_t lastGrant = 0;
+    /// Since when it has wanted a container and found no room.
+    std::optional<TimePoint> unmetSince;
+    uint32_t preemptionsWon = 0;
+    /// Until then it keeps a container that an equal claim would take.
+    TimePoint turnEndsAt;
+    /// Until then it loses to every equal claim.
+    TimePoint standsBackUntil;
+  } share;
+  bool standsBack() const { return context_.now < share.standsBackUntil; }
 
  private:
   void enter(State next);
@@ -103,6 +128,7 @@ class Job {
   void cleanUp();
   void checkPlanningTime();
   void checkForNodes();
+  void checkDiskUse(uint64_t bytes);
   std::string waitingFor() const;
 
   Context& context_;
@@ -132,6 +158,10 @@ class Job {
   std::optional<Failure> failure_;
   std::optional<FailureSite> failureSite_;
   std::string waitingFor_;
+  /// The nodes that it has had to leave, and those of them that it may not go back to yet.
+  std::set<NodeName> filledNodes_;
+  std::set<NodeName> barredNodes_;
+  uint64_t peakDiskBytes_ = 0;
   /// When it last had a node that could run it.
   TimePoint runnableAt_;
 };

@@ -12,7 +12,7 @@ void Job::recover(const std::vector<JournalRecord>& records) {
       [&](const ScriptCounted& counted) { progress_.setLength(counted.statements); },
       [&](const PlansStamped& stamped) { stampPlans(stamped); },
       [&](const StatementBegun& begun) { beginStatement(begun); },
-      [&](const BlockSpec& spec) { blocks.add(spec); },
+      [&](const BlockSpec& spec) { blocks.add(spec, query_.value().statement().firstBlock); },
       [&](const BlocksDropped& dropped) { blocks.dropFrom(dropped.first); },
       [&](const SinkChosen& chosen) { taskOf(chosen.sink.attempt).replay(chosen); },
       [&](const SinkInvalidated& invalidated) { taskOf(invalidated.attempt).replay(invalidated); },

@@ -113,6 +113,8 @@ JobStatus Job::status(bool withDetail) const {
     status.resultPath = result_->collectedPath;
     status.resultRows = result_->rows;
   }
+  status.diskBytes = state_ < State::Cleaning ? diskBytes() : 0;
+  status.peakDiskBytes = std::max(peakDiskBytes_, status.diskBytes);
   if (!withDetail) return status;
 
   status.statements = progress_.statements();

@@ -136,6 +136,40 @@ TEST_F(JobTest, NoNodeComesInTime) {
   EXPECT_EQ(stateOf("late"), "QUEUED");
 }
 
+TEST_F(JobTest, AfterARestartTheOnlyLargeNodeRejoinsLate) {
+  submit("job", 1, {.settings = {{"container_cores", "4"}}});
+  addNode("large", 4);
+  loseNode("large");
+  addNode("small");
+  restart();
+  pass(std::chrono::seconds(5));
+  EXPECT_THAT(statusOf("job").waitingFor, HasSubstr("no node that has rejoined"));
+  addNode("large", 4);
+  parse("job");
+  select("job");
+  EXPECT_EQ(stateOf("job"), "SUCCEEDED");
+}
+
+TEST_F(JobTest, AChainOfReplacedTablesKeepsTwoStepsAndCanComputeTheRest) {
+  constexpr uint32_t kSteps = 16;
+  addNode("a");
+  submit("job", kSteps + 1);
+  std::vector<BlockId> table;
+  for (uint32_t step = 0; step < kSteps; ++step) {
+    table = {plan("job", 1, table)};
+    finishTask(running.at(0), 1, {.bytesOut = kMiB});
+    plannerSays("job", StatementOutcome{.tableBlocks = table});
+  }
+  EXPECT_EQ(releasedBlocks.size(), kSteps - 2);
+  EXPECT_EQ(statusOf("job").diskBytes, 2 * kMiB);
+  loseNode("a");
+  addNode("b");
+  select("job", table);
+  EXPECT_EQ(stateOf("job"), "SUCCEEDED");
+  EXPECT_EQ(statusOf("job").peakDiskBytes, 3 * kMiB);
+  for (uint32_t step = 0; step < kSteps; ++step) EXPECT_EQ(statusOf("job").blocks[step].attempts, 2U);
+}
+
 TEST_F(JobTest, OnlyThePlannersTurnCountsTowardsThePlanningTimeout) {
   config.planningTimeout = std::chrono::seconds(1);
   addNode("a");

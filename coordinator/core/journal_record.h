@@ -19,6 +19,7 @@ struct StatementBegun {
   std::string sql;
 };
 
+/// After a restart the planner asked for something else, so this block and all later ones are forgotten.
 struct BlocksDropped {
   BlockId first = 0;
 };
@@ -27,6 +28,7 @@ struct BlocksDropped {
 struct ChosenSink {
   AttemptId attempt;
   NodeName node;
+  /// Tells whether the node still has the disks that it had then.
   std::string storageId;
   uint64_t fingerprint = 0;
   TaskStats stats;
@@ -61,6 +63,7 @@ struct PlansStamped {
   std::string stamp;
 };
 
+/// A kill or a failure that came during a decided commit, and takes effect after it.
 struct FailureDeferred {
   Failure failure;
 };

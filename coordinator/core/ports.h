@@ -15,6 +15,9 @@ class Agents {
   virtual ~Agents() = default;
   virtual void launch(const NodeName& node, const ContainerLaunch& launch) = 0;
   virtual void stop(const NodeName& node, const ContainerId& container) = 0;
+  virtual void pause(const NodeName& node, const ContainerId& container, bool paused) = 0;
+  /// Has one node try another's fetch port. Answered by `FetchPortTried`.
+  virtual void tryFetchPort(const JobId& job, const NodeName& from, const NodeName& holder) = 0;
   /// Has every node delete the session's files.
   virtual void releaseSession(const SessionId& session) = 0;
   /// Ends the link to a node that was declared lost.
@@ -32,6 +35,7 @@ struct Assignment {
   std::string_view plan;
   std::string_view fragments;
   std::vector<Input> inputs;
+  /// Whether the runner must hash the rows, in a way that ignores their order, as well as the bytes.
   bool digestsRows = false;
 };
 

@@ -40,7 +40,7 @@ void Query::runBlock(BlockSpec spec) {
   }
   if (!block) {
     job_.record(spec);
-    block = &blocks_.add(std::move(spec));
+    block = &blocks_.add(std::move(spec), statement_.firstBlock);
   }
   state_ = State::Running;
   block->start();
@@ -57,7 +57,12 @@ void Query::handle(const CollectionFinished& event) {
   if (state_ == State::Running && block) block->collectionFinished(event);
 }
 
+void Query::handle(const FetchPortTried& event) {
+  for (auto& [ends, inquiry] : inquiries_) inquiry.handle(event);
+}
+
 void Query::advance() {
+  actOnVerdicts();
   while (job_.state() == Job::State::Running && !changedBlocks_.empty()) {
     for (const BlockId changed : std::exchange(changedBlocks_, {})) {
       if (SubQuery* block = blocks_.find(changed)) block->advance();
@@ -90,18 +95,49 @@ void Query::cancel() {
   if (state_ != State::Finished) state_ = State::Cancelled;
 }
 
-void Query::inputUnreadable(const Failure& failure) {
+Task* Query::producerOf(const Failure& failure) {
   const AttemptId& id = failure.producer.value();
   Task* producer = blocks_.findTask(id);
-  if (!producer || producer->state() != Task::State::Succeeded || producer->output()->attempt != id) return;
+  const bool isChosen = producer && producer->state() == Task::State::Succeeded && producer->output()->attempt == id;
+  return isChosen && !producer->block().isClosed() ? producer : nullptr;
+}
 
+void Query::inputUnreadable(const Failure& failure) {
+  Task* producer = producerOf(failure);
+  if (!producer) return;
   const NodeName node = producer->output()->node;
-  const bool unreachable = failure.kind == ErrorKind::FetchFailed;
-  producer->loseOutput(unreachable, failure.message);
+  producer->outputIsUnreadable(failure);
   if (job_.session().exchanges().outlivesNodes()) return;
-  if (unreachable || ++unreadableByNode_[node] % kUnreadableToDistrustNode == 0) {
+  if (failure.kind == ErrorKind::FetchFailed || ++unreadableByNode_[node] % kUnreadableToDistrustNode == 0) {
     context_.resources.exclude(node, context_.now);
-    blocks_.nodeLost(node, failure.message);
+    blocks_.nodeLost(node);
+  }
+}
+
+bool Query::inquire(const AttemptStatus& attempt, const Failure& failure) {
+  const Task* producer = producerOf(failure);
+  if (!producer) return false;
+  const NodeName& holder = producer->output()->node;
+  const auto entry = inquiries_.try_emplace({attempt.node, holder}, context_, job_.id(), attempt.node, holder).first;
+  entry->second.failedAttempts.emplace_back(attempt.id, failure);
+  return true;
+}
+
+void Query::actOnVerdicts() {
+  for (auto next = inquiries_.begin(); next != inquiries_.end();) {
+    const FetchInquiry::Verdict verdict = next->second.verdict(context_.now);
+    const auto current = next++;
+    if (verdict == FetchInquiry::Verdict::Pending) continue;
+    const auto ended = inquiries_.extract(current);
+    const auto& [reader, holder] = ended.key();
+    if (verdict == FetchInquiry::Verdict::Reader) {
+      log::warn("a node cannot fetch from one that others can", {{"node", reader}, {"holder", holder}});
+      context_.resources.exclude(reader, context_.now);
+    }
+    for (const auto& [attempt, failure] : ended.mapped().failedAttempts) {
+      if (verdict == FetchInquiry::Verdict::Holder) inputUnreadable(failure);
+      if (Task* task = blocks_.findTask(attempt)) task->retryNow();
+    }
   }
 }
 

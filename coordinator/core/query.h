@@ -1,6 +1,7 @@
 #pragma once
 
 #include "coordinator/core/block_table.h"
+#include "coordinator/core/fetch_inquiry.h"
 
 namespace bobbin {
 
@@ -22,9 +23,11 @@ class Query {
 
   Query(Job& job, StatementContext statement);
 
+  /// script_progress.h says what a repeat is.
   void start(bool isRepeat);
   void runBlock(BlockSpec spec);
   void handle(const CollectionFinished& event);
+  void handle(const FetchPortTried& event);
   /// Takes the next steps of the blocks whose tasks have moved.
   void advance();
   void finish();
@@ -37,15 +40,20 @@ class Query {
   void blockReported();
   /// The failure names the producer whose output could not be read.
   void inputUnreadable(const Failure& failure);
+  /// Asks whose fault the attempt's failed fetch is. True if its task must wait for the verdict.
+  bool inquire(const AttemptStatus& attempt, const Failure& failure);
 
   State state() const { return state_; }
   const StatementContext& statement() const { return statement_; }
-  /// How long the planner has had the turn; zero while it has not.
+  /// How long it has been in Planning; zero in any other state.
   Duration timeInPlanning() const;
 
  private:
   void enterPlanning();
   void dropBlocks(BlockId first);
+  /// Null unless the output that the failure names is still the chosen one.
+  Task* producerOf(const Failure& failure);
+  void actOnVerdicts();
 
   Job& job_;
   Context& context_;
@@ -55,6 +63,8 @@ class Query {
   TimePoint planningSince_;
   std::set<BlockId> changedBlocks_;
   std::map<NodeName, uint32_t> unreadableByNode_;
+  /// By reader and holder.
+  std::map<std::pair<NodeName, NodeName>, FetchInquiry> inquiries_;
 };
 
 }  // namespace bobbin

@@ -164,6 +164,69 @@ TEST_F(QueryTest, ARerunDiffersAfterTheScriptHasActedOnIt) {
   EXPECT_THAT(statusOf("job").failure.value().message, HasSubstr("statement 2"));
 }
 
+TEST_F(QueryTest, ARerunOfADeterministicBlockHasItsRowsInAnotherOrder) {
+  const BlockId table = plan("job", 1, {}, Collect::No, true);
+  const NodeName holder = running.at(0).node;
+  finishTasks();
+  plannerSays("job", StatementOutcome{.tableBlocks = {table}});
+  const BlockId written = plan("job", 1, {table}, Collect::ForScript);
+  finishTasks();
+  plannerSays("job", StatementOutcome{.tableBlocks = {table}, .result = written});
+  loseNode(holder);
+  plan("job", 1, {table});
+  finishTasks(2);
+  EXPECT_EQ(stateOf("job"), "RUNNING");
+  EXPECT_EQ(reports(), 3U);
+}
+
+TEST_F(QueryTest, ARerunOfAnotherBlockIsJudgedByItsRows) {
+  const BlockId table = plan("job");
+  finishTask(running[0], 1, {.rowsDigest = 7});
+  plannerSays("job", StatementOutcome{.tableBlocks = {table}});
+  const BlockId written = plan("job", 1, {table}, Collect::ForScript);
+  finishTasks();
+  plannerSays("job", StatementOutcome{.tableBlocks = {table}, .result = written});
+  plan("job", 1, {table});
+  failTask(running[0], {ErrorKind::OutputLost, "it is gone", running[0].inputs[0]});
+  finishTask(running.at(0), 2, {.rowsDigest = 7});
+  EXPECT_EQ(stateOf("job"), "RUNNING");
+  failTask(running.at(0), {ErrorKind::OutputLost, "it is gone", running[0].inputs[0]});
+  finishTask(running.at(0), 3, {.rowsDigest = 8});
+  EXPECT_EQ(stateOf("job"), "NOT_REPRODUCIBLE");
+}
+
+TEST_F(QueryTest, TheOnlyTaskReportsButMakesNoProgress) {
+  plan("job");
+  pass(std::chrono::seconds(30));
+  EXPECT_EQ(running.size(), 1U) << "a task that is merely long is not copied";
+  stuckContainers.insert(running[0].container);
+  pass(std::chrono::seconds(6));
+  finishTask(running.at(1));
+  EXPECT_EQ(reports(), 1U);
+}
+
+TEST_F(QueryTest, AStuckTaskHoldsTheOnlyCore) {
+  loseNode("b");
+  plan("job");
+  const Running stuck = running.at(0);
+  stuckContainers.insert(stuck.container);
+  pass(std::chrono::seconds(62));
+  EXPECT_NE(running.at(0).attempt, stuck.attempt);
+}
+
+TEST_F(QueryTest, TheOnlyNodeReconnectsAgainAndAgain) {
+  loseNode("b");
+  const BlockId producer = spreadBlock();
+  plan("job", 1, {producer});
+  for (int resets = 0; resets < 100; ++resets) {
+    loseNode("a", false);
+    addNode("a");
+  }
+  finishTasks();
+  EXPECT_EQ(reports(), 2U);
+  EXPECT_EQ(attemptsOf(producer), 2U);
+}
+
 TEST_F(QueryTest, ACollectionFinishesAfterItsOutputWasLostAndRemade) {
   holds.collections = true;
   plan("job", 2, {}, Collect::ForScript);

@@ -18,7 +18,34 @@ constexpr size_t kEndedContainersKept = 1000;
 
 int64_t freeCores(const Node& node) { return int64_t{node.info.capacity.cores} - node.used.cores; }
 
+void enterInBooks(Node& node, const Container& container) {
+  if (container.pause) {
+    node.pausedMemory += container.pause->footprint;
+  } else {
+    node.used = node.used + container.resources;
+  }
+}
+
+void takeOffBooks(Node& node, const Container& container) {
+  if (container.pause) {
+    node.pausedMemory -= container.pause->footprint;
+  } else {
+    invariant(node.used.covers(container.resources), "a node frees only what it has given out");
+    node.used = node.used - container.resources;
+  }
+}
+
+bool isBarred(const Node& node, const ContainerRequest& request) {
+  return request.barred && request.barred->contains(node.info.name);
+}
+
 }  // namespace
+
+Resources Node::free() const {
+  // A restarted container overlaps its predecessor for a moment.
+  const Resources& all = info.capacity;
+  return {all.cores - std::min(used.cores, all.cores), all.memory - std::min(used.memory, all.memory)};
+}
 
 const char* Node::state() const {
   if (!connected) return "LOST";
@@ -108,12 +135,25 @@ Resources ResourceManager::sizeOn(const Node& node, const ContainerRequest& requ
   return {cores, request.memory.value_or(capacity.memory / capacity.cores * cores)};
 }
 
+std::optional<Resources> ResourceManager::sizeWithin(const Node& node, Resources room,
+                                                     const ContainerRequest& request) {
+  room.cores = std::min(room.cores, request.mostCores);
+  ContainerRequest fitted = request;
+  if (!request.cores) {
+    const uint64_t memoryPerCore = std::max<uint64_t>(node.info.capacity.memory / node.info.capacity.cores, 1);
+    const uint64_t withMemory = request.memory ? room.cores : room.memory / memoryPerCore;
+    fitted.cores = std::min<uint64_t>({sizeOn(node, request).cores, room.cores, withMemory});
+  }
+  const Resources size = sizeOn(node, fitted);
+  return size.cores > 0 && room.covers(size) ? std::optional(size) : std::nullopt;
+}
+
 bool ResourceManager::couldHold(const Node& node, const ContainerRequest& request) const {
-  return accepts(node) && node.info.capacity.covers(sizeOn(node, request));
+  return accepts(node) && !isBarred(node, request) && node.info.capacity.covers(sizeOn(node, request));
 }
 
 bool ResourceManager::permits(const Node& node, const ContainerRequest& request) const {
-  if (!node.isUsable() || !node.info.capacity.covers(sizeOn(node, request))) return false;
+  if (!node.isUsable() || isBarred(node, request) || !node.info.capacity.covers(sizeOn(node, request))) return false;
   const bool shunned = node.info.name == request.avoided;
   if (accepts(node) && !shunned) return true;
   if (request.speculative) return false;
@@ -136,8 +176,7 @@ const Node* ResourceManager::findCapable(const ContainerRequest& request) const 
 
 const Node* ResourceManager::findRoom(const ContainerRequest& request, const NodeName& reserved) const {
   const auto fits = [&](const Node& node) {
-    return node.info.name != reserved && node.info.capacity.covers(node.used + sizeOn(node, request)) &&
-           permits(node, request);
+    return node.info.name != reserved && sizeWithin(node, node.free(), request) && permits(node, request);
   };
   if (const Node* preferred = findNode(request.preferred); preferred && fits(*preferred)) return preferred;
   for (const auto& [busy, launch, node] : nodesWithRoom_) {
@@ -174,7 +213,7 @@ uint64_t ResourceManager::largestMemory() const {
 
 Container& ResourceManager::addContainer(Container container) {
   updateNode(container.node, [&](Node& node) {
-    node.used = node.used + container.resources;
+    enterInBooks(node, container);
     node.containers.insert(container.id);
     node.lastLaunch = ++launches_;
   });
@@ -194,11 +233,18 @@ void ResourceManager::markStopping(Container& container, ContainerState endsAs, 
   ++stoppingCount_;
 }
 
+void ResourceManager::setPause(Container& container, std::optional<Container::Pause> pause) {
+  updateNode(container.node, [&](Node& node) {
+    takeOffBooks(node, container);
+    container.pause = pause;
+    enterInBooks(node, container);
+  });
+}
+
 void ResourceManager::removeContainer(const ContainerId& id, WallMicros now) {
   Container container = std::move(containers_.extract(id).mapped());
   updateNode(container.node, [&](Node& node) {
-    invariant(node.used.covers(container.resources), "a node frees only what it has given out");
-    node.used = node.used - container.resources;
+    takeOffBooks(node, container);
     node.containers.erase(container.id);
   });
   if (container.endsAs) --stoppingCount_;

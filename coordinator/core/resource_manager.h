@@ -17,15 +17,23 @@ struct Node {
   bool stopping = false;
   /// What its agent says is wrong with it.
   std::string problem;
+  /// The bytes that its work directories have above `min_free_space`; negative if they are short.
+  int64_t diskRoom = 0;
+  /// While they are short, what its agent has found there of each session's.
+  std::vector<DiskUse> diskUse;
   /// A task's disk error, which counts as a problem while the node is excluded for it.
   std::string diskError;
   TimePoint lastHeard;
   Resources used;
+  /// What its paused containers hold, which is not in `used`.
+  uint64_t pausedMemory = 0;
   std::set<ContainerId> containers;
   std::deque<TimePoint> strikes;
   std::optional<TimePoint> excludedUntil;
+  /// Orders nodes by when they last got a container.
   uint64_t lastLaunch = 0;
 
+  Resources free() const;
   bool isDraining() const { return drainRequested || stopping; }
   /// Whether it may get new work at all. An excluded node does, but only as a last resort.
   bool isUsable() const { return connected && !isDraining() && problem.empty(); }
@@ -36,6 +44,12 @@ enum class ContainerState : uint8_t { Launching, Running, Exited, Killed, Lost }
 const char* toString(ContainerState state);
 
 struct Container {
+  struct Pause {
+    TimePoint since;
+    /// The memory that it holds meanwhile. Its node counts its resources as free.
+    uint64_t footprint = 0;
+  };
+
   ContainerId id;
   NodeName node;
   JobId job;
@@ -47,11 +61,15 @@ struct Container {
   /// Once it has been told to stop, the state that it will end in. It keeps its resources until then.
   std::optional<ContainerState> endsAs;
   std::string endReason;
-  /// From its latest `getTask`; nothing before the first.
+  /// How many tasks it had run at its latest `getTask`; nothing before the first.
   std::optional<uint64_t> tasksEnded;
   /// What it is busy with. It stays set after a cancellation, until the runner asks for more.
   std::optional<AttemptId> attempt;
   std::optional<TimePoint> cancelledAt;
+  std::optional<Pause> pause;
+  /// When it last took a task or was resumed, and when it last became idle.
+  TimePoint runningSince;
+  TimePoint idleSince;
   TimePoint launchedAt;
   TimePoint lastHeard;
   WallMicros startedAt = 0;
@@ -68,6 +86,10 @@ struct ContainerRequest {
   /// Used only when no other node could hold the container, and never for a speculative copy.
   NodeName avoided;
   bool speculative = false;
+  /// What its queue's `max_cores` leaves.
+  uint32_t mostCores = UINT32_MAX;
+  /// Never used. Null for none.
+  const std::set<NodeName>* barred = nullptr;
 };
 
 /// How many containers of one kind the usable nodes hold when they are empty.
@@ -100,6 +122,8 @@ class ResourceManager {
   /// Whether new work may go to the node now.
   bool accepts(const Node& node) const { return node.isUsable() && (!node.excludedUntil || trustedNodes_ == 0); }
   static Resources sizeOn(const Node& node, const ContainerRequest& request);
+  /// The same, made smaller to fit the room if the request leaves its cores open; nothing if it does not fit.
+  static std::optional<Resources> sizeWithin(const Node& node, Resources room, const ContainerRequest& request);
   /// Whether the request may go to the node, given room.
   bool permits(const Node& node, const ContainerRequest& request) const;
   bool suits(const Container& container, const ContainerRequest& request) const;
@@ -115,6 +139,7 @@ class ResourceManager {
   Container& addContainer(Container container);
   Container* findContainer(const ContainerId& id);
   void markStopping(Container& container, ContainerState endsAs, std::string reason);
+  void setPause(Container& container, std::optional<Container::Pause> pause);
   /// Frees its resources and moves it to the history.
   void removeContainer(const ContainerId& id, WallMicros now);
   const std::map<ContainerId, Container>& containers() const { return containers_; }

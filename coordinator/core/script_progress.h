@@ -31,7 +31,7 @@ class ScriptProgress {
   uint32_t finished_ = 0;
   uint32_t throughLastCommit_ = 0;
   std::vector<StatementStatus> statements_;
-  /// From the first run of each finished statement.
+  /// Which files the first run of each finished statement read: see `StatementOutcome`.
   std::vector<std::string> inputsDigests_;
 };
 

@@ -27,7 +27,7 @@ class Session {
   Session(Context& context, SessionSpec spec);
 
   void takeJob(Job& job);
-  /// It closes once it has no job.
+  /// No further job will come, so it closes once it has none.
   void leave();
   /// The job will plan and run nothing more. Gives the latest planner to have been stopped, if any.
   std::optional<PlannerId> jobIsEnding(bool failed);

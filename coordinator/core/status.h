@@ -80,6 +80,9 @@ struct JobStatus {
   /// The page file of the result, if there is one.
   std::string resultPath;
   uint64_t resultRows = 0;
+  /// On work disks.
+  uint64_t diskBytes = 0;
+  uint64_t peakDiskBytes = 0;
 };
 
 }  // namespace bobbin

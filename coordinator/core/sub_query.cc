@@ -1,7 +1,5 @@
 #include "coordinator/core/sub_query.h"
 
-#include <fmt/format.h>
-
 #include <numeric>
 
 #include "common/invariant.h"
@@ -9,21 +7,25 @@
 
 namespace bobbin {
 
-SubQuery::SubQuery(Session& session, BlockSpec spec)
+SubQuery::SubQuery(Session& session, BlockSpec spec, BlockId origin)
     : session_(session),
       spec_(std::move(spec)),
-      exchange_(
-          session.exchanges().createExchange({session.id(), spec_.id}, spec_.partitionCount, spec_.preserveOrder)),
+      origin_(origin),
       isMeasured_(spec_.tasks.size()),
       measured_{spec_.id, 0, std::vector<uint64_t>(spec_.partitionCount), std::vector<uint64_t>(spec_.tasks.size())} {
   for (TaskIndex index = 0; index < spec_.tasks.size(); ++index) {
-    exchange_->addSink(index);
     tasks_.emplace_back(*this, index);
     missing_.insert(missing_.end(), index);
     for (const ExchangeRead& read : spec_.tasks[index].reads) inputs_.insert(read.block);
   }
-  exchange_->noMoreSinks();
   dormant_ = missing_;
+  openExchange();
+}
+
+void SubQuery::openExchange() {
+  exchange_ = session_.exchanges().createExchange({session_.id(), id()}, spec_.partitionCount, spec_.preserveOrder);
+  for (const Task& task : tasks_) exchange_->addSink(task.index());
+  exchange_->noMoreSinks();
 }
 
 Job& SubQuery::job() const {
@@ -92,8 +94,17 @@ void SubQuery::cancelTasks() {
   for (Task& task : tasks_) task.cancel();
 }
 
+void SubQuery::evict() {
+  if (std::ranges::none_of(tasks_, &Task::mayHaveFiles)) return;
+  for (Task& task : tasks_) task.evictOutput();
+  exchange_->close();
+  openExchange();
+  for (Task& task : tasks_) task.recallFingerprint();
+}
+
 void SubQuery::close() {
   cancelTasks();
+  for (Task& task : tasks_) task.uncharge();
   exchange_->close();
   state_ = State::Closed;
   spec_.plan = {};
@@ -105,7 +116,8 @@ bool SubQuery::allocateContainers(const ContainerRequest& request, const NodeNam
   Context& context = session_.context();
   const Node* node = context.resources.findRoom(request, reserved);
   if (!node) return false;
-  job().scheduler().launch(context.newContainerId(), node->info.name, ResourceManager::sizeOn(*node, request));
+  const Resources size = ResourceManager::sizeWithin(*node, node->free(), request).value();
+  job().scheduler().launch(context.newContainerId(), node->info.name, size);
   return true;
 }
 
@@ -119,18 +131,23 @@ bool SubQuery::demandOutput(IndexRange producers) {
   return firstMissing == missing_.end() || *firstMissing >= producers.end;
 }
 
-void SubQuery::invalidateConsumers(TaskIndex producer) {
-  if (actedOnBy_) {
-    job().fail({ErrorKind::NotReproducible,
-                fmt::format("data that statement {} had already used was lost, and came out differently when computed "
-                            "again. Run the job again; with exchange=spool its data outlives nodes.",
-                            *actedOnBy_ + 1)});
+std::optional<uint32_t> SubQuery::findStatementThatActedOnIt() const {
+  std::set<BlockId> derived{id()};
+  const auto isDerived = [&](BlockId input) { return derived.contains(input); };
+  for (const SubQuery& block : session_.blocks().from(id())) {
+    if (&block != this && std::ranges::none_of(block.inputs_, isDerived)) continue;
+    if (block.actedOnBy_) return block.actedOnBy_;
+    derived.insert(block.id());
   }
+  return std::nullopt;
+}
+
+void SubQuery::invalidateConsumers(TaskIndex producer) {
   const auto readsProducer = [&](const ExchangeRead& read) {
     return read.block == id() && read.producers.contains(producer);
   };
   for (SubQuery& consumer : session_.blocks().from(id() + 1)) {
-    if (!consumer.inputs_.contains(id())) continue;
+    if (consumer.isClosed() || !consumer.inputs_.contains(id())) continue;
     for (Task& task : consumer.tasks_) {
       if (std::ranges::any_of(task.spec().reads, readsProducer)) task.invalidate();
     }

@@ -10,7 +10,7 @@ namespace bobbin {
 class Job;
 class Session;
 
-/// The controller of one execution block.
+/// The controller of one execution block. The name is Tajo's, and has nothing to do with SQL's subqueries.
 ///
 ///   New        -> Running      the planner asked for it; a block from the journal is New until it asks again
 ///   Running    -> Collecting   every task has output, and the planner wants a copy of it
@@ -23,7 +23,8 @@ class SubQuery {
  public:
   enum class State : uint8_t { New, Running, Collecting, Succeeded, Closed };
 
-  SubQuery(Session& session, BlockSpec spec);
+  /// `origin` is the first block of its statement.
+  SubQuery(Session& session, BlockSpec spec, BlockId origin);
   SubQuery(const SubQuery&) = delete;
 
   void start();
@@ -32,6 +33,8 @@ class SubQuery {
   void collectionFinished(const CollectionFinished& event);
   /// Stops all work on it. Finished output stays.
   void cancelTasks();
+  /// Deletes its output, but keeps what it takes to compute that again.
+  void evict();
   void close();
 
   /// Asks for one more container for the job, raising CONTAINER_REMOTE_LAUNCH. False if no node has room.
@@ -41,7 +44,9 @@ class SubQuery {
   bool demandOutput(IndexRange producers);
   void invalidateConsumers(TaskIndex producer);
   void taskMoved(TaskIndex task, Task::State from, Task::State to);
+  /// Adds an output's sizes to what the planner will be told.
   void measure(const ChosenSink& sink, const std::vector<uint64_t>& partitionBytes);
+  /// Adds to the mean that stragglers are judged by.
   void timeRun(Duration runTime);
   /// How long an attempt may run before it counts as a straggler; nothing until half of the tasks have run.
   std::optional<Duration> stragglerTime() const;
@@ -53,12 +58,15 @@ class SubQuery {
 
   /// The statement, if any, that has acted on this block's rows, which therefore must not change.
   std::optional<uint32_t> actedOnBy() const { return actedOnBy_; }
+  /// The same for any block that was derived from it, too.
+  std::optional<uint32_t> findStatementThatActedOnIt() const;
   void noteActedOnBy(uint32_t statement) { actedOnBy_ = statement; }
 
   Session& session() const { return session_; }
   /// The job that its tasks now run for. There is one whenever any of them is needed.
   Job& job() const;
   BlockId id() const { return spec_.id; }
+  BlockId origin() const { return origin_; }
   const BlockSpec& spec() const { return spec_; }
   State state() const { return state_; }
   bool isWanted() const { return state_ == State::Running || state_ == State::Collecting; }
@@ -71,6 +79,7 @@ class SubQuery {
 
  private:
   IndexRange allTasks() const { return {0, static_cast<uint32_t>(tasks_.size())}; }
+  void openExchange();
   void enterSucceeded();
   void collect();
   void report(std::string collectedPath);
@@ -78,6 +87,7 @@ class SubQuery {
 
   Session& session_;
   BlockSpec spec_;
+  const BlockId origin_;
   State state_ = State::New;
   std::optional<uint32_t> actedOnBy_;
   std::unique_ptr<Exchange> exchange_;

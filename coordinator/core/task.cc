@@ -4,12 +4,17 @@
 
 #include "common/invariant.h"
 #include "common/log.h"
+#include "coordinator/core/disk_pressure.h"
 #include "coordinator/core/job.h"
 
 namespace bobbin {
 namespace {
 
-constexpr uint32_t kMaxContainersLost = 50;
+constexpr uint32_t kMaxExcusedFailures = 50;
+/// Reconnections and restarts cost a task nothing, but one that takes down every node that it runs on must still end.
+constexpr uint32_t kMaxNodesLost = 1000;
+/// Every so many failed fetches, a task stops asking whose fault they are: a port can answer while its fetches fail.
+constexpr uint32_t kFailedFetchesToBlameHolder = 3;
 constexpr uint32_t kMaxOutputsLost = 20;
 
 bool isUnderWay(Task::State state) { return state != Task::State::Dormant && state != Task::State::Succeeded; }
@@ -29,14 +34,31 @@ const TaskSpec& Task::spec() const { return block_.spec().tasks[index_]; }
 void Task::enter(State next) {
   invariant(next != State::Succeeded || output_, "a task that has succeeded has output");
   if (isUnderWay(state_)) block_.job().scheduler().remove(*this);
+  uncharge();
+  if (next == State::Succeeded && !block_.session().usesSpool()) {
+    chargedBytes_ = output_->stats.bytesOut;
+    block_.session().blocks().chargeDisk(output_->node, static_cast<int64_t>(chargedBytes_));
+  }
   const State previous = std::exchange(state_, next);
   if (next == State::Scheduled) preferred_ = block_.nodeHoldingMostOf(spec());
   if (next == State::Waiting || next == State::Scheduled) block_.job().scheduler().add(*this);
   block_.taskMoved(index_, previous, next);
 }
 
+void Task::uncharge() {
+  if (chargedBytes_ == 0) return;
+  block_.session().blocks().chargeDisk(output_->node, -static_cast<int64_t>(chargedBytes_));
+  chargedBytes_ = 0;
+}
+
+uint64_t Task::diskBytesOf(const TaskAttempt& attempt) const {
+  const TaskStats& stats = attempt.status().stats;
+  return stats.spillBytes + (block_.session().usesSpool() ? 0 : stats.bytesOut);
+}
+
 void Task::record(const JournalRecord& record) const {
-  if (block_.job().isScript()) block_.job().record(record);
+  // A crash must not leave a journal that has the output which failed the job, but not the failure.
+  if (block_.job().isScript() && block_.job().state() == Job::State::Running) block_.job().record(record);
 }
 
 void Task::demand() {
@@ -92,6 +114,7 @@ bool Task::start(Container& container) {
   }
   attempts_.emplace_back(assignment.sink.id, container, speculative, shared.now, shared.ports.clock.wallTime());
   container.attempt = assignment.sink.id;
+  container.runningSince = shared.now;
   hasSpeculated_ = speculative;
   if (speculative) ++shared.counters.speculativeAttempts;
   enter(State::Running);
@@ -147,6 +170,7 @@ void Task::attemptSucceeded(TaskAttempt& attempt, const SinkOutput& output) {
   }
   failures_ = 0;
 
+  if (verdict == SinkVerdict::ChosenWithDifferentData) checkRerun(status.stats);
   // Consumers are voided before the new output is journaled, so no prefix of the journal mixes old and new.
   if (verdict == SinkVerdict::ChosenWithDifferentData && output_) {
     log::warn("a rerun differs; redoing what was derived from it",
@@ -154,11 +178,37 @@ void Task::attemptSucceeded(TaskAttempt& attempt, const SinkOutput& output) {
     block_.invalidateConsumers(index_);
   }
   output_ = {status.id, node.name, node.storageId, output.fingerprint, status.stats};
+  fingerprint_ = output.fingerprint;
+  rowsDigest_ = status.stats.rowsDigest;
   record(SinkChosen{*output_, attemptCount(), SizeSummary::of(output.partitionBytes)});
   shared.counters.shuffledBytes += status.stats.bytesOut;
   block_.measure(*output_, output.partitionBytes);
   block_.timeRun(shared.now - attempt.startedAt());
   enter(State::Succeeded);
+}
+
+void Task::checkRerun(const TaskStats& stats) {
+  const bool hasSameRows = block_.spec().isDeterministic || (stats.rowsDigest != 0 && stats.rowsDigest == rowsDigest_);
+  const std::optional<uint32_t> statement = hasSameRows ? std::nullopt : block_.findStatementThatActedOnIt();
+  if (!statement) return;
+  block_.job().fail({ErrorKind::NotReproducible,
+                     fmt::format("data that statement {} had already used was lost, and came out differently when "
+                                 "computed again. Run the job again; with exchange=spool its data outlives nodes.",
+                                 *statement + 1)});
+}
+
+void Task::preempt(TaskAttempt& attempt) {
+  endAttempt(attempt, TaskAttempt::State::Killed);
+  ++timesPreempted_;
+  shield_ = std::min<Duration>(2 * std::max(shield_, context().now - attempt.startedAt()), std::chrono::years(1));
+  if (std::ranges::any_of(attempts_, &TaskAttempt::isRunning)) return;
+  enter(State::Waiting);
+  review();
+}
+
+void Task::retryNow() {
+  notBefore_ = context().now;
+  review();
 }
 
 void Task::attemptFailed(TaskAttempt& attempt, const Failure& failure, const std::string& logTail) {
@@ -188,12 +238,16 @@ std::optional<Failure> Task::react(const TaskAttempt& attempt, const Failure& fa
     case ErrorKind::OutOfMemory:
       return growMemory(attempt, failure);
     case ErrorKind::OutputLost:
-    case ErrorKind::FetchFailed:
       if (!failure.producer) return charge(failure);
       block_.session().query()->inputUnreadable(failure);
       return std::nullopt;
-    case ErrorKind::Disk:
+    case ErrorKind::FetchFailed:
+      if (!failure.producer) return charge(failure);
+      reactToFailedFetch(attempt, failure);
+      return std::nullopt;
     case ErrorKind::DiskFull:
+      return reactToFullDisk(attempt, failure);
+    case ErrorKind::Disk:
       context().resources.exclude(node, context().now, failure.message);
       [[fallthrough]];
     case ErrorKind::Internal:
@@ -201,9 +255,10 @@ std::optional<Failure> Task::react(const TaskAttempt& attempt, const Failure& fa
       return charge(failure);
     case ErrorKind::ContainerLost:
     case ErrorKind::Killed:
-      if (++containersLost_ <= kMaxContainersLost) return std::nullopt;
+      if (context().resources.findNode(node)->connected) return excuse(failure);
+      if (++nodesLost_ <= kMaxNodesLost) return std::nullopt;
       return Failure{ErrorKind::ContainerLost,
-                     fmt::format("a task lost its container {} times; last: {}", containersLost_, failure.message)};
+                     fmt::format("a task lost its node {} times; last: {}", nodesLost_, failure.message)};
     case ErrorKind::User:
     case ErrorKind::Timeout:
     case ErrorKind::NoResources:
@@ -221,7 +276,39 @@ std::optional<Failure> Task::charge(const Failure& failure) {
                                            failure.message, failures_, retries)};
 }
 
+std::optional<Failure> Task::excuse(const Failure& failure) {
+  if (++excusedFailures_ <= kMaxExcusedFailures) return std::nullopt;
+  if (failure.kind == ErrorKind::DiskFull) return failure;
+  return Failure{ErrorKind::ContainerLost,
+                 fmt::format("a task lost its container {} times; last: {}", excusedFailures_, failure.message)};
+}
+
+void Task::reactToFailedFetch(const TaskAttempt& attempt, const Failure& failure) {
+  Query& query = *block_.session().query();
+  if (++failedFetches_ % kFailedFetchesToBlameHolder == 0) return query.inputUnreadable(failure);
+  if (query.inquire(attempt.status(), failure)) notBefore_ = context().now + FetchInquiry::kLongest;
+}
+
+std::optional<Failure> Task::reactToFullDisk(const TaskAttempt& attempt, const Failure& failure) {
+  const NodeName& node = attempt.status().node;
+  context().resources.exclude(node, context().now, failure.message);
+  avoided_ = node;
+  // With a spool, it may be the spool that is full.
+  if (block_.session().usesSpool()) return charge(failure);
+  noteFullDisk(block_.job(), node, diskBytesOf(attempt));
+  if (!hasNeighbours(block_.job())) return charge(failure);
+  notBefore_ = context().now + std::chrono::milliseconds(500);
+  return excuse(failure);
+}
+
 std::optional<Failure> Task::growMemory(const TaskAttempt& attempt, const Failure& failure) {
+  // A container that was made small to fit a gap is not the task's fault.
+  const Node& node = *context().resources.findNode(attempt.status().node);
+  const uint64_t usual = ResourceManager::sizeOn(node, block_.job().containerRequest()).memory;
+  if (attempt.memory() < usual && !memory_) {
+    memory_ = usual;
+    return std::nullopt;
+  }
   const uint64_t largest = context().resources.largestMemory();
   const uint32_t retries = block_.job().settings().taskRetries;
   const bool canGrow = attempt.memory() < largest;
@@ -237,15 +324,32 @@ std::optional<Failure> Task::growMemory(const TaskAttempt& attempt, const Failur
   return std::nullopt;
 }
 
-void Task::loseOutput(bool mayReturn, const std::string& reason) {
+void Task::loseOutput(bool mayReturn) {
+  outputMayReturn_ = mayReturn;
   if (state_ != State::Succeeded) return;
   block_.exchange().sinkLost({index_});
-  outputMayReturn_ = mayReturn;
-  ++context().counters.outputsLost;
   enter(State::Dormant);
-  if (++outputsLost_ <= kMaxOutputsLost || !block_.session().job()) return;
+}
+
+void Task::evictOutput() { loseOutput(false); }
+
+void Task::outputIsAway() {
+  ++context().counters.outputsLost;
+  loseOutput(true);
+}
+
+void Task::outputIsUnreadable(const Failure& failure) {
+  ++context().counters.outputsLost;
+  loseOutput(failure.kind == ErrorKind::FetchFailed);
+  if (++outputsLost_ <= kMaxOutputsLost) return;
   block_.job().fail({ErrorKind::OutputLost, fmt::format("the output of block {}, task {} was lost {} times; last: {}",
-                                                        block_.id(), index_, outputsLost_, reason)});
+                                                        block_.id(), index_, outputsLost_, failure.message)});
+}
+
+void Task::recallFingerprint() {
+  if (!fingerprint_) return;
+  block_.exchange().sinkFinished({index_}, {.fingerprint = *fingerprint_});
+  block_.exchange().sinkLost({index_});
 }
 
 void Task::restoreOutput(const Node& node) {
@@ -265,6 +369,7 @@ void Task::invalidate() {
   if (!output_) return;
   // Downstream first, for the journal's sake: see `attemptSucceeded`.
   const SinkInvalidated invalidated{output_->attempt};
+  uncharge();
   output_.reset();
   block_.invalidateConsumers(index_);
   record(invalidated);
@@ -273,7 +378,10 @@ void Task::invalidate() {
 
 void Task::replay(const SinkChosen& record) {
   const ChosenSink& sink = record.sink;
+  uncharge();
   output_ = sink;
+  fingerprint_ = sink.fingerprint;
+  rowsDigest_ = sink.stats.rowsDigest;
   attemptsBeforeRestart_ = record.attempts;
   Exchange& exchange = block_.exchange();
   exchange.sinkLost({index_});
@@ -286,6 +394,7 @@ void Task::replay(const SinkChosen& record) {
 }
 
 void Task::replay(const SinkInvalidated&) {
+  uncharge();
   output_.reset();
   block_.exchange().sinkLost({index_});
   if (state_ == State::Succeeded) enter(State::Dormant);

@@ -7,6 +7,8 @@ namespace {
 
 /// An attempt this silent is copied, long before its container is given up.
 constexpr std::chrono::seconds kSuspiciousSilence(2);
+/// So is one that reports, but has moved no row and used no CPU for this long.
+constexpr std::chrono::seconds kSuspiciousStandstill(5);
 
 }  // namespace
 
@@ -44,8 +46,7 @@ void TaskScheduler::launch(const ContainerId& id, const NodeName& node, Resource
                                                          .startedAt = context.ports.clock.wallTime()});
   containers_[id] = &container;
   launching_[id] = &container;
-  cores_ += resources.cores;
-  job_.queue().cores += resources.cores;
+  countCores(resources.cores);
   ++context.counters.containersLaunched;
   context.raised.emplace_back(ContainerLauncherEvent{ContainerLauncherEvent::Type::CONTAINER_REMOTE_LAUNCH,
                                                      node,
@@ -56,8 +57,52 @@ void TaskScheduler::withdraw(Container& container) {
   if (container.endsAs) return;
   launching_.erase(container.id);
   idle_.erase(container.id);
-  cores_ -= container.resources.cores;
-  job_.queue().cores -= container.resources.cores;
+  if (paused_.erase(container.id) == 0) countCores(-int64_t{container.resources.cores});
+}
+
+void TaskScheduler::countCores(int64_t change) {
+  cores_ += change;
+  job_.queue().cores += change;
+}
+
+void TaskScheduler::preempt(Container& container, const std::string& reason) {
+  if (container.attempt) {
+    const auto [task, attempt] = findRunning(*container.attempt, container.id);
+    if (attempt && container.pause) attempt->discount(job_.context().now - container.pause->since);
+    if (attempt) task->preempt(*attempt);
+  }
+  stop(container, ContainerState::Killed, reason);
+}
+
+void TaskScheduler::pause(Container& container, uint64_t footprint) {
+  Context& context = job_.context();
+  context.resources.setPause(container, Container::Pause{context.now, footprint});
+  paused_[container.id] = &container;
+  countCores(-int64_t{container.resources.cores});
+  context.ports.agents.pause(container.node, container.id, true);
+}
+
+void TaskScheduler::resume(Container& container) {
+  Context& context = job_.context();
+  if (TaskAttempt* attempt = findRunning(container.attempt.value(), container.id).second) {
+    attempt->discount(context.now - container.pause->since);
+  }
+  context.resources.setPause(container, std::nullopt);
+  paused_.erase(container.id);
+  countCores(container.resources.cores);
+  container.lastHeard = context.now;
+  container.runningSince = context.now;
+  context.ports.agents.pause(container.node, container.id, false);
+}
+
+uint64_t TaskScheduler::bytesBeingWritten(const NodeName& node) const {
+  uint64_t bytes = 0;
+  for (const auto& [id, container] : containers_) {
+    if (!container->attempt || (!node.empty() && container->node != node)) continue;
+    if (const auto [task, attempt] = findRunning(*container->attempt, id); attempt)
+      bytes += task->diskBytesOf(*attempt);
+  }
+  return bytes;
 }
 
 void TaskScheduler::stop(Container& container, ContainerState endsAs, const std::string& reason) {
@@ -96,13 +141,15 @@ void TaskScheduler::speculate() {
     if (!attempt) continue;
     const std::optional<Duration> limit = task->block().stragglerTime();
     const bool slow = limit && now - attempt->startedAt() > *limit;
-    if (slow || now - container->lastHeard > kSuspiciousSilence) task->speculate();
+    const bool stuck = now - attempt->progressedAt() > kSuspiciousStandstill;
+    if (slow || stuck || now - container->lastHeard > kSuspiciousSilence) task->speculate();
   }
 }
 
 void TaskScheduler::containerIsIdle(Container& container) {
   launching_.erase(container.id);
   idle_[container.id] = &container;
+  container.idleSince = job_.context().now;
 }
 
 template <typename Pick>

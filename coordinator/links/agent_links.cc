@@ -119,6 +119,29 @@ void AgentLinks::stop(const NodeName& node, const ContainerId& container) {
   });
 }
 
+void AgentLinks::pause(const NodeName& node, const ContainerId& container, bool paused) {
+  tell(node, [&](auto& manager) {
+    auto request = manager.pauseRequest();
+    request.setId(text(container));
+    request.setPaused(paused);
+    return request.send();
+  });
+}
+
+void AgentLinks::tryFetchPort(const JobId& job, const NodeName& from, const NodeName& holder) {
+  const auto target = links_.find(holder);
+  if (target == links_.end()) return context_.deliverLater(FetchPortTried{job, from, holder, false});
+  tell(from, [&](auto& manager) {
+    auto request = manager.probeRequest();
+    request.initAddresses(1).set(0, text(target->second->node.httpAddress));
+    return request.send().then([this, job, from, holder](auto reply) {
+      const bool reached = read(reply.getProblems()) == std::vector<std::string>{""};
+      context_.deliverLater(FetchPortTried{job, from, holder, reached});
+      return reached;
+    });
+  });
+}
+
 void AgentLinks::releaseExchange(const ExchangeContext& exchange) {
   const auto nodes = nodesOfSession_.find(exchange.job);
   if (nodes == nodesOfSession_.end()) return;

@@ -16,6 +16,8 @@ class AgentLinks : public Agents, public NodeInspector {
 
   void launch(const NodeName& node, const ContainerLaunch& launch) override;
   void stop(const NodeName& node, const ContainerId& container) override;
+  void pause(const NodeName& node, const ContainerId& container, bool paused) override;
+  void tryFetchPort(const JobId& job, const NodeName& from, const NodeName& holder) override;
   void releaseSession(const SessionId& session) override;
   void fence(const NodeName& node) override;
   void releaseExchange(const ExchangeContext& exchange);

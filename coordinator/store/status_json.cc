@@ -92,7 +92,9 @@ Json summaryJson(const JobStatus& job) {
           {"submitted_at", timeJson(job.submittedAt)},
           {"ended_at", timeJson(job.endedAt)},
           {"seconds", secondsBetween(job.submittedAt, job.endedAt)},
-          {"result_rows", job.resultPath.empty() ? Json() : Json(job.resultRows)}};
+          {"result_rows", job.resultPath.empty() ? Json() : Json(job.resultRows)},
+          {"disk_bytes", job.diskBytes},
+          {"peak_disk_bytes", job.peakDiskBytes}};
 }
 
 Json detailJson(const JobStatus& job) {
@@ -145,6 +147,7 @@ Json toJson(const Container& container) {
       {"memory_bytes", container.resources.memory},
       {"peak_memory_bytes", container.peakMemoryBytes},
       {"running", attempt && !container.endedAt ? Json{{"block", attempt->block}, {"task", attempt->task}} : Json()},
+      {"paused", container.pause && !container.endedAt},
       {"started_at", timeJson(container.startedAt)},
       {"ended_at", timeJson(container.endedAt)},
       {"end_reason", nullIfEmpty(container.endReason)}};

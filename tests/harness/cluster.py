@@ -65,7 +65,7 @@ class Daemon:
 
     @property
     def work_dir(self) -> Path:
-        return self.directory / "work"
+        return self.directory / str(self.config["work_dir"])
 
     def log(self) -> str:
         return (self.directory / "log").read_text(errors="replace")

@@ -106,6 +106,14 @@ void SimCoordinator::stop(const NodeName& node, const ContainerId& container) {
   if (sessions_.contains(node)) world_.nodes.at(node)->stop(sessions_.at(node), container);
 }
 
+void SimCoordinator::pause(const NodeName& node, const ContainerId& container, bool paused) {
+  if (sessions_.contains(node)) world_.nodes.at(node)->pause(sessions_.at(node), container, paused);
+}
+
+void SimCoordinator::tryFetchPort(const JobId& job, const NodeName& from, const NodeName& holder) {
+  if (sessions_.contains(from)) world_.nodes.at(from)->tryFetchPort(sessions_.at(from), job, holder);
+}
+
 void SimCoordinator::release(const JobId& job, std::optional<BlockId> block) {
   for (const auto& [node, session] : sessions_) world_.nodes.at(node)->release(session, job, block);
 }

@@ -30,6 +30,8 @@ class SimCoordinator : public std::enable_shared_from_this<SimCoordinator>, Agen
  private:
   void launch(const NodeName& node, const ContainerLaunch& launch) override;
   void stop(const NodeName& node, const ContainerId& container) override;
+  void pause(const NodeName& node, const ContainerId& container, bool paused) override;
+  void tryFetchPort(const JobId& job, const NodeName& from, const NodeName& holder) override;
   void releaseSession(const SessionId& session) override { release(session, std::nullopt); }
   void fence(const NodeName& node) override { sessions_.erase(node); }
   void assign(const ContainerId& container, const Assignment& assignment) override;

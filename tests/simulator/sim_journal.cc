@@ -17,7 +17,7 @@ void SimJournal::crash() {
 void SimJournal::failFor(Duration duration) { failsUntil_ = std::max(failsUntil_, time_.now() + duration); }
 
 void SimJournal::accept(const AcceptedJob& job) {
-  makeDurable(last_);
+  flush();
   unfinished.push_back({job});
 }
 

@@ -17,6 +17,8 @@ class SimJournal : public Journal {
   void open(std::function<void(const Event&)> deliver);
   void crash();
   void failFor(Duration duration);
+  /// Makes every write durable at once.
+  void flush() { makeDurable(last_); }
   void accept(const AcceptedJob& job);
 
   void append(const JobId& job, const JournalRecord& record) override;

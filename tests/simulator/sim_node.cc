@@ -7,6 +7,7 @@ namespace bobbin::sim {
 namespace {
 
 constexpr Duration kReportPeriod = 400ms;
+constexpr int64_t kMinFreeSpace = 16 * kMiB;
 
 }  // namespace
 
@@ -37,6 +38,13 @@ void SimNode::freezeSomeRunner() {
   if (!runners_.empty()) std::next(runners_.begin(), time_.between(0, runners_.size() - 1))->second.isFrozen = true;
 }
 
+int64_t SimNode::diskRoom() const {
+  if (!diskSize) return 1024 * kGiB;
+  int64_t room = static_cast<int64_t>(*diskSize) - kMinFreeSpace;
+  for (const auto& [id, data] : disk) room -= static_cast<int64_t>(data->bytes);
+  return room;
+}
+
 void SimNode::beat() {
   time_.after(kReportPeriod, [this] { beat(); });
   if (!isUp_ || awake_.isPaused()) return;
@@ -44,10 +52,14 @@ void SimNode::beat() {
     if (!world_.coordinator || world_.coordinator->isPaused()) return;
     session_ = world_.coordinator->admit(info_);
   }
-  NodeReport state;
+  NodeReport state{.diskRoom = diskRoom()};
+  if (state.diskRoom < 0) state.problem = "its disk is full";
   for (const auto& [id, runner] : runners_) state.containers.push_back(id);
   for (const auto& [id, data] : disk) {
     if (state.jobs.empty() || state.jobs.back() != id.job) state.jobs.push_back(id.job);
+    if (state.diskRoom >= 0) continue;
+    if (state.diskUse.empty() || state.diskUse.back().job != id.job) state.diskUse.push_back({id.job});
+    state.diskUse.back().bytes += data->bytes;
   }
   time_.transmit([this, state, session = session_] {
     if (!world_.coordinator) return endSession(session);
@@ -58,6 +70,10 @@ void SimNode::beat() {
 
 void SimNode::obey(uint64_t session, const NodeOrders& orders) {
   for (const ContainerId& container : orders.stopContainers) stop(session, container);
+  for (const auto& [id, runner] : runners_) {
+    const bool paused = std::ranges::count(orders.pausedContainers, id) > 0;
+    if (paused != runner.isPaused) pause(session, id, paused);
+  }
   for (const JobId& job : orders.releaseJobs) release(session, job, std::nullopt);
 }
 
@@ -98,6 +114,19 @@ void SimNode::stop(uint64_t session, const ContainerId& container) {
   });
 }
 
+void SimNode::pause(uint64_t session, const ContainerId& container, bool paused) {
+  inSession(session, [=, this] {
+    if (const auto found = runners_.find(container); found != runners_.end()) found->second.isPaused = paused;
+  });
+}
+
+void SimNode::tryFetchPort(uint64_t session, const JobId& job, const NodeName& holder) {
+  inSession(session, [=, this] {
+    const bool reached = world_.nodes.at(holder)->servesFetchesTo(this);
+    time_.after(reached ? 0s : time_.upTo(3s), [=, this] { report(FetchPortTried{job, info_.name, holder, reached}); });
+  });
+}
+
 void SimNode::dismiss(const ContainerId& container) {
   if (awakeRunner(container)) exit(container, ExitCause::Exited);
 }
@@ -125,11 +154,13 @@ void SimNode::call(const ContainerId& container, const Event& event) {
 }
 
 void SimNode::reportProgress(const ContainerId& container) {
-  const Runner* runner = awakeRunner(container);
+  Runner* runner = awakeRunner(container);
   if (!runner) return;
   time_.after(kReportPeriod, [=, this] { awake_.whenAwake([=, this] { reportProgress(container); }); });
+  if (runner->isPaused) return;
   const AttemptId attempt = runner->attempt.value_or(AttemptId{});
-  call(container, TaskAttemptStatusUpdateEvent{container, attempt});
+  if (!runner->isStalled) ++runner->stats.rowsIn;
+  call(container, TaskAttemptStatusUpdateEvent{container, attempt, runner->stats});
   if (!runner->attempt) return call(container, TaskRequestEvent{container, runner->tasksEnded});
   time_.transmit([=, this] {
     Runner* still = awakeRunner(container);
@@ -147,29 +178,49 @@ void SimNode::assign(const ContainerId& container, uint64_t tasksEnded, const As
                         plan = ByteReader(assignment.plan).read<Plan>()] {
     Runner* runner = awakeRunner(container);
     if (!runner || runner->attempt || runner->tasksEnded != tasksEnded) return;
-    runner->attempt = sink.id;
-    const Behaviour& behaviour = world_.scripts.at(sink.id.job).behaviours.at(plan.place);
-    if (behaviour.memoryNeeded > runner->launch.resources.memory) return exit(container, ExitCause::OutOfMemory);
-    std::variant<Data, Failure> outcome = world_.fetch(exchange, handles);
-    if (Data* data = std::get_if<Data>(&outcome)) {
-      const uint64_t ownPart = behaviour.rerunsDiffer ? time_.draw() : sink.id.task;
-      data->value = checksum(asBytes(std::array{plan.sample, ownPart}), data->value);
-      data->lineage[{plan.place, sink.id.task}] = data->value;
-      if (behaviour.hasUserError) outcome = Failure{ErrorKind::User, "bad data"};
-      if (time_.chance(world_.taskFaultRate))
-        outcome = Failure{time_.chance(0.5) ? ErrorKind::Internal : ErrorKind::Disk, "injected"};
-    }
-    const Duration runTime =
-        behaviour.runTime / 2 + time_.upTo(behaviour.runTime + 1ms) + (time_.chance(world_.taskFaultRate) ? 8s : 0s);
-    time_.after(runTime, [=, this] { awake_.whenAwake([=, this] { finish(container, sink, exchange, outcome); }); });
+    run(*runner, plan, handles, sink, exchange);
   };
   time_.transmit([this, begin] { awake_.whenAwake(begin); });
+}
+
+void SimNode::run(Runner& runner, const Plan& plan, const std::vector<SourceHandle>& handles,
+                  const SinkInstanceHandle& sink, ExchangeKind exchange) {
+  const ContainerId container = runner.launch.id;
+  const Behaviour& behaviour = world_.scripts.at(sink.id.job).behaviours.at(plan.place);
+  const uint64_t memory = runner.launch.resources.memory;
+  if (behaviour.memoryNeeded > memory) return exit(container, ExitCause::OutOfMemory);
+  runner.attempt = sink.id;
+  runner.stats = {.peakMemoryBytes = behaviour.fillsMemory ? memory : std::max(behaviour.memoryNeeded, 50 * kMiB)};
+  runner.isStalled = time_.chance(world_.taskFaultRate / 8);
+  if (runner.isStalled) return;
+
+  std::variant<Data, Failure> outcome = world_.fetch(exchange, handles, this);
+  if (Data* data = std::get_if<Data>(&outcome)) {
+    const uint64_t ownPart = behaviour.rerunsDiffer ? time_.draw() : sink.id.task;
+    const uint64_t order = behaviour.rerunsReorder ? time_.draw() : 0;
+    data->value = checksum(asBytes(std::array{plan.sample, ownPart}), data->value);
+    data->fingerprint = checksum(asBytes(std::array{data->value, order}), data->fingerprint);
+    data->bytes = behaviour.fillsDisks ? 60 * kMiB : kKiB;
+    data->lineage[{plan.place, sink.id.task}] = data->value;
+    if (behaviour.hasUserError) outcome = Failure{ErrorKind::User, "bad data"};
+    if (time_.chance(world_.taskFaultRate))
+      outcome = Failure{time_.chance(0.5) ? ErrorKind::Internal : ErrorKind::Disk, "injected"};
+  }
+  const Duration straggling = time_.chance(world_.taskFaultRate) ? 8s : 0s;
+  const Duration runTime = behaviour.runTime / 2 + time_.upTo(behaviour.runTime + 1ms) + straggling;
+  time_.after(runTime, [=, this] { awake_.whenAwake([=, this] { finish(container, sink, exchange, outcome); }); });
 }
 
 void SimNode::finish(const ContainerId& container, const SinkInstanceHandle& sink, ExchangeKind exchange,
                      std::variant<Data, Failure> outcome) {
   Runner* runner = awakeRunner(container);
   if (!runner || runner->attempt != sink.id) return;
+  if (runner->isPaused) {
+    return time_.after(kReportPeriod,
+                       [=, this] { awake_.whenAwake([=, this] { finish(container, sink, exchange, outcome); }); });
+  }
+  if (exchange == ExchangeKind::Local && diskRoom() < -kMinFreeSpace)
+    outcome = Failure{ErrorKind::DiskFull, "no space"};
   if (const Data* data = std::get_if<Data>(&outcome)) {
     // A job's spool directory goes with it, and a late writer cannot bring it back.
     const bool isSpooled = exchange == ExchangeKind::Spool;
@@ -178,8 +229,9 @@ void SimNode::finish(const ContainerId& container, const SinkInstanceHandle& sin
     if (world_.tracksData && !(isSpooled && isGone)) {
       (isSpooled ? world_.spool : disk)[sink.id] = std::make_shared<Data>(*data);
     }
-    call(container,
-         TaskCompletionEvent{container, sink.id, {}, {std::vector<uint64_t>(sink.partitionCount, 1), data->value}});
+    const TaskStats stats{.bytesOut = data->bytes, .rowsDigest = data->value};
+    const SinkOutput output{std::vector<uint64_t>(sink.partitionCount, 1), data->fingerprint};
+    call(container, TaskCompletionEvent{container, sink.id, stats, output});
   } else {
     call(container, TaskFatalErrorEvent{container, sink.id, {}, std::get<Failure>(outcome)});
   }
@@ -191,6 +243,7 @@ void SimNode::finish(const ContainerId& container, const SinkInstanceHandle& sin
 
 void SimNode::endTask(Runner& runner) {
   runner.attempt.reset();
+  runner.isStalled = false;
   call(runner.launch.id, TaskRequestEvent{runner.launch.id, ++runner.tasksEnded});
 }
 

@@ -17,10 +17,15 @@ class SimNode {
   void killSomeRunner();
   void freezeSomeRunner();
   bool blocksFetches = false;
+  /// It reaches no other node's fetch port, though they reach its own.
+  bool cannotFetch = false;
+  std::optional<uint64_t> diskSize;
 
   // From the coordinator, in this session.
   void launch(uint64_t session, const ContainerLaunch& launch);
   void stop(uint64_t session, const ContainerId& container);
+  void pause(uint64_t session, const ContainerId& container, bool paused);
+  void tryFetchPort(uint64_t session, const JobId& job, const NodeName& holder);
   void release(uint64_t session, const JobId& job, std::optional<BlockId> block);
   void assign(const ContainerId& container, uint64_t tasksEnded, const Assignment& assignment);
   /// Its connection has closed, or been refused.
@@ -29,6 +34,10 @@ class SimNode {
 
   bool isUp() const { return isUp_; }
   bool servesFetches() const { return isUp_ && !awake_.isPaused() && !blocksFetches; }
+  /// Null stands for the coordinator.
+  bool servesFetchesTo(const SimNode* reader) const {
+    return servesFetches() && (!reader || reader == this || !reader->cannotFetch);
+  }
   size_t runnerCount() const { return runners_.size(); }
 
   Disk disk;
@@ -39,8 +48,13 @@ class SimNode {
     uint64_t tasksEnded = 0;
     std::optional<AttemptId> attempt;
     bool isFrozen = false;
+    bool isPaused = false;
+    /// Its task waits for something that never comes.
+    bool isStalled = false;
+    TaskStats stats;
   };
 
+  int64_t diskRoom() const;
   void beat();
   void obey(uint64_t session, const NodeOrders& orders);
   void inSession(uint64_t session, const Action& action);
@@ -49,6 +63,8 @@ class SimNode {
   void reportProgress(const ContainerId& container);
   void finish(const ContainerId& container, const SinkInstanceHandle& sink, ExchangeKind exchange,
               std::variant<Data, Failure> outcome);
+  void run(Runner& runner, const Plan& plan, const std::vector<SourceHandle>& handles, const SinkInstanceHandle& sink,
+           ExchangeKind exchange);
   void endTask(Runner& runner);
   void exit(const ContainerId& container, ExitCause cause);
   Runner* awakeRunner(const ContainerId& container);

@@ -1,6 +1,6 @@
 #include "tests/simulator/simulation.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tests/simulator/sim_coordinator.h"
 #include "tests/simulator/sim_node.h"
@@ -9,35 +9,35 @@ namespace bobbin::sim {
 namespace {
 
 constexpr Duration kFaultyTime = 20s;
-constexpr Duration kTimeToFinish = 5min;
+constexpr Duration kTimeToFinish = 30min;
+/// For a tiny query, beside neighbours that hold every core and never end.
+constexpr Duration kTimeForTinyQuery = 3s;
+constexpr Duration kForever = std::chrono::hours(1000);
 /// For heartbeats to make good every lost message.
-constexpr Duration kTimeToSettle = 10s;
+constexpr Duration kTimeToReconcile = 10s;
 
 class Simulation {
  public:
   Simulation(uint64_t seed, Mutation mutation) : world_(seed, mutation), time_(world_.time) {}
 
   void run() {
-    for (uint32_t nodes = time_.between(1, 5); world_.nodes.size() < nodes;) {
-      const uint32_t cores = time_.between(1, 4);
-      world_.addNode({cores, std::max(cores, 2U) * kGiB});
-    }
-    time_.messageFaultRate = time_.chance(0.6) ? 0.002 * time_.between(1, 15) : 0;
-    world_.taskFaultRate = time_.chance(0.6) ? 0.01 * time_.between(1, 8) : 0;
+    addNodes();
     world_.journal.longestSync = time_.chance(0.5) ? 5ms : 400ms;
     SimCoordinator::boot(world_);
-    const uint32_t jobs = time_.between(1, 6);
-    for (uint32_t job = 0; job < jobs; ++job)
-      time_.after(time_.upTo(kFaultyTime / 2),
-                  [=, this] { world_.submit(fmt::format("job-{}", job), randomScript(time_)); });
+    runUntil(TimePoint::max(), [&] { return core().resources().nodes().size() == world_.nodes.size(); });
+
+    time_.messageFaultRate = time_.chance(0.6) ? 0.002 * time_.between(1, 15) : 0;
+    world_.taskFaultRate = time_.chance(0.6) ? 0.01 * time_.between(1, 8) : 0;
+    scheduleJobs();
     for (uint32_t faults = time_.between(0, 25); faults-- > 0;)
       time_.after(time_.upTo(kFaultyTime), [this] { injectFault(); });
+    runFor(kFaultyTime);
+    time_.messageFaultRate = 0;
+    world_.taskFaultRate = 0;
 
-    runUntil(time_.now() + kFaultyTime, [] { return false; });
-    time_.messageFaultRate = world_.taskFaultRate = 0;
-    runUntil(time_.now() + kTimeToFinish, [&] { return world_.journal.history.size() == jobs; });
-    if (!world_.journal.unfinished.empty()) throw Violation("a job never ended:" + describeCore());
-    runUntil(time_.now() + kTimeToSettle, [] { return false; });
+    awaitJobs(kTimeToFinish, "a well-behaved job never ended:");
+    runFor(kTimeToReconcile);
+    if (!endless_.empty()) outlastEndlessJobs();
     for (const auto& [id, status] : world_.journal.history) checkJob(status);
     checkForLeaks();
   }
@@ -45,6 +45,65 @@ class Simulation {
   World& world() { return world_; }
 
  private:
+  Coordinator& core() const { return world_.coordinator->core(); }
+
+  void addNodes() {
+    const bool hasLargeNodes = time_.chance(0.3);
+    const bool hasSmallDisks = time_.chance(0.3);
+    for (uint32_t nodes = time_.between(1, 5); world_.nodes.size() < nodes;) {
+      const uint32_t cores = time_.between(1, hasLargeNodes && time_.chance(0.6) ? 64 : 4);
+      SimNode& node = world_.addNode({cores, std::max(cores, 2U) * kGiB});
+      if (hasSmallDisks && time_.chance(0.7)) node.diskSize = 256 * kMiB;
+      mostCores_ = std::max(mostCores_, cores);
+      allCores_ += cores;
+    }
+  }
+
+  void scheduleJobs() {
+    for (uint32_t job = time_.between(1, time_.chance(0.1) ? 24 : 6); job-- > 0;) {
+      time_.after(time_.upTo(kFaultyTime / 2),
+                  [=, this] { world_.submit(fmt::format("job-{}", job), randomScript(time_, mostCores_)); });
+    }
+    for (uint32_t job = time_.chance(0.2) ? time_.between(1, 2) : 0; job-- > 0;) {
+      const JobId id = fmt::format("endless-{}", job);
+      const Behaviour behaviour{.runTime = kForever, .fillsMemory = time_.chance(0.3)};
+      const Script script = plainScript(allCores_, behaviour, time_.chance(0.5) ? "main" : "other");
+      endless_.insert(id);
+      time_.after(time_.upTo(kFaultyTime / 2), [=, this] { world_.submit(id, script); });
+    }
+  }
+
+  /// All but the endless ones.
+  void awaitJobs(Duration limit, const std::string& otherwise) {
+    const auto haveEnded = [&] {
+      return world_.coordinator && std::ranges::all_of(world_.journal.unfinished, [&](const JournaledJob& each) {
+               return endless_.contains(each.job.id);
+             });
+    };
+    runUntil(time_.now() + limit, haveEnded);
+    if (!haveEnded()) throw Violation(otherwise + describeCore());
+  }
+
+  void outlastEndlessJobs() {
+    const auto cannotPause = [&](const JobId& id) { return world_.scripts.at(id).any(&Behaviour::fillsMemory); };
+    world_.journal.longestSync = 5ms;
+    // By now every exclusion has run out, and every stalled task has been replaced.
+    runFor(70s);
+    world_.submit("tiny", plainScript(1, {10ms}, "main"));
+    awaitJobs(std::ranges::any_of(endless_, cannotPause) ? kTimeToFinish : kTimeForTinyQuery,
+              "a tiny query had to wait:");
+    for (const JobId& id : std::exchange(endless_, {})) {
+      killed_.insert(id);
+      world_.coordinator->receive(JobKillRequested{id});
+    }
+    awaitJobs(kTimeToReconcile, "a killed job never ended:");
+    runFor(kTimeToReconcile);
+  }
+
+  void runFor(Duration duration) {
+    runUntil(time_.now() + duration, [] { return false; });
+  }
+
   void runUntil(TimePoint deadline, const std::function<bool()>& isDone) {
     while (time_.now() < deadline && !isDone()) time_.step();
   }
@@ -58,7 +117,7 @@ class Simulation {
     const auto& [name, owned] = *pick(world_.nodes);
     SimNode& node = *owned;
     const Duration lasting = time_.upTo(5s);
-    switch (time_.between(0, 10)) {
+    switch (time_.between(0, 11)) {
       case 0:
       case 1:
         if (!node.isUp()) return;
@@ -79,6 +138,9 @@ class Simulation {
       case 6:
         node.blocksFetches = true;
         return time_.after(lasting / 2, [&node] { node.blocksFetches = false; });
+      case 7:
+        node.cannotFetch = true;
+        return time_.after(2 * lasting, [&node] { node.cannotFetch = false; });
       default:
         if (world_.coordinator) disturbCoordinator(*world_.coordinator, name, lasting);
     }
@@ -114,11 +176,14 @@ class Simulation {
     const Coordinator& core = world_.coordinator->core();
     std::string text;
     for (const Job& job : core.jobs() | std::views::values) {
-      text += fmt::format("\n  {} in {}, {} task(s) queued: {}", job.id(), job.queue().config.name,
+      text += fmt::format("\n  {} with {}, {} task(s) queued: {}", job.id(), job.spec().settings,
                           job.scheduler().queuedCount(), job.status(false).waitingFor);
       for (const auto& [id, container] : job.scheduler().containers()) {
         text += fmt::format("\n    {} of {} on {}: {}{}", id, formatBytes(container->resources.memory), container->node,
-                            container->attempt ? "busy" : "idle", container->endsAs ? ", stopping" : "");
+                            container->attempt ? "busy" : "idle",
+                            container->endsAs  ? ", stopping"
+                            : container->pause ? ", paused"
+                                               : "");
       }
     }
     return text;
@@ -137,6 +202,8 @@ class Simulation {
                world_.refusingTargets.contains(targetOf(job.id, job.statements.size() - 1));
       case ErrorKind::NotReproducible:
         return script.any(&Behaviour::rerunsDiffer) && script.statements.size() > 1;
+      case ErrorKind::DiskFull:
+        return script.any(&Behaviour::fillsDisks);
       case ErrorKind::Disk:
         return world_.journal.hasEverFailed() && job.failure->message == "the journal is failing";
       default:
@@ -179,7 +246,8 @@ class Simulation {
     require(core.jobs().empty() && core.sessions().empty() && core.resources().containers().empty(),
             "the coordinator still has a job or a container");
     for (const auto& [name, node] : core.resources().nodes())
-      require(node.used.cores == 0 && node.used.memory == 0, name + " still has resources in use");
+      require(node.used.cores == 0 && node.used.memory == 0 && node.pausedMemory == 0,
+              name + " still has resources in use");
     for (const auto& [name, node] : world_.nodes)
       require(node->runnerCount() == 0 && node->disk.empty(), name + " still has a runner or a file");
     for (const JobQueue& queue : core.queues())
@@ -191,6 +259,9 @@ class Simulation {
   World world_;
   Timeline& time_;
   std::set<JobId> killed_;
+  std::set<JobId> endless_;
+  uint32_t mostCores_ = 0;
+  uint32_t allCores_ = 0;
 };
 
 }  // namespace
@@ -209,16 +280,28 @@ Outcome simulate(uint64_t seed, Mutation mutation) {
   return outcome;
 }
 
-Duration simulateAtScale(uint32_t nodes, uint32_t tasks, uint32_t partitions) {
+ScaleOutcome simulateAtScale(uint32_t nodes, uint32_t tasks, uint32_t partitions) {
   World world(0, Mutation::None);
   world.tracksData = false;
   while (world.nodes.size() < nodes) world.addNode({1, kGiB});
   SimCoordinator::boot(world);
   while (world.coordinator->core().resources().nodes().size() < nodes) world.time.step();
   world.submit("job", shuffleScript(tasks, partitions));
+  const auto& ended = world.coordinator->core().counters().attempts;
+  while (!ended.contains("SUCCEEDED") || ended.at("SUCCEEDED") < tasks) world.time.step();
+  world.journal.flush();
+  SimCoordinator::crash(world);
+
+  const Duration before = world.timeInCore;
+  const TimePoint booting = steadyNow();
+  SimCoordinator::boot(world);
+  world.timeInCore += steadyNow() - booting;
+  while (world.coordinator->core().counters().containersLaunched == 0) world.time.step();
+  const Duration toResume = world.timeInCore - before;
   while (world.journal.history.empty()) world.time.step();
-  require(!world.journal.history.at("job").failure, "the job failed");
-  return world.timeInCore;
+  const JobStatus& job = world.journal.history.at("job");
+  require(!job.failure && job.blocks.at(0).attempts == tasks, "the job failed, or lost finished work");
+  return {world.timeInCore, toResume};
 }
 
 }  // namespace bobbin::sim

@@ -13,11 +13,18 @@ struct Outcome {
   uint64_t trace = 0;
 };
 
-/// Runs several random jobs under random faults, heals the cluster, and checks that every job ended, that what it gave
-/// and wrote is built from exactly one output of each task, and that nothing is left.
+/// Runs several random jobs under random faults, heals the cluster, and checks that every job ended in time whatever
+/// its neighbours did, that what it gave and wrote is built from exactly one output of each task, and that nothing is
+/// left.
 Outcome simulate(uint64_t seed, Mutation mutation = Mutation::None);
 
-/// Runs one large shuffle with no faults, and returns the time spent in the coordinator's core.
-Duration simulateAtScale(uint32_t nodes, uint32_t tasks, uint32_t partitions);
+struct ScaleOutcome {
+  Duration inCore{};
+  /// The core's time from a restart, with the first block finished, until its first new task.
+  Duration toResume{};
+};
+
+/// Runs one large shuffle with the journal on, and no fault but one restart.
+ScaleOutcome simulateAtScale(uint32_t nodes, uint32_t tasks, uint32_t partitions);
 
 }  // namespace bobbin::sim

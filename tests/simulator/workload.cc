@@ -25,6 +25,7 @@ void addReads(Timeline& time, BlockSpec& block, const BlockSpec& input, uint32_t
 
 void Data::absorb(const Data& input) {
   value = checksum(asBytes(input.value), value);
+  fingerprint = checksum(asBytes(input.fingerprint), fingerprint);
   if (flaw.empty()) flaw = input.flaw;
   for (const auto& [task, theirs] : input.lineage) {
     if (lineage.try_emplace(task, theirs).first->second != theirs)
@@ -34,11 +35,18 @@ void Data::absorb(const Data& input) {
 
 bool Script::any(bool Behaviour::* trait) const { return std::ranges::any_of(behaviours, trait); }
 
-Script randomScript(Timeline& time) {
-  Script script{{.sql = "simulated",
-                 .settings = {{"task_retries", "100"},
-                              {"exchange", time.chance(0.2) ? "spool" : "local"},
-                              {"queue", time.chance(0.3) ? "capped" : "main"}}}};
+Script randomScript(Timeline& time, uint32_t mostCores) {
+  const std::array queues{"main", "main", "other", "capped"};
+  const std::string queue = queues.at(time.between(0, queues.size() - 1));
+  Script script{
+      {.sql = "simulated",
+       .settings = {{"task_retries", "100"}, {"exchange", time.chance(0.2) ? "spool" : "local"}, {"queue", queue}}}};
+  if (time.chance(0.2)) {
+    const uint32_t cores = time.between(1, std::min(mostCores, queue == "capped" ? 2U : 8U));
+    script.spec.settings["container_cores"] = std::to_string(cores);
+  }
+  const bool isHog = time.chance(0.05);
+  const uint32_t mostTasks = time.chance(0.1) ? 40 : 6;
   const bool mayDiffer = time.chance(0.6);
   std::vector<BlockSpec> tables;
   for (uint32_t statements = time.between(1, 3); script.statements.size() < statements;) {
@@ -47,20 +55,34 @@ Script randomScript(Timeline& time) {
     for (uint32_t left = time.between(1, 4); left-- > 0;) {
       BlockSpec block{static_cast<BlockId>(script.behaviours.size()),
                       static_cast<uint32_t>(script.statements.size() - 1), "", time.between(1, 4)};
-      block.tasks.resize(time.between(1, 6));
+      block.tasks.resize(time.between(1, mostTasks));
       for (uint32_t input = 0; input < readable.size(); ++input) {
         if (input + 1 == readable.size() || time.chance(0.4)) addReads(time, block, readable[input], input);
       }
       if (left == 0 && statement.kind != Statement::Kind::Table) block.collect = Collect::ForScript;
       if (left > 0 && time.chance(0.15)) block.collect = Collect::ForPlanning;
       if (block.collect == Collect::No) readable.push_back(block);
+      const Behaviour behaviour{.runTime = time.upTo(800ms),
+                                .rerunsDiffer = mayDiffer && time.chance(0.5),
+                                .hasUserError = time.chance(0.01),
+                                .memoryNeeded = time.chance(0.03) ? 2 * kGiB : 0,
+                                .rerunsReorder = time.chance(0.3),
+                                .fillsDisks = isHog};
+      // The planner cannot prove it of every block, and the others are judged by their rows.
+      block.isDeterministic = !behaviour.rerunsDiffer && time.chance(0.7);
       statement.blocks.push_back(block);
-      script.behaviours.push_back(
-          {time.upTo(800ms), mayDiffer && time.chance(0.5), time.chance(0.01), time.chance(0.03) ? 2 * kGiB : 0});
+      script.behaviours.push_back(behaviour);
     }
     if (statement.kind == Statement::Kind::Table) tables.push_back(statement.blocks.back());
   }
   return script;
+}
+
+Script plainScript(uint32_t tasks, Behaviour behaviour, const std::string& queue) {
+  const BlockSpec block{.tasks = std::vector<TaskSpec>(tasks), .collect = Collect::ForScript};
+  return {{.sql = "simulated", .settings = {{"task_retries", "100"}, {"queue", queue}}},
+          {{Statement::Kind::Query, {block}}},
+          {behaviour}};
 }
 
 Script shuffleScript(uint32_t producers, uint32_t partitions) {

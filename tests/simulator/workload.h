@@ -10,7 +10,10 @@ namespace bobbin::sim {
 
 /// A task's output, as the value that each task behind it had.
 struct Data {
+  /// Of its rows, and of the bytes that hold them.
   uint64_t value = 0;
+  uint64_t fingerprint = 0;
+  uint64_t bytes = 0;
   std::map<std::pair<BlockId, TaskIndex>, uint64_t> lineage;
   /// Why it is not built from exactly one output of each task behind it; empty if it is.
   std::string flaw;
@@ -24,6 +27,12 @@ struct Behaviour {
   bool rerunsDiffer = false;
   bool hasUserError = false;
   uint64_t memoryNeeded = 0;
+  /// Its reruns give the same rows in other bytes, as when threads order them.
+  bool rerunsReorder = false;
+  /// Each of its tasks writes a good part of a small disk.
+  bool fillsDisks = false;
+  /// Its tasks use all of their container's memory, so they cannot be paused.
+  bool fillsMemory = false;
 };
 
 /// What the planner sends the runners.
@@ -58,7 +67,10 @@ struct Script {
   bool any(bool Behaviour::* trait) const;
 };
 
-Script randomScript(Timeline& time);
+/// Its containers fit a node of that many cores.
+Script randomScript(Timeline& time, uint32_t mostCores);
+/// One block, whose tasks each take that long.
+Script plainScript(uint32_t tasks, Behaviour behaviour, const std::string& queue);
 /// Two blocks with a shuffle between them.
 Script shuffleScript(uint32_t producers, uint32_t partitions);
 

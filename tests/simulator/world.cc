@@ -8,7 +8,8 @@ namespace bobbin::sim {
 World::World(uint64_t seed, Mutation mutation) : time(seed), mutation(mutation) {
   config.nodeTimeout = 2s;
   config.noNodeTimeout = 10min;
-  config.queues = {{.name = "main", .weight = 2}, {.name = "capped", .maxCores = 2, .maxRunningJobs = 1}};
+  config.queues = {
+      {.name = "main", .weight = 2}, {.name = "other"}, {.name = "capped", .maxCores = 2, .maxRunningJobs = 1}};
 }
 
 World::~World() = default;
@@ -25,7 +26,8 @@ void World::submit(const JobId& id, Script script) {
   if (coordinator) coordinator->receive(JobSubmitted{job});
 }
 
-std::variant<Data, Failure> World::fetch(ExchangeKind exchange, const std::vector<SourceHandle>& handles) const {
+std::variant<Data, Failure> World::fetch(ExchangeKind exchange, const std::vector<SourceHandle>& handles,
+                                         const SimNode* reader) const {
   Data data;
   if (!tracksData) return data;
   for (const SourceHandle& handle : handles) {
@@ -33,7 +35,8 @@ std::variant<Data, Failure> World::fetch(ExchangeKind exchange, const std::vecto
     for (const SinkLocation& sink : *handle.sinks) {
       const AttemptId id{handle.exchange.job, handle.exchange.block, sink.task, sink.attempt};
       const SimNode* node = exchange == ExchangeKind::Local ? nodes.at(sink.address).get() : nullptr;
-      if (node && !node->servesFetches()) return Failure{ErrorKind::FetchFailed, "the node does not answer", id};
+      if (node && !node->servesFetchesTo(reader))
+        return Failure{ErrorKind::FetchFailed, "the node does not answer", id};
       const Disk& disk = node ? node->disk : spool;
       if (!disk.contains(id)) return Failure{ErrorKind::OutputLost, "the file is gone", id};
       data.absorb(*disk.at(id));

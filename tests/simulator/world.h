@@ -31,14 +31,15 @@ struct World {
   SimNode& addNode(Resources size);
   void submit(const JobId& id, Script script);
   /// What a reader of these handles gets, or why it fails.
-  std::variant<Data, Failure> fetch(ExchangeKind exchange, const std::vector<SourceHandle>& handles) const;
+  std::variant<Data, Failure> fetch(ExchangeKind exchange, const std::vector<SourceHandle>& handles,
+                                    const SimNode* reader = nullptr) const;
 
   Timeline time;
   const Mutation mutation;
   CoordinatorConfig config;
   /// Off, only scheduling is simulated: there is no data.
   bool tracksData = true;
-  /// The chance that an attempt fails or straggles, or that a commit is refused or interrupted.
+  /// The chance that an attempt fails, straggles or stalls, or that a commit is refused or interrupted.
   double taskFaultRate = 0;
 
   std::map<NodeName, std::unique_ptr<SimNode>> nodes;

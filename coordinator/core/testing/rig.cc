@@ -59,11 +59,14 @@ void Rig::pass(Duration duration) {
     now_ += kTickPeriod;
     for (const auto& [name, info] : nodes_) {
       const std::set<ContainerId>& containers = core().resources().findNode(name)->containers;
-      raise(NodeHeartbeat{name, {{containers.begin(), containers.end()}}});
+      const int64_t room = diskRoom.try_emplace(name, kGiB).first->second;
+      raise(
+          NodeHeartbeat{name, {{containers.begin(), containers.end()}, {}, room < 0 ? "it is full" : "", false, room}});
     }
     for (const auto& [id, container] : std::map(core().resources().containers())) {
-      if (!silentContainers.contains(id))
-        raise(TaskAttemptStatusUpdateEvent{id, container.attempt.value_or(AttemptId{})});
+      if (silentContainers.contains(id) || pausedContainers.contains(id)) continue;
+      if (!stuckContainers.contains(id)) ++statsOf[id].rowsIn;
+      raise(TaskAttemptStatusUpdateEvent{id, container.attempt.value_or(AttemptId{}), statsOf[id]});
     }
     raise(Tick{});
   }
@@ -103,7 +106,20 @@ void Rig::launch(const NodeName&, const ContainerLaunch& launch) { answers_.empl
 
 void Rig::stop(const NodeName&, const ContainerId& container) {
   std::erase_if(running, [&](const Running& task) { return task.container == container; });
+  pausedContainers.erase(container);
   if (!holds.containerExits) answers_.emplace_back(ContainerExit{container, ExitCause::Stopped});
+}
+
+void Rig::pause(const NodeName&, const ContainerId& container, bool paused) {
+  if (paused) {
+    pausedContainers.insert(container);
+  } else {
+    pausedContainers.erase(container);
+  }
+}
+
+void Rig::tryFetchPort(const JobId& job, const NodeName& from, const NodeName& holder) {
+  answers_.emplace_back(FetchPortTried{job, from, holder, reaches(from, holder)});
 }
 
 void Rig::assign(const ContainerId& container, const Assignment& assignment) {
@@ -123,15 +139,15 @@ void Rig::endTask(const Running& task) {
   if (found != containers.end()) raise(TaskRequestEvent{task.container, *found->second.tasksEnded + 1});
 }
 
-void Rig::finishTask(Running task, uint64_t fingerprint) {
+void Rig::finishTask(Running task, uint64_t fingerprint, TaskStats stats) {
   std::erase_if(running, [&](const Running& each) { return each.attempt == task.attempt; });
-  raise(TaskCompletionEvent{task.container, task.attempt, {.rowsOut = 1}, {{100}, fingerprint}});
+  raise(TaskCompletionEvent{task.container, task.attempt, stats, {{100}, fingerprint}});
   endTask(task);
 }
 
-void Rig::failTask(Running task, Failure failure) {
+void Rig::failTask(Running task, Failure failure, uint64_t bytesOut) {
   std::erase_if(running, [&](const Running& each) { return each.attempt == task.attempt; });
-  raise(TaskFatalErrorEvent{task.container, task.attempt, {}, std::move(failure)});
+  raise(TaskFatalErrorEvent{task.container, task.attempt, {.bytesOut = bytesOut}, std::move(failure)});
   endTask(task);
 }
 
@@ -176,14 +192,18 @@ void Rig::plannerSays(const JobId& id, FromPlanner message) {
   raise(PlannerMessage{sessionOf_.at(id), plannerOf(id), std::move(message)});
 }
 
-BlockId Rig::plan(const JobId& id, uint32_t tasks, const std::vector<BlockId>& inputs, Collect collect) {
+BlockId Rig::plan(const JobId& id, uint32_t tasks, const std::vector<BlockId>& inputs, Collect collect,
+                  bool isDeterministic) {
   TaskSpec task;
   for (const BlockId input : inputs) task.reads.push_back({0, input, {0, 1}, {0, tasksOfBlock_.at(input)}});
   const BlockId block = nextBlockOf_.at(plannerOf(id))++;
   tasksOfBlock_[block] = tasks;
   const uint32_t statement = sentTo<RunStatement>(id).back().context.index;
-  plannerSays(id,
-              BlockSpec{.id = block, .statement = statement, .tasks = std::vector(tasks, task), .collect = collect});
+  plannerSays(id, BlockSpec{.id = block,
+                            .statement = statement,
+                            .tasks = std::vector(tasks, task),
+                            .collect = collect,
+                            .isDeterministic = isDeterministic});
   return block;
 }
 

@@ -38,7 +38,7 @@ class Rig : public testing::Test, Clock, Agents, Runners, Planners, JobStore, Jo
   void plannerSays(const JobId& id, FromPlanner message);
   /// The planner asks for the next block, whose tasks each read all of `inputs`.
   BlockId plan(const JobId& id, uint32_t tasks = 1, const std::vector<BlockId>& inputs = {},
-               Collect collect = Collect::No);
+               Collect collect = Collect::No, bool isDeterministic = false);
   /// Runs a statement that makes a table, and returns its block.
   BlockId makeTable(const JobId& id, const std::string& inputsDigest = "digest");
   /// Runs a statement that gives a result.
@@ -46,8 +46,8 @@ class Rig : public testing::Test, Clock, Agents, Runners, Planners, JobStore, Jo
   /// Runs a statement that writes, up to where its files are staged.
   void stageWrite(const JobId& id, const std::string& target, const std::vector<BlockId>& inputs = {});
 
-  void finishTask(Running task, uint64_t fingerprint = 1);
-  void failTask(Running task, Failure failure);
+  void finishTask(Running task, uint64_t fingerprint = 1, TaskStats stats = {.rowsOut = 1});
+  void failTask(Running task, Failure failure, uint64_t bytesOut = 0);
   /// Goes on until none is running.
   void finishTasks(uint64_t fingerprint = 1);
   void answerCollection();
@@ -79,6 +79,14 @@ class Rig : public testing::Test, Clock, Agents, Runners, Planners, JobStore, Jo
     bool containerExits = false;
   } holds;
   std::set<ContainerId> silentContainers;
+  /// These report, but make no progress.
+  std::set<ContainerId> stuckContainers;
+  /// What a container reports of its task, besides progress.
+  std::map<ContainerId, TaskStats> statsOf;
+  std::map<NodeName, int64_t> diskRoom;
+  /// Whether the first node reaches the second's fetch port.
+  std::function<bool(const NodeName&, const NodeName&)> reaches = [](const NodeName&, const NodeName&) { return true; };
+  std::set<ContainerId> pausedContainers;
 
   std::deque<Running> running;
   std::deque<Collection> collections;
@@ -97,6 +105,8 @@ class Rig : public testing::Test, Clock, Agents, Runners, Planners, JobStore, Jo
   void launch(const NodeName& node, const ContainerLaunch& launch) override;
   void stop(const NodeName& node, const ContainerId& container) override;
   void releaseSession(const SessionId& session) override { releasedSessions.insert(session); }
+  void pause(const NodeName& node, const ContainerId& container, bool paused) override;
+  void tryFetchPort(const JobId& job, const NodeName& from, const NodeName& holder) override;
   void fence(const NodeName&) override {}
   void assign(const ContainerId& container, const Assignment& assignment) override;
   void start(PlannerId planner, const SessionSpec& session) override;

@@ -41,6 +41,7 @@ void addJobs(http::Metrics& metrics, const ClusterTotals& cluster) {
   metrics.add("bobbin_attempts_ended_total", "Task attempts by final state.", "state",
               withFinalStates(totals.attempts));
   metrics.add("bobbin_speculative_attempts_total", "Copies started for stragglers.", totals.speculativeAttempts);
+  metrics.add("bobbin_preemptions_total", "Tasks paused or stopped for another job.", totals.preemptions);
   metrics.add("bobbin_outputs_lost_total", "Finished task outputs that were lost.", totals.outputsLost);
   metrics.add("bobbin_containers_launched_total", "Containers launched.", totals.containersLaunched);
   metrics.add("bobbin_nodes_lost_total", "Times that a node was lost.", totals.nodesLost);
