@@ -56,6 +56,7 @@ class Service::KeyLock {
 };
 
 Submission Service::submit(JobSpec spec) {
+  spec.validate();
   const KeyLock lock(*this, spec.idempotencyKey);
   if (!spec.idempotencyKey.empty()) {
     if (const std::optional<JobId> earlier = parts_.journal.findByIdempotencyKey(spec.idempotencyKey))

@@ -44,7 +44,8 @@ struct ClusterTotals {
 /// protocol to these calls.
 ///
 /// Calls block, so they are for any thread but the event thread. They take only snapshots there, and read the history
-/// and render JSON on the caller's. They throw a Refusal or a UsageError.
+/// and render JSON on the caller's. They throw a Refusal, a UsageError, or a NetworkError once the
+/// coordinator is stopping.
 class Service {
  public:
   struct Parts {

@@ -93,7 +93,8 @@ TEST_F(ServiceTest, LookUpsDoNotWaitForAWrite) {
   store.set(Gate::Open);
 }
 
-TEST_F(ServiceTest, RefusesAnUnknownQueueAndAFullDisk) {
+TEST_F(ServiceTest, RefusesAnEmptyScriptAnUnknownQueueAndAFullDisk) {
+  EXPECT_THROW(service.submit({.sql = " "}), UsageError);
   EXPECT_THROW(service.submit({.sql = "SELECT 1", .settings = {{"queue", "nowhere"}}}), UsageError);
   state.config.minFreeSpace = UINT64_MAX;
   EXPECT_EQ(refusalOf([&] { submitLater().get(); }), Reason::DiskFull);
