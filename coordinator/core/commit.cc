@@ -100,7 +100,7 @@ void Commit::decide() {
 
 void Commit::publish() {
   enter(State::Publishing);
-  context_.ports.store.publish(job_, *outcome_.commit);
+  context_.ports.files.publish(job_, *outcome_.commit);
 }
 
 void Commit::handle(const CommitFinished& event) {

@@ -105,7 +105,7 @@ struct TaskFatalErrorEvent {
   std::string logTail;
 };
 
-// From planners and the job store.
+// From planners and the file work.
 
 /// Tells a session's planner from the one that it has replaced.
 using PlannerId = uint64_t;

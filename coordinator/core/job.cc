@@ -81,7 +81,7 @@ void Job::start() {
   }
   if (!session_.usesSpool()) return parse();
   enter(State::Preparing);
-  context_.ports.store.openSpool(id(), session_.id());
+  context_.ports.files.openSpool(id(), session_.id());
 }
 
 void Job::handle(const SpoolOpened&) {
@@ -277,7 +277,7 @@ void Job::cleanUp() {
   session_.releaseBlocksOfJob();
   if (session_.state() == Session::State::Closed && session_.usesSpool()) cleanup_.spooledSession = session_.id();
   if (result_ && !failure_) cleanup_.resultPath = result_->collectedPath;
-  context_.ports.store.cleanUp(cleanup_);
+  context_.ports.files.cleanUp(cleanup_);
 }
 
 void Job::handle(const CleanupFinished&) {

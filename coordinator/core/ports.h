@@ -83,9 +83,9 @@ struct Cleanup {
 };
 
 /// A job's files. Each call is answered exactly once.
-class JobStore {
+class FileWork {
  public:
-  virtual ~JobStore() = default;
+  virtual ~FileWork() = default;
   /// Makes the session's directory in the spool. Answered by `SpoolOpened`.
   virtual void openSpool(const JobId& job, const SessionId& session) = 0;
   /// Copies a block's output into a page file. Answered by `CollectionFinished`.
@@ -113,7 +113,7 @@ struct Ports {
   Agents& agents;
   Runners& runners;
   Planners& planners;
-  JobStore& store;
+  FileWork& files;
   Journal& journal;
   ExchangeManager& localExchange;
   /// Null where no spool is configured.

@@ -23,7 +23,7 @@ void Session::leave() {
   if (state_ == State::Busy) state_ = State::LastJob;
   if (state_ != State::Idle) return;
   close();
-  if (usesSpool()) context_.ports.store.cleanUp({.spooledSession = id()});
+  if (usesSpool()) context_.ports.files.cleanUp({.spooledSession = id()});
 }
 
 std::optional<PlannerId> Session::jobIsEnding(bool failed) {

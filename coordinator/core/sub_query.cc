@@ -63,7 +63,7 @@ void SubQuery::collect() {
   Context& context = session_.context();
   state_ = State::Collecting;
   collectionTicket_ = context.uniqueNumber();
-  context.ports.store.collect({job().id(), id(), collectionTicket_, session_.spec().exchange, spec_.collectHeader,
+  context.ports.files.collect({job().id(), id(), collectionTicket_, session_.spec().exchange, spec_.collectHeader,
                                spec_.plannerPages, exchange_->getSourceHandles({0, spec_.partitionCount}, allTasks()),
                                std::reduce(measured_.taskBytes.begin(), measured_.taskBytes.end())});
 }

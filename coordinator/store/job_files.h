@@ -14,7 +14,7 @@ namespace bobbin {
 /// Does the core's slow file work: collected blocks and results in `state_dir/jobs/<job>`, commits, and clean-up. Each
 /// piece has a thread to itself, so one that hangs holds up no other job. For the event thread, unless a call says
 /// otherwise.
-class JobFiles : public JobStore {
+class JobFiles : public FileWork {
  public:
   struct Hooks {
     /// Passes an event to the core, from any thread.

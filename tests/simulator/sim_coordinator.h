@@ -6,7 +6,7 @@
 namespace bobbin::sim {
 
 /// One start of the coordinator: the real core, with every port simulated. Whatever it has scheduled dies with it.
-class SimCoordinator : public std::enable_shared_from_this<SimCoordinator>, Agents, Runners, Planners, JobStore {
+class SimCoordinator : public std::enable_shared_from_this<SimCoordinator>, Agents, Runners, Planners, FileWork {
  public:
   static void boot(World& world);
   static void crash(World& world);

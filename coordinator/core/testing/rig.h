@@ -8,7 +8,7 @@ namespace bobbin {
 
 /// The real core, with ports that write down what it asks for. A test plays the planner, the tasks and storage, and so
 /// chooses the order of a race. Containers start and stop by themselves, and so does all that `holds` does not name.
-class Rig : public testing::Test, Clock, Agents, Runners, Planners, JobStore, Journal {
+class Rig : public testing::Test, Clock, Agents, Runners, Planners, FileWork, Journal {
  protected:
   struct Running {
     ContainerId container;
