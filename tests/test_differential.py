@@ -1,5 +1,9 @@
-"""Generated queries against plain DuckDB. BOBBIN_CASES sets how many, and BOBBIN_FIRST_SEED where they begin."""
+"""Generated queries on generated clusters, against plain DuckDB.
 
+BOBBIN_CASES sets how many, and BOBBIN_FIRST_SEED where they begin.
+"""
+
+import collections
 import os
 
 import duckdb
@@ -8,6 +12,7 @@ import pytest
 from tests.harness import oracle
 from tests.harness.generator import make_case, make_tables
 from tests.harness.queries import SPREAD_QUERIES
+from tests.harness.shapes import cluster_of, make_shape
 
 AGENT = {"cores": 2}
 PER_DATA_SET = 25
@@ -17,23 +22,34 @@ CASES = int(os.environ.get("BOBBIN_CASES", "200"))
 KEEP_JOIN_SIDES = "SET disabled_optimizers = 'build_side_probe_side';"
 
 
-@pytest.mark.parametrize("first", range(FIRST, FIRST + CASES, PER_DATA_SET))
-def test_generated_queries_match_duckdb(cluster, first):
-    views = make_tables(first, cluster.directory)
-    wrong, compared = [], 0
-    for seed in range(first, first + PER_DATA_SET):
+def submit_in_turn(cluster, shape, views, seeds):
+    """Yields each seed with its case and its ended job, while the next few run."""
+    running = collections.deque()
+    for seed in seeds:
         case = make_case(seed)
-        job = cluster.wait(cluster.submit(views + case.sql, case.settings), None)
-        try:
-            expected = oracle.answer(KEEP_JOIN_SIDES + views + case.sql, cluster.directory)
-        except duckdb.Error as error:
-            problem = None if job["error"] else f"DuckDB refuses it: {error}"
-        else:
-            compared += 1
-            problem = job["error"] or oracle.difference(cluster.result(job["id"]), expected, case.ordered)
-        if problem:
-            wrong.append(f"seed {seed}: {problem}\n  {case.sql}\n  {case.settings}")
-    assert not wrong, "\n".join([*wrong, views])
+        case.settings = {**shape.job_settings(seed), **case.settings}
+        running.append((seed, case, cluster.submit(views + case.sql, case.settings)))
+        while len(running) >= (1 if seed == seeds[-1] else shape.jobs_at_once):
+            oldest, its_case, job_id = running.popleft()
+            yield oldest, its_case, cluster.wait(job_id, None)
+
+
+@pytest.mark.parametrize("first", range(FIRST, FIRST + CASES, PER_DATA_SET))
+def test_generated_queries_match_duckdb(tmp_path, first):
+    views, shape = make_tables(first, tmp_path), make_shape(first)
+    wrong, compared = [], 0
+    with cluster_of(shape, tmp_path) as cluster:
+        for seed, case, job in submit_in_turn(cluster, shape, views, range(first, first + PER_DATA_SET)):
+            try:
+                expected = oracle.answer(KEEP_JOIN_SIDES + views + case.sql, tmp_path)
+            except duckdb.Error as error:
+                problem = None if job["error"] else f"DuckDB refuses it: {error}"
+            else:
+                compared += 1
+                problem = job["error"] or oracle.difference(cluster.result(job["id"]), expected, case.ordered)
+            if problem:
+                wrong.append(f"seed {seed}: {problem}\n  {case.sql}\n  {case.settings}")
+    assert not wrong, "\n".join([*wrong, views, str(shape)])
     assert compared > PER_DATA_SET * 0.7
 
 

@@ -164,11 +164,56 @@ class _Generator:
             f"{each} AS a{number}" for number, each in enumerate(self.chance.sample(choices, self.chance.randint(1, 4)))
         )
 
+    def in_file_order(self) -> str:
+        rows = f"FROM {self.pick(TABLES)} WHERE {self.pick([self.condition(), 'true'])}"
+        if self.chance.random() < 0.3:
+            rows += f" UNION ALL FROM {self.pick(TABLES)}"
+        limited = f"{rows} LIMIT {self.pick([1, 9, 700, 5000])} OFFSET {self.pick([0, 0, 40, 2100])}"
+        return self.pick(
+            [
+                rows,
+                limited,
+                limited,
+                f"FROM ({limited}) WHERE {self.condition()} LIMIT 5",
+                f"SELECT {self.aggregates()} FROM ({limited}) a WHERE {self.subquery(0)}",
+            ]
+        )
+
+    def hot_join(self) -> Case:
+        """A key with more rows than a small container's hash table holds. Few pairs match, or this would not end."""
+        kind = self.pick(["", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI", "IN"])
+        keeps_both = kind not in ("SEMI", "ANTI", "IN")
+
+        def side(hot_keys: list[str]) -> str:
+            is_hot = self.pick(["range % 10 > 0", "range > 30000"])
+            key = f"if({is_hot}, {self.pick(hot_keys)}, range * {self.pick([2, 3])})"
+            count = self.pick([330_000, 400_000])
+            return f"(SELECT range AS id, {key} AS k, nullif(range % 9, 4) AS w FROM range({count}))"
+
+        table = f"(SELECT id, id AS k, w FROM {self.pick(TABLES)})"
+        more = self.pick(["", "", " AND a.w < b.w"])
+        shared_key = [] if keeps_both or more else ["6"]
+        sides = [side(["6", "6", "NULL"]), self.pick([side(["range", "-1", "NULL", *shared_key])] * 3 + [table])]
+        a, b = self.chance.sample(sides, 2)
+        if kind == "IN":
+            rows = f"SELECT *, k IN (SELECT k FROM {b}) AS other FROM {a}"
+        else:
+            rows = (
+                f"SELECT a.*, {'b' if keeps_both else 'a'}.w AS other FROM {a} a {kind} JOIN {b} b ON a.k = b.k{more}"
+            )
+        group = self.pick(["k", "other"])
+        sql = f"SELECT {group}, count(*) AS n, sum(id), sum(w), count(other) FROM ({rows}) GROUP BY 1 ORDER BY n DESC, 1 LIMIT 20"
+        settings = self.settings(
+            {"fragment_size": ["256KiB"], "partitions": [2, 7], "broadcast_threshold": [0, "1GiB"]}
+        )
+        return Case(sql, {**settings, "container_memory": "128MiB", "container_cores": 1}, True)
+
+    def settings(self, options: dict[str, list[object]]) -> dict[str, object]:
+        return {key: self.pick(values) for key, values in options.items() if self.chance.random() < 0.45}
+
     def query(self) -> tuple[str, bool]:
-        if self.chance.random() < 0.1:
-            table = self.pick(TABLES)
-            limit = self.pick(["", "LIMIT 9", "LIMIT 700 OFFSET 2100", f"UNION ALL FROM {self.pick(TABLES)}"])
-            return f"FROM {table} WHERE {self.condition()} {limit}", True
+        if self.chance.random() < 0.18:
+            return self.in_file_order(), True
         rows = self.relation(self.chance.randint(0, 3))
         sets = self.pick(
             ["ROLLUP (w, s)", "CUBE (w, s)", "GROUPING SETS ((w, s), (w))", "GROUPING SETS ((w), (s), (w))"]
@@ -188,6 +233,8 @@ class _Generator:
         )
 
     def case(self) -> Case:
+        if self.chance.random() < 0.06:
+            return self.hot_join()
         prefix = ""
         if self.chance.random() < 0.3:
             prefix = self.pick(["CREATE TABLE c AS FROM {};\n", "WITH c AS MATERIALIZED (FROM {}) "]).format(
@@ -200,13 +247,8 @@ class _Generator:
             "partitions": [1, 2, 7],
             "broadcast_threshold": [0, "2KiB", "1GiB"],
             "exchange": ["spool"],
-            "container_cores": [2],
         }
-        return Case(
-            prefix + query,
-            {key: self.pick(values) for key, values in options.items() if self.chance.random() < 0.45},
-            ordered,
-        )
+        return Case(prefix + query, self.settings(options), ordered)
 
 
 def make_case(seed: int) -> Case:
