@@ -1,5 +1,6 @@
 #include "common/rpc/transport.h"
 
+#include <capnp/serialize-async.h>
 #include <fmt/format.h>
 #include <kj/compat/tls.h>
 #include <netinet/in.h>
@@ -21,6 +22,39 @@ capnp::ReaderOptions limitedTo(uint64_t bytes) {
   capnp::ReaderOptions options;
   options.traversalLimitInWords = bytes / sizeof(capnp::word);
   return options;
+}
+
+/// Cap'n Proto has one limit for what a connection reads and what it is willing to send. This reads under a lower one.
+class RequestStream final : public capnp::MessageStream {
+ public:
+  explicit RequestStream(kj::AsyncIoStream& stream)
+      : inner_(stream, capnp::IncomingRpcMessage::getShortLivedCallback()) {}
+
+  kj::Promise<kj::Maybe<capnp::MessageReaderAndFds>> tryReadMessage(kj::ArrayPtr<kj::AutoCloseFd> fds,
+                                                                    capnp::ReaderOptions,
+                                                                    kj::ArrayPtr<capnp::word> scratch) override {
+    return inner_.tryReadMessage(fds, limitedTo(kMaxRequestBytes), scratch);
+  }
+  kj::Promise<void> writeMessage(kj::ArrayPtr<const int> fds,
+                                 kj::ArrayPtr<const kj::ArrayPtr<const capnp::word>> segments) override {
+    return inner_.writeMessage(fds, segments);
+  }
+  kj::Promise<void> writeMessages(kj::ArrayPtr<kj::ArrayPtr<const kj::ArrayPtr<const capnp::word>>> messages) override {
+    return inner_.writeMessages(messages);
+  }
+  kj::Maybe<int> getSendBufferSize() override { return inner_.getSendBufferSize(); }
+  kj::Promise<void> end() override { return inner_.end(); }
+
+ private:
+  capnp::BufferedMessageStream inner_;
+};
+
+/// The result lasts as long as `stream`.
+capnp::MessageStream& attachRequestStream(kj::Own<kj::AsyncIoStream>& stream) {
+  auto owned = kj::heap<RequestStream>(*stream);
+  RequestStream& requests = *owned;
+  stream = stream.attach(kj::mv(owned));
+  return requests;
 }
 
 template <typename Parsed>
@@ -66,7 +100,7 @@ Peer::Peer(kj::Own<kj::AsyncIoStream> stream)
 
 Peer::Peer(kj::Own<kj::AsyncIoStream> stream, capnp::Capability::Client bootstrap)
     : stream_(kj::mv(stream)),
-      network_(*stream_, capnp::rpc::twoparty::Side::SERVER, limitedTo(kMaxRequestBytes)),
+      network_(attachRequestStream(stream_), capnp::rpc::twoparty::Side::SERVER, limitedTo(kMaxReplyBytes)),
       system_(capnp::makeRpcServer(network_, kj::mv(bootstrap))) {}
 
 capnp::Capability::Client Peer::bootstrap() {
