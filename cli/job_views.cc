@@ -24,13 +24,14 @@ std::string listOf(const Json& values) {
 }
 
 std::string describeBlock(const Json& block) {
+  const bool hasAttempts = block.contains("state") && block["tasks"] != 0;
   std::string text =
       fmt::format("  Block {}: {} task{}", textOf(block["id"]), textOf(block["tasks"]), block["tasks"] == 1 ? "" : "s");
-  if (block.contains("state"))
+  if (hasAttempts)
     text += fmt::format(", {}, {} attempt(s) on {}", textOf(block["state"]), textOf(block["attempts"]),
                         listOf(block["nodes"]));
   Table lines{{"runs", block["operators"]}, {"output", block["output"]}};
-  if (block.contains("state")) {
+  if (hasAttempts) {
     lines.push_back({"time", fmt::format("{}, {} of CPU, skew {:.2f}", secondsOf(block["seconds"]),
                                          secondsOf(block["cpu_seconds"]), block["skew"].get<double>())});
     lines.push_back({"rows", fmt::format("{} in, {} out", textOf(block["rows_in"]), textOf(block["rows_out"]))});
@@ -46,6 +47,7 @@ std::string describeBlock(const Json& block) {
 
 std::string progressBar(const Json& block) {
   constexpr uint64_t kWidth = 20;
+  if (block["tasks"] == 0) return fmt::format("{:█<{}}", "", kWidth);
   const auto cellsFor = [&](uint64_t tasks) { return tasks * kWidth / block["tasks"].get<uint64_t>(); };
   const uint64_t done = cellsFor(block["tasks_succeeded"]);
   const uint64_t running = std::min(cellsFor(block["tasks_running"]), kWidth - done);

@@ -121,7 +121,7 @@ struct OutputSpec {
   /// By column: the name to report for a NULL, or empty where NULL is allowed.
   vector<string> notNull;
   WriteSpec write;
-  /// Whether the plan ends in an aggregate or a DISTINCT that the readers do again, so that rows may skip it.
+  /// Whether the plan ends in a grouping or a top-n that the readers do again. Rows may skip such a grouping.
   bool followsPartialStep = false;
 
   static vector<LogicalType> sampleTypes() { return {LogicalType::BLOB, LogicalType::UBIGINT}; }

@@ -201,6 +201,11 @@ bool picksByRowOrder(const Expr& call) {
   return name == "first" || name == "last" || name == "arbitrary" || name == "any_value";
 }
 
+const string& aggregateNameOf(const BoundAggregateExpression& call) {
+  const CarrierData* carrier = asCarrier(call);
+  return carrier ? carrier->inner->aggregate.function.name : call.function.name;
+}
+
 void registerPartialAggregates(duckdb::DatabaseInstance& database) {
   duckdb::ExtensionLoader loader(database, "bobbin");
   loader.RegisterFunction(sumOfCountsFunction());
@@ -251,6 +256,8 @@ Expr exportState(const BoundAggregateExpression& aggregate) {
   return carry(aggregate, {endsOf(aggregate).takesStates, true}, copyOf(aggregate.children),
                aggregate.filter ? aggregate.filter->Copy() : nullptr, aggregate.aggr_type);
 }
+
+bool givesState(const Expr& call) { return endsOf(callOf(call)).givesStates; }
 
 Expr mergeStates(const BoundAggregateExpression& aggregate, Expr states) {
   return carry(aggregate, {true, endsOf(aggregate).givesStates}, listOf(std::move(states)), nullptr,

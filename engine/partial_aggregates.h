@@ -13,6 +13,9 @@ inline const duckdb::BoundAggregateExpression& callOf(const Expr& call) {
 /// Whether the answer depends on the order in which rows arrive, as with `first`.
 bool picksByRowOrder(const Expr& call);
 
+/// The name of the aggregate that the call computes, or of which it gives or merges states.
+const string& aggregateNameOf(const duckdb::BoundAggregateExpression& call);
+
 void registerPartialAggregates(duckdb::DatabaseInstance& database);
 
 constexpr const char* kSumOfCounts = "__bobbin_sum_counts";
@@ -25,6 +28,8 @@ Expr sumOfCounts(Expr counts);
 bool hasFlatState(const duckdb::BoundAggregateExpression& aggregate);
 /// Computes the aggregate, but gives its state in place of its value.
 Expr exportState(const duckdb::BoundAggregateExpression& aggregate);
+/// Whether the call is one that `exportState` made.
+bool givesState(const Expr& call);
 /// Gives the aggregate's value from states that `exportState` made.
 Expr mergeStates(const duckdb::BoundAggregateExpression& aggregate, Expr states);
 

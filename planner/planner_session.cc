@@ -24,9 +24,11 @@
 #include "engine/page_codec.h"
 #include "engine/scan/csv_advice.h"
 #include "engine/scan/error_lines.h"
+#include "planner/constant_query.h"
 #include "planner/copy_to.h"
 #include "planner/cut/cutter.h"
 #include "planner/cut/determinism.h"
+#include "planner/cut/plan_size.h"
 
 namespace bobbin {
 
@@ -124,6 +126,7 @@ StatementOutcome PlannerSession::run(const RunStatement& request) {
     const auto isNone = [](const Change& change) { return change.kind == Change::Kind::None; };
     if (!std::ranges::all_of(changes, isNone)) {
       outcome.sessionChange = pack(changes);
+      requireFitsInPlan(outcome.sessionChange.size(), "what the statement defines");
       outcome.inputsDigest = digestOfInputs();
     }
     outcome.tableBlocks = tables_.liveBlocks();
@@ -158,11 +161,12 @@ PlannerSession::Bound PlannerSession::bind(unique_ptr<SQLStatement> statement) {
   if (!planner.plan || planner.properties.parameter_count > 0 || !planner.value_map.empty()) {
     throw Error(ErrorKind::User, "parameters must have names, as in $day, and values, as in --param day=VALUE");
   }
+  const bool isConstant = readsOnlyConstants(*planner.plan);
   tables_.redirectScans(planner.plan);
   Plan plan = duckdb::Optimizer(*planner.binder, engine_.context()).Optimize(std::move(planner.plan));
   plan->ResolveOperatorTypes();
-  isDeterministic_ = isDeterministic_ && isDeterministic(*plan);
-  return {planner.binder, std::move(plan), planner.names};
+  isDeterministic_ = isDeterministic_ && isDeterministic(engine_.context(), *plan);
+  return {planner.binder, std::move(plan), planner.names, isConstant};
 }
 
 PlannerSession::Change PlannerSession::runStep(const SQLStatement& step, bool givesResult, StatementOutcome& outcome) {
@@ -183,7 +187,7 @@ PlannerSession::Change PlannerSession::runStep(const SQLStatement& step, bool gi
       outcome.commit = stageCopy(contextFor(*bound.binder), job_, std::move(bound.plan), extras);
       break;
     default:
-      query(std::move(bound), givesResult, outcome);
+      query(step, std::move(bound), givesResult, outcome);
   }
   return {};
 }
@@ -193,7 +197,7 @@ CutContext PlannerSession::contextFor(Binder& binder) {
   SessionState session{
       settingsForRunners(), {}, statement_.now, script_.size() <= kLongestScriptShipped ? script_ : ""};
   for (const string& name : session.settingNames) session.settingValues.push_back(engine_.setting(name));
-  return {engine_, binder, cluster_, settings_, statement_, session};
+  return {engine_, binder, cluster_, settings_, statement_, session, isDeterministic_};
 }
 
 shared_ptr<StoredBlock> PlannerSession::runOnCluster(Binder& binder, Plan plan, Destination destination) {
@@ -202,7 +206,7 @@ shared_ptr<StoredBlock> PlannerSession::runOnCluster(Binder& binder, Plan plan, 
   return last;
 }
 
-void PlannerSession::query(Bound bound, bool givesResult, StatementOutcome& outcome) {
+void PlannerSession::query(const SQLStatement& step, Bound bound, bool givesResult, StatementOutcome& outcome) {
   Destination destination{OutputSpec::Kind::Discard};
   if (givesResult) {
     std::vector<ResultColumn> columns;
@@ -211,8 +215,36 @@ void PlannerSession::query(Bound bound, bool givesResult, StatementOutcome& outc
     destination = {
         .kind = OutputSpec::Kind::Result, .collect = Collect::ForScript, .collectHeader = encodeColumns(columns)};
   }
-  const BlockId last = runOnCluster(*bound.binder, std::move(bound.plan), std::move(destination))->id;
-  if (givesResult) outcome.result = last;
+  if (!bound.readsOnlyConstants) {
+    runOnCluster(*bound.binder, std::move(bound.plan), std::move(destination));
+  } else if (!answerHere(std::move(bound.plan), destination)) {
+    Bound again = bind(step.Copy());
+    runOnCluster(*again.binder, std::move(again.plan), std::move(destination));
+  }
+  if (givesResult) outcome.result = statement_.firstBlock - 1;
+}
+
+bool PlannerSession::answerHere(Plan plan, const Destination& destination) {
+  if (!prepareConstantQuery(engine_, plan)) return false;
+  if (destination.kind == OutputSpec::Kind::Discard) {
+    if (!cluster_.isDryRun()) engine_.run(std::move(plan));
+    return true;
+  }
+  std::optional<ConstantResult> result =
+      cluster_.isDryRun() ? ConstantResult() : renderConstantQuery(engine_, std::move(plan));
+  if (!result) return false;
+  const BlockId id = statement_.firstBlock++;
+  cluster_.submit({.id = id,
+                   .statement = statement_.index,
+                   .collect = destination.collect,
+                   .collectHeader = destination.collectHeader,
+                   .description = {.operators = "computed in the planner", .output = "result"},
+                   .isDeterministic = isDeterministic_,
+                   .plannerPages = std::move(result->pages),
+                   .plannerRows = result->rows},
+                  {.block = id});
+  cluster_.await(id);
+  return true;
 }
 
 PlannerSession::Change PlannerSession::createTable(Bound bound) {
@@ -251,6 +283,8 @@ PlannerSession::Change PlannerSession::insert(Bound bound) {
     destination.notNull[column.index] = table.name + "." + table.GetColumn(column).Name();
   }
   castTo(engine_.context(), *bound.binder, rows, std::move(columns), table.GetTypes());
+  // A default may be `random()`, and only now is part of the plan.
+  isDeterministic_ = isDeterministic_ && isDeterministic(engine_.context(), *rows);
   const BlockOutput output = runOnCluster(*bound.binder, std::move(rows), std::move(destination))->output.value();
   return {Change::Kind::Insert, nullptr,     {table.ParentCatalog().GetName(), table.schema.name, table.name},
           output.block,         output.rows, {output.taskBytes.begin(), output.taskBytes.end()}};

@@ -40,6 +40,7 @@ class PlannerSession {
     shared_ptr<duckdb::Binder> binder;
     Plan plan;
     vector<string> names;
+    bool readsOnlyConstants = false;
   };
 
   /// Runs `work`, and turns what it throws into an `Error` that is fit for the user.
@@ -49,7 +50,9 @@ class PlannerSession {
   Change createTable(Bound bound);
   Change insert(Bound bound);
   Change computeValues(const duckdb::SQLStatement& step, Bound bound);
-  void query(Bound bound, bool givesResult, StatementOutcome& outcome);
+  void query(const duckdb::SQLStatement& step, Bound bound, bool givesResult, StatementOutcome& outcome);
+  /// False if the query needs a container after all. Either way the plan is used up.
+  bool answerHere(Plan plan, const Destination& destination);
   void apply(const Change& change, const duckdb::SQLStatement& step);
 
   Bound bind(unique_ptr<duckdb::SQLStatement> statement);

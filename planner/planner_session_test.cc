@@ -7,8 +7,13 @@
 namespace bobbin {
 namespace {
 
+using testing::AllOf;
+using testing::Each;
 using testing::ElementsAre;
+using testing::Gt;
 using testing::IsEmpty;
+using testing::Not;
+using testing::SizeIs;
 
 /// Takes each block's estimate for its output.
 class Estimates : public Cluster {
@@ -48,6 +53,17 @@ class PlannerSessionTest : public testing::Test {
 
   BlockId blockLastRead() const { return cluster.blocks.back().tasks.at(0).reads.at(0).block; }
   string digestOf(const string& query) { return runJob("CREATE OR REPLACE TABLE d AS " + query).inputsDigest; }
+
+  /// Of each block of the query, with exchanges wherever there can be one.
+  std::vector<bool> determinismOf(const string& query) {
+    runJob("CREATE OR REPLACE TABLE t AS SELECT range AS a, range % 3 AS b FROM range(1000000)");
+    const size_t first = cluster.blocks.size();
+    session->parse("job", {.sql = query, .settings = {{"partitions", "2"}, {"broadcast_threshold", "0"}}});
+    run(0);
+    std::vector<bool> flags;
+    for (const BlockSpec& block : std::span(cluster.blocks).subspan(first)) flags.push_back(block.isDeterministic);
+    return flags;
+  }
 
   Estimates cluster;
   std::optional<Engine> engine;
@@ -116,6 +132,31 @@ TEST_F(PlannerSessionTest, AStatementThatLeavesSomethingToChanceHasNoDigest) {
         "SELECT sum(a) OVER (ORDER BY b ROWS 1 PRECEDING) FROM t", "FROM glob('*')"}) {
     EXPECT_EQ(digestOf(query), "") << query;
   }
+}
+
+TEST_F(PlannerSessionTest, BlocksOfAStatementThatLeavesNothingToChanceAreDeterministic) {
+  for (const char* query :
+       {"SELECT b, avg(a / 7), count(DISTINCT a), count(*) FROM t GROUP BY b ORDER BY b",
+        "FROM t WHERE a > (SELECT b FROM t WHERE a = 4)", "FROM t WHERE a NOT IN (SELECT nullif(b, 1) FROM t)"}) {
+    EXPECT_THAT(determinismOf(query), AllOf(SizeIs(Gt(1)), Each(true))) << query;
+  }
+}
+
+TEST_F(PlannerSessionTest, OfOtherStatementsOnlyTheBlocksThatChooseAreNot) {
+  EXPECT_THAT(determinismOf("SELECT b, avg(a), count(*), random() FROM t GROUP BY b"), ElementsAre(true, false));
+  EXPECT_THAT(determinismOf("SELECT b, avg(a + random()) FROM t GROUP BY b"), ElementsAre(false, true));
+  EXPECT_THAT(determinismOf("SELECT row_number() OVER (PARTITION BY b) FROM t"), ElementsAre(true, false));
+  for (const char* query :
+       {"FROM t ORDER BY b LIMIT 3", "SELECT b, arg_max(a, a % 2) FROM t GROUP BY b", "FROM t USING SAMPLE 10%",
+        "SELECT DISTINCT ON (b) a FROM t", "SELECT DISTINCT a::VARCHAR COLLATE nocase FROM t"}) {
+    EXPECT_THAT(determinismOf(query), AllOf(Not(IsEmpty()), Each(false))) << query;
+  }
+}
+
+TEST_F(PlannerSessionTest, ARandomDefaultIsLeftToChance) {
+  runJob("CREATE TABLE t (a INT, b DOUBLE DEFAULT random())");
+  EXPECT_EQ(runJob("INSERT INTO t (a) VALUES (1)").inputsDigest, "");
+  EXPECT_FALSE(cluster.blocks.back().isDeterministic);
 }
 
 }  // namespace

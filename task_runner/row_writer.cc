@@ -8,6 +8,7 @@
 #include "duckdb/function/create_sort_key.hpp"
 #include "engine/errors.h"
 #include "engine/page_codec.h"
+#include "engine/result_pages.h"
 #include "task_runner/parquet_parts.h"
 
 namespace bobbin {
@@ -43,6 +44,18 @@ std::string_view viewOf(const string_t& text) { return {text.GetData(), text.Get
 class DiscardingWriter : public RowWriter {
   void add(DataChunk&) override {}
   void finish() override {}
+};
+
+class ResultWriter : public RowWriter {
+ public:
+  ResultWriter(ClientContext& context, const vector<LogicalType>& types, Output output)
+      : pages_(context, types, [output](std::string_view page) { output.addPage(0, page); }) {}
+
+  void add(DataChunk& chunk) override { pages_.add(chunk); }
+  void finish() override { pages_.flush(); }
+
+ private:
+  ResultPages pages_;
 };
 
 class PartitionWriter : public RowWriter {
@@ -205,7 +218,7 @@ std::unique_ptr<RowWriter> makeRowWriter(ClientContext& context, const vector<Lo
     case OutputSpec::Kind::Sample:
       return std::make_unique<SampleWriter>(output);
     case OutputSpec::Kind::Result:
-      return makeResultWriter(context, types, output);
+      return std::make_unique<ResultWriter>(context, types, output);
     case OutputSpec::Kind::Files:
       return makePartJoiner(output);
     case OutputSpec::Kind::Discard:

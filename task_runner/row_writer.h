@@ -27,7 +27,6 @@ class RowWriter {
 
 /// `types` are those of the plan's columns.
 std::unique_ptr<RowWriter> makeRowWriter(ClientContext& context, const vector<LogicalType>& types, Output output);
-std::unique_ptr<RowWriter> makeResultWriter(ClientContext& context, const vector<LogicalType>& types, Output output);
 
 /// Roots a plan in the operator that feeds its rows to row writers.
 void addOutputOperator(Plan& plan, Output output);

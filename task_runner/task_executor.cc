@@ -11,6 +11,7 @@
 #include "engine/scan/file_scan.h"
 #include "task_runner/input_operator.h"
 #include "task_runner/partial_bypass.h"
+#include "task_runner/rows_digest.h"
 #include "task_runner/staged_files.h"
 
 namespace bobbin {
@@ -78,8 +79,12 @@ void TaskExecutor::execute(TaskRun& run, const vector<InputSlice>& slices, Excha
   restoreDynamicFilters(plan);
 
   const Output output{block_.output, sink, run, engine_.files().storages()};
-  if (plan->type == Op::LOGICAL_COPY_TO_FILE) return runCopy(engine_, std::move(plan), output);
+  const bool isCopy = plan->type == Op::LOGICAL_COPY_TO_FILE;
+  if (run.digestsRows && block_.output.kind != OutputSpec::Kind::Discard)
+    installRowsDigest(isCopy ? plan->children[0] : plan, output);
+  if (isCopy) return runCopy(engine_, std::move(plan), output);
   PartialBypass bypass(output);
+  // A step that has a digest above it is no longer the root, and so no row is diverted past the digest.
   bypass.install(*plan);
   addOutputOperator(plan, output);
   engine_.run(std::move(plan));

@@ -19,12 +19,17 @@ class TaskRun {
   std::string fragments;
   /// By the plan's input.
   std::map<uint32_t, std::vector<SourceHandle>> reads;
+  bool digestsRows = false;
 
   std::atomic<uint64_t> rowsIn = 0;
   std::atomic<uint64_t> bytesFetched = 0;
   std::atomic<uint64_t> rowsOut = 0;
   std::atomic<uint64_t> bytesOut = 0;
   std::atomic<uint64_t> rowsBypassed = 0;
+  std::atomic<uint64_t> rowHashSum = 0;
+
+  /// 0 stands for none, so it is not the digest of no rows.
+  uint64_t rowsDigest() const { return digestsRows ? rowHashSum | 1 : 0; }
 
   /// Starts reading an input from its beginning. A recursive query does so many times.
   std::shared_ptr<ExchangeSource> open(uint32_t input) {

@@ -43,6 +43,20 @@ Usage usageSoFar() {
   return {micros(usage.ru_utime) + micros(usage.ru_stime), usage.ru_maxrss * kKiB};
 }
 
+/// An error may quote a value of any size, and the coordinator hangs up on a request that is too large.
+Failure shortened(Failure failure) {
+  constexpr size_t kKeptAtEachEnd = 32 * kKiB;
+  std::string& message = failure.message;
+  if (message.size() <= 3 * kKeptAtEachEnd) return failure;
+  const auto startOfCharacter = [&](size_t at) {
+    while (at > 0 && (message[at] & 0xC0) == 0x80) --at;
+    return at;
+  };
+  message = message.substr(0, startOfCharacter(kKeptAtEachEnd)) + " [...] " +
+            message.substr(startOfCharacter(message.size() - kKeptAtEachEnd));
+  return failure;
+}
+
 SourceHandle readHandle(const JobId& job, wire::Assignment::Input::Reader input) {
   const std::vector<std::string> addresses = wire::read(input.getAddresses());
   auto sinks = std::make_shared<std::vector<SinkLocation>>();
@@ -101,6 +115,7 @@ class TaskRunner {
     run.exchanges = assignment.getSpooled() ? static_cast<ExchangeManager*>(&spoolExchange_) : &localExchange_;
     run.plan = wire::read(assignment.getPlan());
     run.fragments = wire::read(assignment.getFragments());
+    run.digestsRows = assignment.getDigestsRows();
     for (const auto input : assignment.getInputs())
       run.reads[input.getInput()].push_back(readHandle(run.sink.id.job, input));
     cpuBefore_ = usageSoFar().cpuMicros;
@@ -113,7 +128,7 @@ class TaskRunner {
       try {
         loop_.post([this, output = executor_.run(run)] { reportDone(output); });
       } catch (const std::exception& error) {
-        loop_.post([this, failure = toFailure(error)] { reportFailure(failure); });
+        loop_.post([this, failure = shortened(toFailure(error))] { reportFailure(failure); });
       }
     });
     return kj::mv(ended.promise);
@@ -139,7 +154,7 @@ class TaskRunner {
     wire::write(request.initAttempt(), run_->sink.id);
     wire::write(request.initStats(), TaskStats{run_->rowsIn, run_->bytesFetched, run_->rowsOut, run_->bytesOut,
                                                engine_.spilledBytes() - spilledBefore_, usage.peakMemoryBytes,
-                                               usage.cpuMicros - cpuBefore_, run_->rowsBypassed});
+                                               usage.cpuMicros - cpuBefore_, run_->rowsBypassed, run_->rowsDigest()});
     return request;
   }
 

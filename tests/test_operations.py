@@ -32,7 +32,7 @@ def test_a_container_over_its_memory_is_killed_and_retried_with_more(start, enfo
     assert f"killed by the {'agent' if in_force == 'rss' else 'kernel'}" in failed["message"]
     job = cluster.run(HOG, {"container_memory": "128MiB"})
     assert job["attempts"][0]["error"]["code"] == "OUT_OF_MEMORY"
-    assert "no node can hold" in cluster.error("SELECT 1", {"container_memory": "3GiB"})
+    assert "no node can hold" in cluster.error("FROM range(1)", {"container_memory": "3GiB"})
 
 
 @measures_memory
@@ -122,7 +122,7 @@ def test_results_history_and_logs_are_limited_by_size(start):
 
 def test_results_history_and_logs_are_limited_by_age(start):
     cluster = start(1, coordinator={"history_age": "8s", "results_age": "1s"}, agent={"logs_age": "1s"})
-    cluster.run("SELECT 1")
+    cluster.run("FROM range(1)")
     wait_for(lambda: not os.listdir(cluster.state_dir / "jobs"), "the result to expire")
     wait_for(
         lambda: not cluster.get("jobs") and not os.listdir(cluster.agents[0].work_dir / "logs"),

@@ -9,6 +9,8 @@
 #include "duckdb/planner/operator/logical_projection.hpp"
 #include "engine/compat/asof_nulls.h"
 #include "engine/page_codec.h"
+#include "planner/cut/determinism.h"
+#include "planner/cut/plan_size.h"
 #include "planner/cut/task_layout.h"
 
 namespace bobbin {
@@ -68,6 +70,12 @@ string defaultLabel(LogicalOperator& op) {
   }
 }
 
+uint64_t bytesOf(const BlockSpec& block) {
+  uint64_t bytes = block.plan.size();
+  for (const TaskSpec& task : block.tasks) bytes += task.fragments.size();
+  return bytes;
+}
+
 BlockOutput estimateOutput(const BlockSpec& block, uint64_t rows, const vector<LogicalType>& types) {
   constexpr uint64_t kMostRows = uint64_t{1} << 40;
   uint64_t bytes = 0;
@@ -100,12 +108,17 @@ shared_ptr<StoredBlock> BlockGraph::add(Plan plan, const Flow& flow, Destination
   block.tasks = layOutTasks(context_, flow, block.description.decisions);
   invariant(!block.tasks.empty() && block.partitionCount > 0, "a block has a task and a partition");
   const BlockOutput estimate = estimateOutput(block, plan->EstimateCardinality(context_.client()), stored->types);
+  // Only a partial top-n runs in several tasks.
+  if (plan->type == Op::LOGICAL_TOP_N && !flow.isSingle()) destination.followsPartialStep = true;
   OutputSpec output = addKeys(plan, destination);
+  block.isDeterministic =
+      context_.isDeterministic || destination.anyChoiceServes || isDeterministic(context_.client(), *plan);
   vector<InputSpec> inputs = takeInputs(plan);
   forEachOperator(plan, guardAsOfNulls);
   block.plan =
       pack(BlockPlan{context_.session, std::move(inputs), std::move(output), packOperators(context_.client(), plan)});
   retire(std::move(plan));
+  requireFitsInPlan(bytesOf(block), "one step of the statement");
 
   context_.cluster.submit(std::move(block), estimate);
   running_.push_back(stored);

@@ -18,6 +18,8 @@ struct Destination {
   vector<string> notNull;
   WriteSpec write;
   bool followsPartialStep = false;
+  /// Whether the block picks rows to stand for others, and any choice gives its readers the same answer.
+  bool anyChoiceServes = false;
 
   static Destination hash(const Exprs& keys, uint32_t partitions);
 };

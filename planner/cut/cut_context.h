@@ -31,6 +31,8 @@ struct CutContext {
   const JobSettings& settings;
   StatementContext statement;
   SessionState session;
+  /// Whether that holds of the whole statement, and so of its blocks, even those of which it cannot be told alone.
+  bool isDeterministic = false;
 
   ClientContext& client() const { return engine.context(); }
   /// Whether the job's settings ask for exchanges even where they could be avoided.

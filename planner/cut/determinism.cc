@@ -2,29 +2,61 @@
 
 #include <set>
 
-#include "duckdb/function/lambda_functions.hpp"
+#include "duckdb/main/config.hpp"
+#include "duckdb/main/settings.hpp"
 #include "duckdb/planner/expression/bound_aggregate_expression.hpp"
 #include "duckdb/planner/expression/bound_case_expression.hpp"
-#include "duckdb/planner/expression/bound_function_expression.hpp"
 #include "duckdb/planner/expression/bound_window_expression.hpp"
-#include "duckdb/planner/expression_iterator.hpp"
-#include "duckdb/planner/logical_operator_visitor.hpp"
+#include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
+#include "duckdb/planner/operator/logical_recursive_cte.hpp"
+#include "engine/expressions.h"
+#include "engine/partial_aggregates.h"
 #include "planner/cut/leaves.h"
 
 namespace bobbin {
 namespace {
 
-bool ignoresRowOrder(const duckdb::AggregateFunction& function) {
+bool ignoresRowOrder(const duckdb::AggregateFunction& function, const string& name) {
   // DuckDB marks few of them.
-  static const std::set<string> kUnmarked = {
-      "avg",         "corr",          "covar_pop",     "covar_samp", "entropy",  "favg",     "fsum",
-      "histogram",   "kahan_sum",     "kurtosis",      "mad",        "mean",     "median",   "product",
-      "quantile",    "quantile_cont", "quantile_disc", "sem",        "skewness", "stddev",   "stddev_pop",
-      "stddev_samp", "sum",           "sumkahan",      "var_pop",    "var_samp", "variance", "approx_count_distinct",
-      "bit_and",     "bit_or",        "bit_xor",       "count_if",   "countif"};
-  return function.order_dependent == duckdb::AggregateOrderDependent::NOT_ORDER_DEPENDENT ||
-         kUnmarked.contains(function.name) || function.name.starts_with("regr_");
+  static const std::set<string> kUnmarked = {"avg",
+                                             "corr",
+                                             "covar_pop",
+                                             "covar_samp",
+                                             "entropy",
+                                             "favg",
+                                             "fsum",
+                                             "histogram",
+                                             "kahan_sum",
+                                             "kurtosis",
+                                             "mad",
+                                             "mean",
+                                             "median",
+                                             "product",
+                                             "quantile",
+                                             "quantile_cont",
+                                             "quantile_disc",
+                                             "sem",
+                                             "skewness",
+                                             "stddev",
+                                             "stddev_pop",
+                                             "stddev_samp",
+                                             "sum",
+                                             "sumkahan",
+                                             "var_pop",
+                                             "var_samp",
+                                             "variance",
+                                             "approx_count_distinct",
+                                             "bit_and",
+                                             "bit_or",
+                                             "bit_xor",
+                                             "count_if",
+                                             "countif",
+                                             "kurtosis_pop",
+                                             "sum_no_overflow",
+                                             kSumOfCounts};
+  return function.order_dependent == duckdb::AggregateOrderDependent::NOT_ORDER_DEPENDENT || kUnmarked.contains(name) ||
+         name.starts_with("regr_");
 }
 
 bool treatsTiesAlike(const duckdb::BoundWindowExpression& window) {
@@ -39,42 +71,30 @@ bool treatsTiesAlike(const duckdb::BoundWindowExpression& window) {
     case ExpressionType::WINDOW_CUME_DIST:
       return window.arg_orders.empty();
     case ExpressionType::WINDOW_AGGREGATE:
-      return ignoresRowOrder(*window.aggregate) && !countsRows(window.start) && !countsRows(window.end);
+      return ignoresRowOrder(*window.aggregate, window.aggregate->name) && !countsRows(window.start) &&
+             !countsRows(window.end);
     default:
       return false;
   }
 }
 
-const Expression* lambdaOf(const duckdb::BoundFunctionExpression& call) {
-  if (!call.function.bind_lambda || !call.bind_info) return nullptr;
-  return call.bind_info->Cast<duckdb::ListLambdaBindData>().lambda_expr.get();
+bool dependsOnRowOrder(const Expression& expression) {
+  if (expression.GetExpressionClass() == duckdb::ExpressionClass::BOUND_WINDOW)
+    return !treatsTiesAlike(expression.Cast<duckdb::BoundWindowExpression>());
+  if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_AGGREGATE) return false;
+  const auto& call = expression.Cast<duckdb::BoundAggregateExpression>();
+  return !ignoresRowOrder(call.function, aggregateNameOf(call));
 }
 
-bool leavesSomethingToChance(const Expression& expression) {
-  switch (expression.GetExpressionClass()) {
-    case duckdb::ExpressionClass::BOUND_FUNCTION:
-      // `error` is volatile only to keep the optimizer from calling it. A lambda's body is not among the children.
-      if (const auto& call = expression.Cast<duckdb::BoundFunctionExpression>(); call.function.name != "error") {
-        if (call.function.stability == duckdb::FunctionStability::VOLATILE) return true;
-        if (const Expression* body = lambdaOf(call); body && leavesSomethingToChance(*body)) return true;
-      }
-      break;
-    case duckdb::ExpressionClass::BOUND_AGGREGATE:
-      if (!ignoresRowOrder(expression.Cast<duckdb::BoundAggregateExpression>().function)) return true;
-      break;
-    case duckdb::ExpressionClass::BOUND_WINDOW:
-      if (!treatsTiesAlike(expression.Cast<duckdb::BoundWindowExpression>())) return true;
-      break;
-    default:
-      break;
-  }
-  bool found = false;
-  duckdb::ExpressionIterator::EnumerateChildren(
-      expression, [&](const Expression& child) { found = found || leavesSomethingToChance(child); });
-  return found;
+/// A key that is not a column has a collation, under which rows that differ are equal.
+bool picksAmongEquals(const duckdb::LogicalDistinct& distinct) {
+  const auto isColumn = [](const Expr& key) { return key->type == ExpressionType::BOUND_COLUMN_REF; };
+  return distinct.distinct_type == duckdb::DistinctType::DISTINCT_ON ||
+         !std::ranges::all_of(distinct.distinct_targets, isColumn);
 }
 
-bool picksRows(LogicalOperator& op) {
+bool picksRows(ClientContext& context, LogicalOperator& op) {
+  if (const Input* input = Input::from(op)) return input->files && !readsFixedRows(input->files->get());
   switch (op.type) {
     case Op::LOGICAL_LIMIT:
     case Op::LOGICAL_TOP_N:
@@ -83,7 +103,13 @@ bool picksRows(LogicalOperator& op) {
     case Op::LOGICAL_POSITIONAL_JOIN:
       return true;
     case Op::LOGICAL_DISTINCT:
-      return op.Cast<duckdb::LogicalDistinct>().distinct_type == duckdb::DistinctType::DISTINCT_ON;
+      return picksAmongEquals(op.Cast<duckdb::LogicalDistinct>());
+    case Op::LOGICAL_RECURSIVE_CTE:
+      return !op.Cast<duckdb::LogicalRecursiveCTE>().key_targets.empty();
+    case Op::LOGICAL_COMPARISON_JOIN:
+    case Op::LOGICAL_DELIM_JOIN:
+      return op.Cast<duckdb::LogicalComparisonJoin>().join_type == duckdb::JoinType::SINGLE &&
+             !duckdb::DBConfig::GetSetting<duckdb::ScalarSubqueryErrorOnMultipleRowsSetting>(context);
     case Op::LOGICAL_GET:
       return !readsFixedRows(op.Cast<LogicalGet>());
     default:
@@ -104,12 +130,10 @@ bool checksForOneRow(LogicalOperator& op) {
 
 }  // namespace
 
-bool isDeterministic(LogicalOperator& plan) {
-  if (checksForOneRow(plan)) return isDeterministic(*plan.children[0]->children[0]);
-  bool found = picksRows(plan);
-  duckdb::LogicalOperatorVisitor::EnumerateExpressions(
-      plan, [&](Expr* expression) { found = found || leavesSomethingToChance(**expression); });
-  return !found && std::ranges::all_of(plan.children, [](Plan& child) { return isDeterministic(*child); });
+bool isDeterministic(ClientContext& context, LogicalOperator& plan) {
+  if (checksForOneRow(plan)) return isDeterministic(context, *plan.children[0]->children[0]);
+  if (picksRows(context, plan) || callsVolatileFunction(plan) || anyExpression(plan, dependsOnRowOrder)) return false;
+  return std::ranges::all_of(plan.children, [&](Plan& child) { return isDeterministic(context, *child); });
 }
 
 }  // namespace bobbin

@@ -1,15 +1,13 @@
 #include "planner/cut/leaves.h"
 
-#include <fmt/format.h>
-
+#include "duckdb/common/multi_file/multi_file_states.hpp"
 #include "engine/page_codec.h"
+#include "planner/cut/plan_size.h"
 
 namespace bobbin {
 namespace {
 
 constexpr const char* kTableScan = "script_table";
-/// They travel inside the plan.
-constexpr uint64_t kMostPlannerRowBytes = 256 * kMiB;
 
 struct TableData : duckdb::TableFunctionData {
   explicit TableData(StoredBlocks blocks) : blocks(std::move(blocks)) {}
@@ -59,9 +57,21 @@ Plan readFiles(const CutContext& context, BlockGraph& graph, unique_ptr<LogicalG
   return input;
 }
 
+/// What `read_blob` or `read_text` is about to read, so that too much is refused before it fills the planner's memory.
+uint64_t contentBytesOf(const CutContext& context, LogicalGet& get) {
+  const auto isContent = [&](const duckdb::ColumnIndex& column) { return get.GetColumnName(column) == "content"; };
+  if (std::ranges::none_of(get.GetColumnIds(), isContent)) return 0;
+  uint64_t bytes = 0;
+  for (const duckdb::OpenFileInfo& file : get.bind_data->Cast<duckdb::MultiFileBindData>().file_list->GetAllFiles())
+    bytes += context.engine.files().pin(file.path).size;
+  return bytes;
+}
+
 /// For functions such as `glob` and `duckdb_tables`, which would answer differently on another node.
 Plan computeHere(const CutContext& context, BlockGraph& graph, unique_ptr<LogicalGet> get) {
   const string name = get->function.name;
+  if (name == "read_blob" || name == "read_text")
+    requireFitsInPlan(contentBytesOf(context, *get), "the rows of " + name);
   auto input = make_uniq<Input>(graph.newInputId(), Input::Kind::Rows, get->GetColumnBindings(), get->types);
   input->spec.storedTypes = get->types;
   input->spec.columns = allColumns(get->types.size());
@@ -69,10 +79,7 @@ Plan computeHere(const CutContext& context, BlockGraph& graph, unique_ptr<Logica
   const auto result = context.engine.run(Plan(std::move(get)));
   for (DataChunk& chunk : result->Collection().Chunks()) {
     page.append(chunk);
-    if (page.size() > kMostPlannerRowBytes) {
-      throw Error(ErrorKind::User, fmt::format("{} runs in the planner, and may give at most {}", name,
-                                               formatBytes(kMostPlannerRowBytes)));
-    }
+    requireFitsInPlan(page.size(), "the rows of " + name);
   }
   input->count = result->RowCount();
   input->spec.pages.emplace_back(page.finish());

@@ -33,7 +33,7 @@ bool computeNullSummary(Cutter& cutter, LogicalOperator& join) {
   insertAbove(rows,
               make_uniq<duckdb::LogicalDistinct>(listOf(isNull(*buildKeyOf(join))), duckdb::DistinctType::DISTINCT_ON));
   cutter.graph().remarks(*rows).label = "one NULL key and one other";
-  block = cutter.graph().add(std::move(rows), unordered(flow), {});
+  block = cutter.graph().add(std::move(rows), unordered(flow), {.anyChoiceServes = true});
   return false;
 }
 

@@ -155,7 +155,7 @@ function blockGraph(blocks) {
       h("text", { class: "strong", x: 10, y: 19 }, `Block ${block.id}`),
       h("text", { class: "faint", x: BOX.width - 10, y: 19, "text-anchor": "end" }, `${block.tasks_succeeded} / ${block.tasks} tasks`),
       h("rect", { class: "track", x: 10, y: 27, width: inner, height: 6, rx: 3 }),
-      h("rect", { class: "fill", x: 10, y: 27, width: (inner * block.tasks_succeeded) / block.tasks, height: 6, rx: 3 }),
+      h("rect", { class: "fill", x: 10, y: 27, width: block.tasks ? (inner * block.tasks_succeeded) / block.tasks : inner, height: 6, rx: 3 }),
       h("text", { class: "faint", x: 10, y: 54 }, clip(block.operators.replace(/ \(.*\)/, "").split(" → ").slice(-2).join(" → "), 30)),
       h("text", { x: 10, y: 74 }, `${count(block.rows_in)} → ${count(block.rows_out)} rows, ${bytes(block.bytes_out)}`),
     ),

@@ -1,8 +1,9 @@
+#include "engine/result_pages.h"
+
 #include "common/text.h"
 #include "common/units.h"
 #include "duckdb/common/vector_operations/vector_operations.hpp"
 #include "engine/cell_kind.h"
-#include "task_runner/row_writer.h"
 
 namespace bobbin {
 
@@ -90,52 +91,39 @@ class JsonWriter {
   string out_;
 };
 
-class ResultWriter : public RowWriter {
- public:
-  ResultWriter(ClientContext& context, const vector<LogicalType>& types, Output output)
-      : context_(context), output_(output), json_(context) {
-    std::ranges::transform(types, std::back_inserter(kinds_), cellKindOf);
-    texts_.Initialize(context, vector<LogicalType>(types.size(), LogicalType::VARCHAR));
-  }
-
-  void add(DataChunk& chunk) override {
-    texts_.Reset();
-    texts_.SetCardinality(chunk);
-    for (idx_t column = 0; column < kinds_.size(); ++column)
-      duckdb::VectorOperations::Cast(context_, chunk.data[column], texts_.data[column], chunk.size());
-    const auto formats = texts_.ToUnifiedFormat();
-    for (idx_t row = 0; row < chunk.size(); ++row) {
-      for (idx_t column = 0; column < kinds_.size(); ++column) {
-        const duckdb::UnifiedVectorFormat& format = formats[column];
-        const idx_t index = format.sel->get_index(row);
-        const duckdb::string_t& text = duckdb::UnifiedVectorFormat::GetData<duckdb::string_t>(format)[index];
-        appendCell(page_, format.validity.RowIsValid(index)
-                              ? std::optional(std::string_view(text.GetData(), text.GetSize()))
-                              : std::nullopt);
-        if (kinds_[column] == CellKind::Nested) appendCell(page_, json_.render(chunk.GetValue(column, row)));
-      }
-      if (page_.size() >= 256 * kKiB) finish();
-    }
-  }
-
-  void finish() override {
-    output_.addPage(0, page_);
-    page_.clear();
-  }
-
- private:
-  ClientContext& context_;
-  const Output output_;
-  JsonWriter json_;
-  std::vector<CellKind> kinds_;
-  DataChunk texts_;
-  string page_;
-};
-
 }  // namespace
 
-std::unique_ptr<RowWriter> makeResultWriter(ClientContext& context, const vector<LogicalType>& types, Output output) {
-  return std::make_unique<ResultWriter>(context, types, output);
+ResultPages::ResultPages(ClientContext& context, const vector<LogicalType>& types,
+                         std::function<void(std::string_view)> takePage)
+    : context_(context), takePage_(std::move(takePage)) {
+  std::ranges::transform(types, std::back_inserter(kinds_), cellKindOf);
+  texts_.Initialize(context, vector<LogicalType>(types.size(), LogicalType::VARCHAR));
+}
+
+void ResultPages::add(DataChunk& chunk) {
+  texts_.Reset();
+  texts_.SetCardinality(chunk);
+  for (idx_t column = 0; column < kinds_.size(); ++column)
+    duckdb::VectorOperations::Cast(context_, chunk.data[column], texts_.data[column], chunk.size());
+  const auto formats = texts_.ToUnifiedFormat();
+  JsonWriter json(context_);
+  for (idx_t row = 0; row < chunk.size(); ++row) {
+    for (idx_t column = 0; column < kinds_.size(); ++column) {
+      const duckdb::UnifiedVectorFormat& format = formats[column];
+      const idx_t index = format.sel->get_index(row);
+      const duckdb::string_t& text = duckdb::UnifiedVectorFormat::GetData<duckdb::string_t>(format)[index];
+      appendCell(page_, format.validity.RowIsValid(index)
+                            ? std::optional(std::string_view(text.GetData(), text.GetSize()))
+                            : std::nullopt);
+      if (kinds_[column] == CellKind::Nested) appendCell(page_, json.render(chunk.GetValue(column, row)));
+    }
+    if (page_.size() >= 256 * kKiB) flush();
+  }
+}
+
+void ResultPages::flush() {
+  if (!page_.empty()) takePage_(page_);
+  page_.clear();
 }
 
 }  // namespace bobbin
