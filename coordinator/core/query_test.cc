@@ -227,6 +227,19 @@ TEST_F(QueryTest, TheOnlyNodeReconnectsAgainAndAgain) {
   EXPECT_EQ(attemptsOf(producer), 2U);
 }
 
+TEST_F(QueryTest, TheOnlyNodesFetchPortIsDownForSomeSeconds) {
+  loseNode("b");
+  const BlockId consumer = plan("job", 1, {spreadBlock()});
+  for (int tick = 0; tick < 300; ++tick) {
+    while (!running.empty() && running[0].attempt.block != consumer) finishTask(running[0]);
+    if (!running.empty()) failTask(running[0], {ErrorKind::FetchFailed, "refused", running[0].inputs[0]});
+    pass(kTickPeriod);
+  }
+  pass(std::chrono::seconds(7));
+  finishTasks();
+  EXPECT_EQ(reports(), 2U);
+}
+
 TEST_F(QueryTest, ACollectionFinishesAfterItsOutputWasLostAndRemade) {
   holds.collections = true;
   plan("job", 2, {}, Collect::ForScript);

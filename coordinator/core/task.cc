@@ -341,6 +341,8 @@ void Task::outputIsAway() {
 void Task::outputIsUnreadable(const Failure& failure) {
   ++context().counters.outputsLost;
   loseOutput(failure.kind == ErrorKind::FetchFailed);
+  // With no other node to go to, a short outage of this one's port would use up the limit at once.
+  if (failure.kind == ErrorKind::FetchFailed && outputsLost_ > 0) notBefore_ = context().now + backOff(outputsLost_);
   if (++outputsLost_ <= kMaxOutputsLost) return;
   block_.job().fail({ErrorKind::OutputLost, fmt::format("the output of block {}, task {} was lost {} times; last: {}",
                                                         block_.id(), index_, outputsLost_, failure.message)});

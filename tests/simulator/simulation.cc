@@ -64,10 +64,15 @@ class Simulation {
       time_.after(time_.upTo(kFaultyTime / 2),
                   [=, this] { world_.submit(fmt::format("job-{}", job), randomScript(time_, mostCores_)); });
     }
-    for (uint32_t job = time_.chance(0.2) ? time_.between(1, 2) : 0; job-- > 0;) {
+    // A task that cannot be paused must finish too, so a wait for it is bounded only by its length.
+    for (uint32_t job = time_.chance(0.06) ? time_.between(1, 2) : 0; job-- > 0;) {
+      const Script script =
+          plainScript(allCores_, {.runTime = 1min, .fillsMemory = true}, time_.chance(0.5) ? "main" : "other");
+      time_.after(time_.upTo(kFaultyTime / 2), [=, this] { world_.submit(fmt::format("heavy-{}", job), script); });
+    }
+    for (uint32_t job = time_.chance(0.15) ? time_.between(1, 2) : 0; job-- > 0;) {
       const JobId id = fmt::format("endless-{}", job);
-      const Behaviour behaviour{.runTime = kForever, .fillsMemory = time_.chance(0.3)};
-      const Script script = plainScript(allCores_, behaviour, time_.chance(0.5) ? "main" : "other");
+      const Script script = plainScript(allCores_, {kForever}, time_.chance(0.5) ? "main" : "other");
       endless_.insert(id);
       time_.after(time_.upTo(kFaultyTime / 2), [=, this] { world_.submit(id, script); });
     }
@@ -85,13 +90,11 @@ class Simulation {
   }
 
   void outlastEndlessJobs() {
-    const auto cannotPause = [&](const JobId& id) { return world_.scripts.at(id).any(&Behaviour::fillsMemory); };
     world_.journal.longestSync = 5ms;
     // By now every exclusion has run out, and every stalled task has been replaced.
     runFor(70s);
     world_.submit("tiny", plainScript(1, {10ms}, "main"));
-    awaitJobs(std::ranges::any_of(endless_, cannotPause) ? kTimeToFinish : kTimeForTinyQuery,
-              "a tiny query had to wait:");
+    awaitJobs(kTimeForTinyQuery, "a tiny query had to wait:");
     for (const JobId& id : std::exchange(endless_, {})) {
       killed_.insert(id);
       world_.coordinator->receive(JobKillRequested{id});
