@@ -22,7 +22,7 @@
 #include "engine/cell_kind.h"
 #include "engine/errors.h"
 #include "engine/page_codec.h"
-#include "engine/scan/csv_advice.h"
+#include "engine/scan/csv_diagnosis.h"
 #include "engine/scan/error_lines.h"
 #include "planner/constant_query.h"
 #include "planner/copy_to.h"

@@ -7,7 +7,7 @@
 
 #include "common/error.h"
 #include "engine/page_codec.h"
-#include "engine/scan/csv_advice.h"
+#include "engine/scan/csv_diagnosis.h"
 #include "engine/scan/text_split.h"
 #include "exchange/local/fetch_protocol.h"
 #include "exchange/shuffle_index.h"

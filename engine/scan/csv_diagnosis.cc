@@ -1,4 +1,4 @@
-#include "engine/scan/csv_advice.h"
+#include "engine/scan/csv_diagnosis.h"
 
 #include <fmt/format.h>
 
