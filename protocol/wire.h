@@ -31,16 +31,16 @@ std::vector<std::string> read(capnp::List<capnp::Text>::Reader in);
 std::vector<uint64_t> read(capnp::List<uint64_t>::Reader in);
 
 /// The messages that are sent whole. Each is a struct of the same name here and in a schema; reflection.h copies it.
-#define BOBBIN_MESSAGES(EACH)                                                                                  \
-  EACH(AttemptId)                                                                                              \
-  EACH(IndexRange)                                                                                             \
-  EACH(Failure)                                                                                                \
-  EACH(TaskStats)                                                                                              \
-  EACH(ClusterSettings)                                                                                        \
-  EACH(PlannerBoot)                                                                                            \
-  EACH(ToPlanner)                                                                                              \
-  EACH(FromPlanner) EACH(NodeInfo) EACH(NodeReport) EACH(NodeOrders) EACH(ContainerLaunch) EACH(ContainerExit) \
-      EACH(RunnerBoot)
+#define BOBBIN_MESSAGES(EACH) \
+  EACH(AttemptId)             \
+  EACH(IndexRange)            \
+  EACH(Failure)               \
+  EACH(TaskStats)             \
+  EACH(ClusterSettings)       \
+  EACH(PlannerBoot)           \
+  EACH(ToPlanner)             \
+  EACH(FromPlanner)           \
+  EACH(NodeInfo) EACH(NodeReport) EACH(NodeOrders) EACH(ContainerLaunch) EACH(ContainerExit) EACH(RunnerBoot)
 
 #define BOBBIN_DECLARE(Type)                                \
   void write(Type::Builder out, const bobbin::Type& value); \

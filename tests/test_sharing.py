@@ -113,3 +113,12 @@ def test_after_a_restart_a_job_waits_for_the_only_node_that_is_large_enough(star
     wait_for(lambda: "can hold" in (cluster.job(job)["waiting_for"] or ""), "the job to see the small node")
     cluster.start(cluster.add_agent({"cores": 4}))
     assert cluster.result(job) == "n\n10\n"
+
+
+def test_only_a_query_of_constants_runs_with_no_node(start):
+    cluster = start(0)
+    waiting = cluster.submit(TINY)
+    assert cluster.csv("SET VARIABLE x = 2; SELECT getvariable('x') + 1 AS three") == "three\n3\n"
+    assert (cluster.job(waiting)["state"], cluster.job(waiting)["waiting_for"]) == ("QUEUED", "no node is available")
+    cluster.start(cluster.add_agent())
+    assert cluster.result(waiting) == "n\n10\n"

@@ -13,6 +13,9 @@ constexpr std::chrono::seconds kContainerExitWait(5);
 /// Agents try to reconnect several times a second, so one that takes longer is probably gone.
 constexpr Duration kRejoinWait = std::chrono::seconds(3);
 
+/// A node that is about to come up would only have the job planned twice.
+constexpr Duration kWaitBeforeTrial = std::chrono::milliseconds(300);
+
 std::string describe(const ContainerRequest& request) {
   return fmt::format("{} core(s){}", request.cores.value_or(1),
                      request.memory ? " and " + formatBytes(*request.memory) + " of memory" : "");
@@ -40,6 +43,7 @@ Job::Job(Session& session, AcceptedJob accepted, JobQueue& queue)
 
 void Job::enter(State next) {
   if (state_ == State::Queued) context_.activeJobs.insert(queue_.waiting.extract(order_));
+  if (next == State::Queued) queue_.waiting.insert(context_.activeJobs.extract(order_));
   if (next == State::Ended) context_.activeJobs.erase(order_);
   if (takesPlaceInQueue(state_)) --queue_.runningJobs;
   if (takesPlaceInQueue(next)) ++queue_.runningJobs;
@@ -56,7 +60,10 @@ void Job::requireSpool() {
 }
 
 std::string Job::reasonToWait() {
-  if (!context_.resources.findCapable({})) return "no node is available";
+  if (!context_.resources.findCapable({})) {
+    const bool isDueTrial = trial_ == Trial::Due && context_.now - stateSince_ >= kWaitBeforeTrial;
+    return isDueTrial ? "" : "no node is available";
+  }
   const bool justRestarted = context_.now - stateSince_ <= std::min(kRejoinWait, context_.config.nodeTimeout);
   if (isScript() && justRestarted && session_.blocks().hasOutputOnUnknownNode()) {
     return "nodes are rejoining after a restart of the coordinator";
@@ -71,10 +78,12 @@ std::string Job::reasonToWait() {
 }
 
 void Job::start() {
+  trial_ = trial_ == Trial::Due && !context_.resources.findCapable({}) ? Trial::UnderWay : Trial::Over;
   runnableAt_ = context_.now;
   const ContainerRequest request = containerRequest();
   const bool fitsSomeNode = context_.resources.anyNodeIsLargeEnough(request);
-  if (progress_.statements().empty() && (!fitsSomeNode || request.cores > queue_.config.maxCores)) {
+  const bool isFirstRealStart = trial_ == Trial::Over && progress_.statements().empty();
+  if (isFirstRealStart && (!fitsSomeNode || request.cores > queue_.config.maxCores)) {
     return fail({ErrorKind::NoResources,
                  fmt::format("no {} can hold a container of {}; lower container_memory or container_cores",
                              fitsSomeNode ? "share of the queue " + queue_.config.name : "node", describe(request))});
@@ -82,6 +91,19 @@ void Job::start() {
   if (!session_.usesSpool()) return parse();
   enter(State::Preparing);
   context_.ports.files.openSpool(id(), session_.id());
+}
+
+void Job::endTrial() {
+  // The statement was planned for no node, so it begins again.
+  const BlocksDropped dropped{query_->statement().firstBlock};
+  record(dropped);
+  session_.blocks().dropFrom(dropped.first);
+  session_.stopPlanner();
+  progress_.forgetUnfinished();
+  query_.reset();
+  trial_ = Trial::Over;
+  enter(State::Queued);
+  waitingFor_ = "no node is available";
 }
 
 void Job::handle(const SpoolOpened&) {
@@ -127,8 +149,12 @@ void Job::stampPlans(const PlansStamped& stamped) {
 void Job::handle(const FromPlanner& message) {
   if (const auto* parsed = std::get_if<ScriptParsed>(&message)) return scriptParsed(*parsed);
   if (state_ != State::Running) return;
-  if (const auto* block = std::get_if<BlockSpec>(&message)) query_->runBlock(*block);
-  if (const auto* staging = std::get_if<StagingDirectory>(&message)) announceCommit(*staging);
+  const auto* block = std::get_if<BlockSpec>(&message);
+  const auto* staging = std::get_if<StagingDirectory>(&message);
+  const bool needsContainer = staging || (block && !block->tasks.empty());
+  if (trial_ == Trial::UnderWay && needsContainer) return endTrial();
+  if (block) query_->runBlock(*block);
+  if (staging) announceCommit(*staging);
   if (const auto* outcome = std::get_if<StatementOutcome>(&message)) decideStatement(*outcome);
 }
 

@@ -11,9 +11,10 @@ namespace bobbin {
 /// One script, or one statement of a connection. It owns a place in a queue, its containers and deadline, and its
 /// error, result and history. It runs a Query for each statement, and a Commit for each that writes.
 ///
-///   Queued     -> Parsing      its queue has room and a node is up
+///   Queued     -> Parsing      its queue has room, and a node is up or it is due a trial
 ///   Queued     -> Preparing    the same, with a spool; Parsing follows once that has the session's directory
 ///   Parsing    -> Running      the planner has the statements
+///   Running    -> Queued       it was started on trial, with no node, and turns out to need a container
 ///   Running   <-> Committing   a statement's files are being published
 ///   Running, Committing -> Ending   the last statement has finished
 ///   any above  -> Failing      it failed, was killed or passed its deadline
@@ -112,7 +113,11 @@ class Job {
   bool standsBack() const { return context_.now < share.standsBackUntil; }
 
  private:
+  /// With no node up, a new job is started all the same, since a query of constants needs none.
+  enum class Trial : uint8_t { Due, UnderWay, Over };
+
   void enter(State next);
+  void endTrial();
   void parse();
   void scriptParsed(const ScriptParsed& parsed);
   void stampPlans(const PlansStamped& stamped);
@@ -141,6 +146,7 @@ class Job {
   /// Its history shows the session's blocks from this one on.
   const BlockId firstBlock_;
   State state_ = State::Queued;
+  Trial trial_ = Trial::Due;
   TimePoint stateSince_;
   /// What must be durable before it leaves Ending or Archiving.
   JournalPosition awaited_ = 0;

@@ -39,6 +39,7 @@ void Job::recover(const std::vector<JournalRecord>& records) {
   };
   for (const JournalRecord& each : records) std::visit(replay, each);
 
+  if (!progress_.statements().empty()) trial_ = Trial::Over;
   if (state_ == State::Ending) {
     // A record that outlasted a crash of the process may still be lost in one of the machine.
     awaited_ = context_.ports.journal.sync();

@@ -99,6 +99,7 @@ std::string Job::waitingFor() const {
   }
   const Failure* unjournaled = context_.journalProgress.failureAt(awaited_);
   if (state_ == State::Ending && unjournaled) return "its end cannot be journaled yet: " + unjournaled->message;
+  if (trial_ == Trial::UnderWay && state_ <= State::Running) return "no node is available";
   const QueueConfig& queue = queue_.config;
   if (state_ == State::Queued && waitingFor_.empty()) {
     return fmt::format("the queue {} is at its max_running_jobs of {}", queue.name, queue.maxRunningJobs);
@@ -107,7 +108,9 @@ std::string Job::waitingFor() const {
 }
 
 JobStatus Job::status(bool withDetail) const {
-  const char* state = state_ == State::Queued && progress_.statements().empty() ? "QUEUED" : "RUNNING";
+  const bool isOnTrial = trial_ == Trial::UnderWay && state_ <= State::Running && progress_.nextIndex() == 0;
+  const bool seemsQueued = isOnTrial || (state_ == State::Queued && progress_.statements().empty());
+  const char* state = seemsQueued ? "QUEUED" : "RUNNING";
   JobStatus status{id(), accepted_.spec, queue_.config.name, state, waitingFor(), accepted_.submittedAt};
   if (state_ >= State::Ending && !failure_ && result_) {
     status.resultPath = result_->collectedPath;

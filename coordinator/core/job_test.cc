@@ -12,6 +12,14 @@ class JobTest : public Rig {
  protected:
   static JobSpec spooled() { return {.settings = {{"exchange", "spool"}}}; }
 
+  /// Its trial shows that it needs a container.
+  void submitWithNoNode(const JobId& id) {
+    submit(id);
+    pass(std::chrono::milliseconds(500));
+    parse(id);
+    plan(id);
+  }
+
   /// Stops a job of three statements in its last, with a table made and written out.
   void runUpToTheLastStatement() {
     addNode("a");
@@ -127,13 +135,37 @@ TEST_F(JobTest, ItsTimeoutRunsOutWhileItIsQueued) {
 }
 
 TEST_F(JobTest, NoNodeComesInTime) {
-  submit("early");
+  submitWithNoNode("early");
   pass(config.noNodeTimeout / 2);
-  submit("late");
+  submitWithNoNode("late");
   EXPECT_EQ(statusOf("late").waitingFor, "no node is available");
   pass(config.noNodeTimeout / 2 + std::chrono::seconds(1));
   EXPECT_EQ(stateOf("early"), "NO_RESOURCES");
   EXPECT_EQ(stateOf("late"), "QUEUED");
+}
+
+TEST_F(JobTest, AQueryOfConstantsNeedsNoNode) {
+  submit("job");
+  pass(std::chrono::seconds(1));
+  parse("job");
+  plannerSays("job", BlockSpec{.collect = Collect::ForScript, .plannerRows = 1});
+  plannerSays("job", StatementOutcome{.result = 0});
+  EXPECT_EQ(stateOf("job"), "SUCCEEDED");
+  EXPECT_EQ(statusOf("job").resultRows, 1U);
+}
+
+TEST_F(JobTest, AStatementThatWasTriedWithNoNodeIsPlannedAgainForTheNodesThatCome) {
+  submitWithNoNode("job");
+  EXPECT_THAT(livePlanners, IsEmpty());
+  addNode("a", 4);
+  parse("job");
+  EXPECT_EQ(sentTo<RunStatement>("job").at(0).context.slots, 4U);
+  syncJournal();
+  restart();
+  parse("job");
+  select("job");
+  EXPECT_EQ(stateOf("job"), "SUCCEEDED");
+  EXPECT_EQ(statusOf("job").statements.size(), 1U);
 }
 
 TEST_F(JobTest, AfterARestartTheOnlyLargeNodeRejoinsLate) {

@@ -34,6 +34,8 @@ void Query::runBlock(BlockSpec spec) {
   invariant(state_ == State::Planning || state_ == State::Running, "blocks come while their statement runs");
   invariant(spec.id >= statement_.firstBlock, "a statement leaves earlier blocks alone");
   SubQuery* block = blocks_.find(spec.id);
+  // No block of format 1 says that it is deterministic, which is no reason to run it again.
+  if (block && !block->spec().isDeterministic) spec.isDeterministic = false;
   if (block && block->spec() != spec) {
     dropBlocks(spec.id);
     block = nullptr;

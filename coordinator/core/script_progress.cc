@@ -8,7 +8,9 @@ namespace bobbin {
 
 void ScriptProgress::begin(const StatementBegun& begun) {
   invariant(begun.context.index == finished_, "statements run in order");
-  if (!isRepeating()) statements_.push_back({begun.sql, begun.context.now});
+  if (isRepeating()) return;
+  forgetUnfinished();
+  statements_.push_back({begun.sql, begun.context.now});
 }
 
 std::optional<Failure> ScriptProgress::checkRepeat(const StatementOutcome& outcome) const {

@@ -16,6 +16,7 @@ class ScriptProgress {
   /// Why the next statement, which ended like this, cannot stand in for its first run; nothing if it can.
   std::optional<Failure> checkRepeat(const StatementOutcome& outcome) const;
   void finish(const StatementOutcome& outcome);
+  void forgetUnfinished() { statements_.resize(finished_); }
   void rewind();
 
   /// Unknown until the script has been parsed.

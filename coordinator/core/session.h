@@ -39,6 +39,7 @@ class Session {
   void parseScript();
   /// Tells the planner what the job's statements changed before a restart.
   void restoreScript();
+  void stopPlanner();
   void tellPlanner(const ToPlanner& message);
   void handle(const PlannerMessage& event);
 
@@ -65,7 +66,6 @@ class Session {
     std::vector<RestoreStatement> statements;
   };
 
-  void stopPlanner();
   void close();
 
   Context& context_;
