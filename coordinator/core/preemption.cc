@@ -121,9 +121,10 @@ std::optional<Preemption::Plan> Preemption::bestPlan(const UnmetRequest& unmet) 
     return best;
   };
   std::optional<Plan> plan = bestWith(isStarving || isNewcomer ? Claim::Equal : Claim::Stronger);
-  // What its queue holds may be spread so that no node has enough of it for one large container.
-  const bool isLarge = unmet.request.cores > 1 || unmet.request.memory;
-  if (!plan && isStarving && isLarge) plan = bestWith(Claim::Weaker);
+  // What its queue holds may be spread too thin for a large container, or lie on nodes that this one must avoid.
+  const ContainerRequest& request = unmet.request;
+  const bool isPicky = request.cores > 1 || request.memory || !request.avoided.empty() || !request.barred->empty();
+  if (!plan && isStarving && isPicky) plan = bestWith(Claim::Weaker);
   return plan;
 }
 

@@ -107,6 +107,20 @@ TEST_F(PreemptionTest, ALargeContainerTakesThePlaceOfSeveral) {
   EXPECT_EQ(coresOf("long"), 8U);
 }
 
+TEST_F(PreemptionTest, AllThatItsQueueHoldsIsOnTheNodeThatATaskAvoids) {
+  config.queues = {{.name = "own"}, {.name = "other"}};
+  addNode("a");
+  submit("elsewhere", 1, {.settings = {{"queue", "other"}}});
+  plan("elsewhere");
+  addNode("b");
+  submit("job");
+  plan("job");
+  failTask(tasksOf("job").at(0), {ErrorKind::Internal, "crashed"});
+  occupy("sibling", 1, kLittle);
+  pass(seconds(12));
+  EXPECT_EQ(tasksOf("job").at(0).node, "a");
+}
+
 TEST_F(PreemptionTest, TwoLongTasksTakeTurnsOnOneCoreAndNeitherStartsAgain) {
   addNode("a");
   occupy("first", 1, kLittle);

@@ -93,6 +93,15 @@ TEST_F(QueryTest, AFailedTaskMovesToAnotherNodeAndIsGivenUpInTheEnd) {
   EXPECT_THAT(statusOf("job").failure.value().message, HasSubstr("task_retries is 3"));
 }
 
+TEST_F(QueryTest, ATaskRunsOutOfMemoryWhileTheOnlyLargeNodeIsDrained) {
+  addNode("large", 4);
+  plan("job");
+  raise(NodeDrainRequested{"large", true});
+  failTask(runningOn("large"), {ErrorKind::OutOfMemory, "it needs more"});
+  raise(NodeDrainRequested{"large", false});
+  EXPECT_EQ(core().resources().containers().at(runningOn("large").container).resources.memory, 2 * kGiB);
+}
+
 TEST_F(QueryTest, OutputIsLostThatNothingWillRead) {
   spreadBlock();
   loseNode("a");

@@ -309,7 +309,8 @@ std::optional<Failure> Task::growMemory(const TaskAttempt& attempt, const Failur
     memory_ = usual;
     return std::nullopt;
   }
-  const uint64_t largest = context().resources.largestMemory();
+  // Its own node counts, though that may take no work for the moment.
+  const uint64_t largest = std::max(context().resources.largestMemory(), node.info.capacity.memory);
   const uint32_t retries = block_.job().settings().taskRetries;
   const bool canGrow = attempt.memory() < largest;
   if (++failures_ > retries || !canGrow) {
