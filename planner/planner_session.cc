@@ -226,23 +226,25 @@ void PlannerSession::query(const SQLStatement& step, Bound bound, bool givesResu
 
 bool PlannerSession::answerHere(Plan plan, const Destination& destination) {
   if (!prepareConstantQuery(engine_, plan)) return false;
-  if (destination.kind == OutputSpec::Kind::Discard) {
-    if (!cluster_.isDryRun()) engine_.run(std::move(plan));
-    return true;
+  const bool isDiscarded = destination.kind == OutputSpec::Kind::Discard;
+  std::optional<ConstantResult> result = ConstantResult();
+  if (!cluster_.isDryRun() && isDiscarded) {
+    engine_.run(std::move(plan));
+  } else if (!cluster_.isDryRun()) {
+    result = renderConstantQuery(engine_, std::move(plan));
   }
-  std::optional<ConstantResult> result =
-      cluster_.isDryRun() ? ConstantResult() : renderConstantQuery(engine_, std::move(plan));
   if (!result) return false;
   const BlockId id = statement_.firstBlock++;
-  cluster_.submit({.id = id,
-                   .statement = statement_.index,
-                   .collect = destination.collect,
-                   .collectHeader = destination.collectHeader,
-                   .description = {.operators = "computed in the planner", .output = "result"},
-                   .isDeterministic = isDeterministic_,
-                   .plannerPages = std::move(result->pages),
-                   .plannerRows = result->rows},
-                  {.block = id});
+  cluster_.submit(
+      {.id = id,
+       .statement = statement_.index,
+       .collect = destination.collect,
+       .collectHeader = destination.collectHeader,
+       .description = {.operators = "computed in the planner", .output = isDiscarded ? "discarded" : "result"},
+       .isDeterministic = isDeterministic_,
+       .plannerPages = std::move(result->pages),
+       .plannerRows = result->rows},
+      {.block = id});
   cluster_.await(id);
   return true;
 }
