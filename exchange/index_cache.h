@@ -36,7 +36,7 @@ class IndexCache {
   /// By the hash of the path, so that a random number picks an entry.
   std::map<uint64_t, std::shared_ptr<const Cached>> entries_;
   uint64_t heldBytes_ = 0;
-  std::mt19937_64 random_;
+  std::mt19937_64 random_{std::random_device{}()};
 };
 
 }  // namespace bobbin

@@ -118,7 +118,7 @@ Job& Coordinator::addLoneJob(const SessionId& id, AcceptedJob accepted) {
 }
 
 void Coordinator::removeJob(Job& job) {
-  const JobId id = job.id();
+  const JobId id = job.id();  // NOLINT(performance-unnecessary-copy-initialization): it outlives the job.
   Session& session = job.session();
   if (job.spec().timeout) deadlines_.erase(deadlineOf(job));
   session.jobEnded();

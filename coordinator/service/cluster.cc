@@ -63,7 +63,7 @@ Container Service::restartContainer(const ContainerId& id) {
   const std::optional<ContainerId> replacement = withCore([&](Coordinator& core) -> std::optional<ContainerId> {
     const Container* old = findContainer(core, id);
     if (!old || old->endsAs) return std::nullopt;
-    const ContainerId next = core.newContainerId();
+    ContainerId next = core.newContainerId();
     core.handle(ContainerKillRequested{id, next});
     return next;
   });

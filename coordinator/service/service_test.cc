@@ -91,6 +91,7 @@ TEST_F(ServiceTest, LookUpsDoNotWaitForAWrite) {
   EXPECT_EQ(refusalOf([&] { service.jobJson("unknown", false); }), Reason::NotFound);
   EXPECT_EQ(refusalOf([&] { service.resultOf(job); }), Reason::NoResult);
   store.set(Gate::Open);
+  EXPECT_TRUE(held.get().isNew);
 }
 
 TEST_F(ServiceTest, RefusesAnEmptyScriptAnUnknownQueueAndAFullDisk) {

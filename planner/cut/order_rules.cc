@@ -134,7 +134,7 @@ Spread spreadSort(Cutter& cutter, LogicalOperator& sort) {
 
 Spread spreadTopN(Cutter& cutter, LogicalOperator& op) {
   const auto& topN = op.Cast<duckdb::LogicalTopN>();
-  const Spread flow = cutter.visit(op.children[0]);
+  Spread flow = cutter.visit(op.children[0]);
   if (!flow) return flow;
   if (flow->isSingle()) return sorted(*flow);
   insertAbove(op.children[0], make_uniq<duckdb::LogicalTopN>(copyOfOrders(topN.orders), topN.limit + topN.offset, 0));
