@@ -239,9 +239,10 @@ class Server::Impl {
   const ServerOptions options_;
   log::Throttle ownFailures_;
   log::Throttle brokenConnections_;
-  asio::io_context io_;
-  /// Owns the sessions' sockets, so that their traffic does not wake the acceptor's thread.
+  /// Owns the sessions' sockets, so that their traffic does not wake the acceptor's thread. It must outlive `io_`,
+  /// whose pending accept holds one of them.
   asio::io_context neverRun_;
+  asio::io_context io_;
   tcp::acceptor acceptor_;
   asio::steady_timer pause_{io_};
   /// Changed only by the acceptor's thread.
