@@ -54,15 +54,8 @@ class Site {
     }
   }
 
-  /// Repeats as the coordinator does. Faults that last are mended after a few tries.
   Publication publishToTheEnd() {
-    for (int tries = 0; tries < 3; ++tries) {
-      Publication publication = publishOnce();
-      if (publication.outcome != Interrupted) return publication;
-      EXPECT_NE(publication.failure.message, "");
-    }
-    files.faults.mend();
-    return publishOnce();
+    return repeatToTheEnd([&] { return publishOnce(); }, files.faults);
   }
 
   /// Every file, and every empty directory as a name that ends in a slash.

@@ -41,15 +41,8 @@ class Bucket {
     }
   }
 
-  /// Repeats as the coordinator does. Faults that last are mended after a few tries.
   Publication publishToTheEnd() {
-    for (int tries = 0; tries < 3; ++tries) {
-      Publication publication = publishOnce();
-      if (publication.outcome != Interrupted) return publication;
-      EXPECT_NE(publication.failure.message, "");
-    }
-    s3.faults.mend();
-    return publishOnce();
+    return repeatToTheEnd([&] { return publishOnce(); }, s3.faults);
   }
 
   /// Publishes the first file, and no more.

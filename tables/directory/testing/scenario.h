@@ -1,10 +1,13 @@
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <array>
 #include <map>
 #include <ostream>
 
 #include "tables/directory/publish.h"
+#include "tables/directory/testing/faults.h"
 
 // What the tests of both commit protocols publish, and what they expect of it.
 namespace bobbin {
@@ -64,6 +67,17 @@ inline void writeWhole(ObjectWriter& writer, std::string_view content) {
 inline std::ostream& operator<<(std::ostream& out, Publication::Outcome outcome) {
   constexpr std::array kNames{"Published", "Abandoned", "Interrupted"};
   return out << kNames.at(static_cast<size_t>(outcome));
+}
+
+/// Repeats as the coordinator does. Faults that last are mended after a few tries.
+inline Publication repeatToTheEnd(const std::function<Publication()>& publishOnce, Faults& faults) {
+  for (int tries = 0; tries < 3; ++tries) {
+    Publication publication = publishOnce();
+    if (publication.outcome != Publication::Outcome::Interrupted) return publication;
+    EXPECT_NE(publication.failure.message, "");
+  }
+  faults.mend();
+  return publishOnce();
 }
 
 }  // namespace bobbin
