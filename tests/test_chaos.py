@@ -14,6 +14,7 @@ import pytest
 from tests.harness import oracle
 from tests.harness.cluster import Cluster
 from tests.harness.data import ENDLESS, R, check_of, make_r, shuffled_r, slowly
+from tests.harness.live_files import matching
 from tests.harness.network import HOSTS, HUB_ADDRESS, add_agent_on, hosts_on_a_bridge, ip
 from tests.harness.processes import SANITIZED, children, paused, send, wait_for
 
@@ -73,7 +74,7 @@ class Chaos(threading.Thread):
         send(self.runner(), signal.SIGSTOP)
 
     def damage_file(self):
-        path = self.chance.choice([*self.cluster.shuffle_files(), *self.cluster.home.glob("spool/*/*/*.data")])
+        path = self.chance.choice([*self.cluster.shuffle_files(), *matching(self.cluster.home, "spool/*/*/*.data")])
         if self.chance.random() < 0.5:
             path.unlink()
             return

@@ -14,6 +14,7 @@ import pytest
 from tests.harness import oracle
 from tests.harness.cluster import BOBBIN, ROOT, bobbin, loopback_address
 from tests.harness.data import ENDLESS, INTACT, SPREAD, R, check_of, shuffled_r, slowly
+from tests.harness.live_files import matching
 from tests.harness.processes import PATIENCE, descendants, is_running, wait_for
 
 
@@ -58,7 +59,7 @@ def test_a_failed_run_keeps_its_logs_and_says_where(scratch):
 def test_a_signal_to_run_leaves_no_process_or_file(tmp_path, scratch, number, kill):
     command = [BOBBIN, "run", "-c", ENDLESS, "--agents", "2"]
     run = subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True, **scratch)
-    wait_for(lambda: len(list(tmp_path.glob("tmp/*/*/logs/*"))) >= 2, "containers")
+    wait_for(lambda: len(matching(tmp_path, "tmp/*/*/logs/*")) >= 2, "containers")
     family = descendants(run.pid)
     kill(run.pid, number)
     assert run.wait(PATIENCE) == (1 if number in (signal.SIGINT, signal.SIGTERM) else -number)

@@ -8,6 +8,7 @@ import pytest
 
 from tests.harness.cluster import bobbin
 from tests.harness.data import ENDLESS, INTACT, SPREAD, R, check_of, shuffled_r, slowly
+from tests.harness.live_files import matching
 from tests.harness.processes import PATIENCE, SANITIZED, descendants, is_running, paused, send, state_of, wait_for
 
 SLOW_MAP = check_of(shuffled_r(before=slowly()))
@@ -93,7 +94,7 @@ def test_empty_outputs_have_no_file_and_are_still_known_after_a_restart(start, e
     cluster = start()
     sql = f"SELECT count(*) AS n FROM {shuffled_r(before='id::VARCHAR IN (7::VARCHAR, 999999::VARCHAR)')}"
     with cluster.between_blocks(sql, {**EXACT, "exchange": exchange}) as job:
-        assert len(cluster.shuffle_files() + list(cluster.home.glob("spool/*/*/*"))) == 2
+        assert len(cluster.shuffle_files() + matching(cluster.home, "spool/*/*/*")) == 2
         cluster.coordinator.stop()
     cluster.start(cluster.coordinator)
     assert cluster.result(job) == "n\n2\n"
@@ -203,7 +204,7 @@ def test_clean_up_reaches_a_node_that_was_down(start):
     last = cluster.submit(f"CREATE TABLE t AS FROM {R} WHERE {slowly(rounds=1)}; {ENDLESS}", SPREAD)
     wait_for(
         lambda: (
-            len(cluster.job(last)["statements"]) == 2 and list(cluster.agents[0].work_dir.glob(f"shuffle/{last}/*/*"))
+            len(cluster.job(last)["statements"]) == 2 and matching(cluster.agents[0].work_dir, f"shuffle/{last}/*/*")
         ),
         "output on the node",
     )

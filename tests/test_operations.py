@@ -11,6 +11,7 @@ import subprocess
 import pytest
 
 from tests.harness.data import ENDLESS, INTACT, SPREAD, R, check_of, shuffled_r, slowly
+from tests.harness.live_files import file_sizes, matching
 from tests.harness.processes import SANITIZED, descriptors_of, memory_of, wait_for
 
 measures_memory = pytest.mark.skipif(SANITIZED, reason="a sanitizer multiplies memory use")
@@ -260,10 +261,10 @@ def test_a_soak_ends_at_the_baseline(start):
             list(clients.map(one_job, range(jobs)))
         cluster.assert_clean()
         wait_for(
-            lambda: len(cluster.get("jobs")) == 10 and len(list(cluster.home.glob("*/work/logs/*"))) <= 32,
+            lambda: len(cluster.get("jobs")) == 10 and len(matching(cluster.home, "*/work/logs/*")) <= 32,
             "history and logs to be pruned",
         )
-        disk = sum(path.stat().st_size for path in cluster.home.rglob("*") if path.is_file() and path.name != "log")
+        disk = sum(size for path, size in file_sizes(cluster.home).items() if path.name != "log")
         return [memory_of(daemon.pid) for daemon in daemons], disk
 
     descriptors = [descriptors_of(daemon.pid) for daemon in daemons]

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from tests.harness.data import ENDLESS, INTACT, SPREAD, R, check_of, shuffled_r, slowly
+from tests.harness.live_files import matching
 from tests.harness.processes import SANITIZED, paused, state_of, wait_for
 
 ONE_TASK = {"fragment_size": "100000GiB", "task_retries": 0}
@@ -87,7 +88,7 @@ def test_a_chain_of_replacements_keeps_few_steps_on_disk_and_survives_their_loss
     job = cluster.submit(f"CREATE TABLE t AS FROM {R}; {steps} {check_of(f't WHERE {slowly()}')}", SPREAD)
     wait_for(lambda: len(cluster.job(job)["statements"]) == 18, "the last statement")
     with paused(cluster.coordinator.pid):
-        wait_for(lambda: len(list(cluster.home.glob("node-1/work/shuffle/*/*"))) < 5, "old steps to go")
+        wait_for(lambda: len(matching(cluster.home, "node-1/work/shuffle/*/*")) < 5, "old steps to go")
         cluster.agents[0].lose_disk()
     assert cluster.job(job)["peak_disk_bytes"] < 5 * 8000000
     cluster.start(cluster.agents[0])

@@ -14,6 +14,7 @@ import pytest
 from tests.harness import oracle, tpc
 from tests.harness.cluster import ROOT, bobbin
 from tests.harness.data import INTACT, check_of, make_r, shuffled_r, slowly
+from tests.harness.live_files import matching
 from tests.harness.processes import PATIENCE, descendants, is_running, send, wait_for
 
 CONFIG = """ClusterName=test
@@ -112,7 +113,7 @@ def test_a_job_uses_what_was_granted_survives_a_loss_and_leaves_nothing(slurm, r
         "report.json",
     ]
     run = subprocess.Popen(command, cwd=tmp_path, env=slurm.environment, stdout=subprocess.PIPE, text=True)
-    wait_for(lambda: list(slurm.temporary.glob("*-n2/work/shuffle/*/0/*.data")), "output on n2")
+    wait_for(lambda: matching(slurm.temporary, "*-n2/work/shuffle/*/0/*.data"), "output on n2")
     config = next(slurm.temporary.glob("*-n2/agent.yaml"))
     assert [json.loads(config.read_text())[key] for key in ("cores", "memory")] == [1, 3000 << 20]
     agent = next(pid for pid, words in processes_of(release).items() if str(config) in words)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.harness import oracle
 from tests.harness.data import ENDLESS, INTACT, SPREAD, R, check_of, slowly
+from tests.harness.live_files import matching
 from tests.harness.processes import send, wait_for
 
 
@@ -166,7 +167,7 @@ def test_two_jobs_writing_one_target_never_mix(cluster):
 
 
 def staged(cluster):
-    return [path for path in cluster.directory.glob(".bobbin-staging-*/*") if path.suffix != ".partial"]
+    return [path for path in matching(cluster.directory, ".bobbin-staging-*/*") if path.suffix != ".partial"]
 
 
 def test_a_writer_killed_between_closing_its_file_and_done_adds_nothing(start):

@@ -17,6 +17,7 @@ from typing import Any, Self
 
 import yaml
 
+from tests.harness.live_files import matching
 from tests.harness.processes import PATIENCE, children, descendants, is_running, paused, send, wait_for
 
 ROOT = Path(__file__).absolute().parents[2]
@@ -148,7 +149,7 @@ class Cluster:
         daemons = [daemon for daemon in (*self.agents, self.coordinator) if daemon.process]
         statuses = {daemon.name: daemon.stop(signal.SIGINT) for daemon in daemons if daemon.is_up()}
         logs = [daemon.log() for daemon in daemons]
-        logs += [log.read_text(errors="replace") for log in self.home.glob("*/work/logs/*")]
+        logs += [log.read_text(errors="replace") for log in matching(self.home, "*/work/logs/*")]
         shutil.rmtree(self.home, ignore_errors=True)
         if error:
             print(*(log[-3000:] for log in logs[: len(daemons)]), sep="\n----\n")
@@ -282,12 +283,12 @@ class Cluster:
             yield job_id
 
     def shuffle_files(self) -> list[Path]:
-        return sorted(self.home.glob("*/work/shuffle/*/*/*.data"))
+        return matching(self.home, "*/work/shuffle/*/*/*.data")
 
     def leftovers(self) -> list[object]:
         """What a cluster with no running job should not have."""
         patterns = ("*/work/shuffle/*", "*/work/spill/*", "spool/*")
-        found: list[object] = [path for pattern in patterns for path in self.home.glob(pattern)]
+        found: list[object] = [path for pattern in patterns for path in matching(self.home, pattern)]
         found += [name for _, names, _ in os.walk(self.directory) for name in names if name.startswith(".bobbin")]
         for daemon in (self.coordinator, *self.agents):
             found += [pid for pid in daemon.offspring if is_running(pid)]

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+from tests.harness.live_files import matching
+
 T = TypeVar("T")
 
 SANITIZED = "BOBBIN_TEST_SANITIZED" in os.environ
@@ -26,7 +28,7 @@ def wait_for(condition: Callable[[], T | None], what: str, patience: float = PAT
 
 def children(pid: int) -> list[int]:
     found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+    for stat in matching(Path("/proc"), "[0-9]*/stat"):
         with contextlib.suppress(OSError):
             if int(stat.read_text().rpartition(")")[2].split()[1]) == pid:
                 found.append(int(stat.parent.name))
