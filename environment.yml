@@ -12,7 +12,6 @@ dependencies:
   - libboost-headers=1.91.0
   - capnproto=1.5.0
   - yaml-cpp=0.8.0
-  - libduckdb=1.4.3
   - cli11=2.7.2
   - aws-sdk-cpp=1.11.833
   - fmt=12.1.0
@@ -20,12 +19,16 @@ dependencies:
   - libsqlite=3.54.1
   - openssl=3.6.5
   - xxhash=0.8.3
+  - zlib=1.3.2
+  - zstd=1.5.7
+  - bzip2=1.0.8
+  - tzdata=2026c
+  - icu=78.3
   # Tests
   - gtest=1.17.0
   - gmock=1.17.0
   - python=3.11
-  - python-duckdb=1.4.3
-  - duckdb-cli=1.4.3
+  - python-duckdb=1.4.4
   - pytest=9.1.1
   - pyyaml=6
   # Formatters and linters

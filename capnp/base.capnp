@@ -39,7 +39,13 @@ struct Failure {
     noResources @9;
     notReproducible @10;
     diskFull @11;
+    conflict @12;
   }
+}
+
+struct Warning {
+  code @0 :Text;
+  message @1 :Text;
 }
 
 struct TaskStats {

@@ -51,6 +51,7 @@ struct JournalRecord {
     failureDeferred :group {
       failure @21 :Base.Failure;  # It came during a decided commit, and takes effect after it.
     }
+    warned @22 :Base.Warning;
   }
 }
 

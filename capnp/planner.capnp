@@ -13,8 +13,8 @@
 #   blockOutput            ->                        one for each block
 #                          <-   statementFinished
 #
-# The planner may send `failed` at any time, and is then replaced. Given the same messages it sends the same blocks,
-# which is how a restarted coordinator recognises finished work.
+# The planner may send `warned` at any time, or `failed`, after which it is replaced. Given the same messages it sends the
+# same blocks, which is how a restarted coordinator recognises finished work.
 #
 # The journal stores these structs too, so fields may be added but never changed.
 
@@ -56,6 +56,7 @@ struct FromPlanner {
     }
     statementFinished @4 :StatementOutcome;
     failed @5 :Base.Failure;
+    warned @6 :Base.Warning;
   }
 }
 

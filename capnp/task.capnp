@@ -18,6 +18,9 @@ interface TaskListener {
 
   done @2 (attempt :Base.AttemptId, stats :Base.TaskStats, output :SinkOutput);
   fatal @3 (attempt :Base.AttemptId, stats :Base.TaskStats, failure :Base.Failure, logTail :Text);
+
+  warn @4 (warning :Base.Warning);
+  # For the job's user. It stands whether or not the attempt does.
 }
 
 struct Assignment {

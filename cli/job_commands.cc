@@ -57,6 +57,8 @@ Json runJob(ApiClient& api, const JobSpec& spec, const std::string& report, bool
 }
 
 Exit exitFor(const Json& job) {
+  for (const Json& warning : job.value("warnings", Json::array()))
+    tell(fmt::format("warning {}: {}", textOf(warning["code"]), textOf(warning["message"])));
   if (job["state"] == "SUCCEEDED") return Exit::Success;
   const std::string site = describeFailure(job);
   tell(fmt::format("job {} {}: {}{}", textOf(job["id"]), job["state"] == "KILLED" ? "was killed" : "failed",

@@ -103,6 +103,8 @@ std::string describeJob(const Json& job) {
   if (!job["result_rows"].is_null()) facts.push_back({"Result", textOf(job["result_rows"]) + " row(s)"});
   std::string text = formatTable(facts);
   if (const std::string blocks = describeBlocks(job); !blocks.empty()) text += "\n" + blocks;
+  for (const Json& warning : job.value("warnings", Json::array()))
+    text += fmt::format("\nWarning {}\n{}", textOf(warning["code"]), indented(textOf(warning["message"]), "  "));
   if (job["error"].is_null()) return text;
 
   text += fmt::format("\nError {}\n{}", textOf(job["error"]["code"]), indented(textOf(job["error"]["message"]), "  "));

@@ -29,6 +29,8 @@ const char* errorCode(ErrorKind kind) {
       return "NO_RESOURCES";
     case ErrorKind::NotReproducible:
       return "NOT_REPRODUCIBLE";
+    case ErrorKind::Conflict:
+      return "CONFLICT";
     case ErrorKind::Internal:
       break;
   }

@@ -23,6 +23,7 @@ enum class ErrorKind : uint8_t {
   NoResources = 9,       ///< No node can run the job.
   NotReproducible = 10,  ///< Lost data came back different after the script had acted on it.
   DiskFull = 11,         ///< The disk has no room: retry, and find the job that filled it.
+  Conflict = 12,         ///< Someone changed what the job was about to replace.
 };
 
 /// The `code` of an error in JSON.

@@ -12,6 +12,7 @@
 #include "duckdb/transaction/meta_transaction.hpp"
 #include "engine/compat/check/check.h"
 #include "engine/compat/two_thread_spill.h"
+#include "engine/lenient_reading.h"
 #include "engine/partial_aggregates.h"
 
 namespace bobbin {
@@ -65,6 +66,7 @@ Engine::Engine() {
   // These would shuffle row ids, lose their filters in serialisation, or compress what a cut then has to carry.
   options.disabled_optimizers = {OptimizerType::LATE_MATERIALIZATION, OptimizerType::JOIN_FILTER_PUSHDOWN,
                                  OptimizerType::COMPRESSED_MATERIALIZATION};
+  config.AddExtensionOption(kLenientReading, "Read files as plain DuckDB does", LogicalType::BOOLEAN, Value(false));
   auto files = make_uniq<JobFileSystem>();
   files_ = files.get();
   config.file_system = make_uniq<duckdb::VirtualFileSystem>(make_uniq<SpillFileSystem>(spilledBytes_));

@@ -2,9 +2,12 @@
 
 #include <unistd.h>
 
+#include <mutex>
+
 #include "common/log.h"
 #include "common/process/fork_server.h"
 #include "engine/errors.h"
+#include "engine/warnings.h"
 #include "planner/planner_session.h"
 #include "protocol/wire.h"
 
@@ -33,7 +36,11 @@ class RemoteCluster : public Cluster {
 
   bool isDryRun() const override { return false; }
 
-  void send(const FromPlanner& message) { writeAll(socket_.get(), wire::encode<wire::FromPlanner>(message)); }
+  /// Any thread may send a warning.
+  void send(const FromPlanner& message) {
+    const std::lock_guard lock(sending_);
+    writeAll(socket_.get(), wire::encode<wire::FromPlanner>(message));
+  }
 
   /// Exits when the coordinator has gone.
   ToPlanner receive() {
@@ -48,6 +55,7 @@ class RemoteCluster : public Cluster {
 
  private:
   const Fd socket_;
+  std::mutex sending_;
   std::map<BlockId, BlockOutput> arrived_;
 };
 
@@ -75,6 +83,7 @@ void serveSession(Engine& engine, RemoteCluster& coordinator) {
   while (true) {
     const ToPlanner message = coordinator.receive();
     if (const auto* script = std::get_if<ParseScript>(&message)) {
+      listenForWarnings([&](const Warning& warning) { coordinator.send(warning); });
       coordinator.send(ScriptParsed{script->job, session.parse(script->job, JobSpec::fromJson(script->specJson))});
     } else if (const auto* finished = std::get_if<RestoreStatement>(&message)) {
       session.restore(*finished);

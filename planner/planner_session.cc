@@ -21,6 +21,7 @@
 #include "duckdb/planner/planner.hpp"
 #include "engine/cell_kind.h"
 #include "engine/errors.h"
+#include "engine/lenient_reading.h"
 #include "engine/page_codec.h"
 #include "engine/scan/csv_diagnosis.h"
 #include "engine/scan/error_lines.h"
@@ -97,6 +98,7 @@ std::vector<std::string> PlannerSession::parse(JobId job, const JobSpec& spec) {
   script_.clear();
   explainingErrors([&] {
     settings_ = JobSettings::parse(spec.settings);
+    if (settings_.lenientReading) engine_.set(kLenientReading, Value(true));
     script_ = bindParameters(spec.sql, spec.params);
     statements_ = parseScript(script_);
   });

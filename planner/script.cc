@@ -132,6 +132,7 @@ const vector<string>& settingsForRunners() {
                                            "Calendar",
                                            "default_collation",
                                            "ieee_floating_point_ops",
+                                           "lenient_reading",
                                            "old_implicit_casting",
                                            "preserve_insertion_order",
                                            "scalar_subquery_error_on_multiple_rows"};

@@ -85,6 +85,7 @@ JobSettings JobSettings::parse(const StringMap& settings) {
       {"container_cores", [](S& s, Text v) { s.containerCores = countOrAuto(v, 1024); }},
       {"task_retries", [](S& s, Text v) { s.taskRetries = parseCount(v, 0, 1000); }},
       {"speculation", [](S& s, Text v) { s.speculation = parseBool(v); }},
+      {"lenient_reading", [](S& s, Text v) { s.lenientReading = parseBool(v); }},
       {"queue", [](S& s, Text v) { s.queue = v; }},
   };
   JobSettings parsed;

@@ -25,6 +25,7 @@ struct JobSettings {
   std::optional<uint32_t> containerCores;
   uint32_t taskRetries = 3;
   bool speculation = true;
+  bool lenientReading = false;
   /// Empty for the cluster's first queue.
   std::string queue;
 

@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/ids.h"
+#include "protocol/warning.h"
 
 // What a session's planner and the coordinator tell each other. `capnp/planner.capnp` describes every field.
 namespace bobbin {
@@ -133,7 +134,7 @@ struct StagingDirectory {
 struct StagingNoted {};
 
 using ToPlanner = std::variant<ParseScript, RestoreStatement, RunStatement, BlockOutput, StagingNoted>;
-using FromPlanner = std::variant<ScriptParsed, BlockSpec, StagingDirectory, StatementOutcome, Failure>;
+using FromPlanner = std::variant<ScriptParsed, BlockSpec, StagingDirectory, StatementOutcome, Failure, Warning>;
 
 /// What an attempt has done so far.
 struct TaskStats {

@@ -35,6 +35,7 @@ std::vector<uint64_t> read(capnp::List<uint64_t>::Reader in);
   EACH(AttemptId)             \
   EACH(IndexRange)            \
   EACH(Failure)               \
+  EACH(Warning)               \
   EACH(TaskStats)             \
   EACH(ClusterSettings)       \
   EACH(PlannerBoot)           \

@@ -10,6 +10,7 @@
 #include "common/process/fork_server.h"
 #include "common/rpc/transport.h"
 #include "common/units.h"
+#include "engine/warnings.h"
 #include "exchange/local/local_exchange_manager.h"
 #include "exchange/spool/spool_exchange_manager.h"
 #include "protocol/wire.h"
@@ -81,6 +82,7 @@ class TaskRunner {
 
   /// Ends by exiting the process, since a task may still be running.
   [[noreturn]] void run() {
+    listenForWarnings([this](const Warning& warning) { loop_.post([this, warning] { reportWarning(warning); }); });
     auto attached = transport_.connect(Endpoint::parse(boot_.coordinator)).then([this](kj::Own<rpc::Peer> peer) {
       auto request = peer->bootstrap().castAs<wire::CoordinatorGate>().attachRunnerRequest();
       request.setToken(wire::text(boot_.token));
@@ -180,6 +182,12 @@ class TaskRunner {
       if (kind == ErrorKind::Internal) _exit(EXIT_SUCCESS);
       endTask();
     }));
+  }
+
+  void reportWarning(const Warning& warning) {
+    auto request = listener_.warnRequest();
+    wire::write(request.initWarning(), warning);
+    loop_.detach(request.send().ignoreResult());
   }
 
   void endTask() {

@@ -2,3 +2,8 @@ channels: [conda-forge]
 dependencies:
   - minio-server=2025.01.20.14.49.07
   - nginx=1.31.1
+  # Other readers and writers, and a second oracle. Tests reach them as `python3.12`.
+  - python=3.12
+  - python-duckdb=1.5.1
+  - duckdb-cli=1.5.1
+  - pyarrow=25.0.0

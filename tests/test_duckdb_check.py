@@ -12,7 +12,7 @@ from tests.harness.cluster import BOBBIN, bobbin
 from tests.harness.processes import PATIENCE
 
 PT_DYNAMIC, PT_GNU_EH_FRAME = 2, 0x6474E550
-DT_SYMBOLIC, DT_BIND_NOW = 16, 24
+DT_FINI, DT_SYMBOLIC = 13, 16
 OVERRIDDEN = [
     "ConstantOrNullFun::GetFunction",
     "ExecuteFunctionState::TryExecuteDictionaryExpression",
@@ -33,7 +33,7 @@ def segment(image, wanted):
 
 
 def another_version(image):
-    return image.replace(b"v1.4.3\0", b"v1.4.9\0")
+    return image.replace(b"v1.4.4\0", b"v1.4.9\0")
 
 
 def another_build(image):
@@ -43,9 +43,9 @@ def another_build(image):
 
 
 def bound_to_itself(image):
-    """As `-Bsymbolic` marks a library. Another entry repeats the one that makes room."""
+    """As `-Bsymbolic` marks a library. The entry that makes room names an empty function."""
     entries = segment(image, PT_DYNAMIC)[::16]
-    spare = next(at for at in entries if struct.unpack_from("<q", image, at) == (DT_BIND_NOW,))
+    spare = next(at for at in entries if struct.unpack_from("<q", image, at) == (DT_FINI,))
     struct.pack_into("<q", image, spare, DT_SYMBOLIC)
     return image
 
@@ -87,8 +87,8 @@ def test_a_true_copy_of_the_library_is_accepted(preloading):
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        (another_version, r"built for DuckDB v1\.4\.3 .* has loaded v1\.4\.9 .* from .*libduckdb\.so"),
-        (another_build, r"built for DuckDB v1\.4\.3 \(build (\w+)\), but has loaded v1\.4\.3 \(build (?!\1)"),
+        (another_version, r"built for DuckDB v1\.4\.4 .* has loaded v1\.4\.9 .* from .*libduckdb\.so"),
+        (another_build, r"built for DuckDB v1\.4\.4 \(build (\w+)\), but has loaded v1\.4\.4 \(build (?!\1)"),
         (bound_to_itself, r"is not in effect.*the library binds its calls to itself"),
     ],
     ids=["version", "build", "symbolic"],

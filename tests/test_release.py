@@ -36,18 +36,18 @@ def test_it_has_licences_samples_units_and_completions(release):
         "share/bash-completion/completions/bobbin",
     ):
         assert (release / name).stat().st_size > 0
-    assert "libduckdb 1.4.3: MIT" in (release / "share/licenses/INDEX").read_text()
+    assert "libduckdb 1.4.4: MIT" in (release / "share/licenses/INDEX").read_text()
     assert list((release / "share/licenses/libduckdb").iterdir())
 
 
 def test_a_node_of_another_version_is_refused_with_both_named(start, tmp_path):
     other = tmp_path / "other-bobbin"
-    other.write_bytes(BOBBIN.read_bytes().replace(b"v1.4.3\0", b"v9.9.9\0"))
+    other.write_bytes(BOBBIN.read_bytes().replace(b"v1.4.4\0", b"v9.9.9\0"))
     other.chmod(0o755)
     cluster = start(0)
     agent = cluster.add_agent(program=other)
     agent.start()
     assert agent.process.wait(PATIENCE) == 3
     for daemon in (agent, cluster.coordinator):
-        assert re.search(r"the agent is Bobbin .*v9\.9\.9.* the coordinator is Bobbin .*v1\.4\.3", daemon.log())
+        assert re.search(r"the agent is Bobbin .*v9\.9\.9.* the coordinator is Bobbin .*v1\.4\.4", daemon.log())
     assert cluster.get("nodes") == []

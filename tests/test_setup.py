@@ -11,7 +11,7 @@ import pytest
 from tests.harness.cluster import ROOT
 from tests.harness.processes import PATIENCE
 
-SYSTEM_TOOLS = "bash cat cp cut dirname flock gzip mkdir rm sha256sum tail tar touch"
+SYSTEM_TOOLS = "bash cat cp cut dirname flock gzip mkdir mv rm sha256sum tail tar touch"
 PACKAGE_MANAGER = """#!/bin/bash
 while [[ $1 != -p ]]; do shift; done
 echo "${4##*/}" >>"$HOME/created"
@@ -34,13 +34,13 @@ def home(tmp_path):
     for tool in SYSTEM_TOOLS.split():
         (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
     write_program(tmp_path / "packages/bin/bazel-real", '#!/bin/bash\necho bazel "${@:3}"\n')
-    write_program(tmp_path / "packages/bin/npm", '#!/bin/bash\ncp "$HOME/headers.tgz" "${3/@/-}.tgz"\n')
-    with tarfile.open(tmp_path / "headers.tgz", "w:gz") as headers:
-        for suffix in ("h", "hpp", "tcc"):
-            headers.addfile(tarfile.TarInfo(f"package/src/duckdb/duckdb.{suffix}"))
-    digest = hashlib.sha256((tmp_path / "headers.tgz").read_bytes()).hexdigest()
+    write_program(tmp_path / "packages/bin/npm", '#!/bin/bash\ncp "$HOME/package.tgz" . && echo package.tgz\n')
+    with tarfile.open(tmp_path / "package.tgz", "w:gz") as package:
+        for name in ("src/duckdb/a.h", "src/duckdb/a.hpp", "src/duckdb/a.tcc", "libduckdb.so", "LICENSE"):
+            package.addfile(tarfile.TarInfo(f"package/{name}"))
+    digest = hashlib.sha256((tmp_path / "package.tgz").read_bytes()).hexdigest()
     script = tmp_path / "checkout/tools/env.sh"
-    script.write_text(re.sub(r"(?<=duckdb_sha256=)\w+", digest, script.read_text()))
+    script.write_text(re.sub(r"(?<=_sha256=)\w+", digest, script.read_text()))
     return tmp_path
 
 
@@ -74,9 +74,9 @@ def test_with_no_manager_it_says_how_to_get_one(home):
 
 def test_a_damaged_download_is_refused_and_fetched_again(home):
     write_program(home / "bin/micromamba", PACKAGE_MANAGER)
-    whole = (home / "headers.tgz").read_bytes()
-    (home / "headers.tgz").write_bytes(whole + b"\0")
+    whole = (home / "package.tgz").read_bytes()
+    (home / "package.tgz").write_bytes(whole + b"\0")
     status, output = bazelw(home, "build")
     assert status == 2 and "checksum did NOT match" in output
-    (home / "headers.tgz").write_bytes(whole)
+    (home / "package.tgz").write_bytes(whole)
     assert bazelw(home, "build")[0] == 0

@@ -5,12 +5,13 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${BOBBIN_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/bobbin}
 
-# conda-forge's libduckdb has no header package, so the headers come from DuckDB's own npm package.
-# Keep this version equal to libduckdb's.
-duckdb_version=1.4.3
-duckdb_sha256=502bcc065fabfd50fece0549300d2710063ea540e74a2c57e6c7d36342227186
+# conda-forge has no DuckDB library with headers, so both come from DuckDB's own npm packages.
+duckdb_headers=duckdb@1.4.4
+duckdb_headers_sha256=5bb967dcbcd517670ba5f169f238fb9d6787e53752c60ebe24386169d76941ed
+duckdb_library=@duckdb/node-bindings-linux-x64@1.4.4-r.4
+duckdb_library_sha256=732fac4dc6b8f198870b9c4bb6ddf13544466daca00ad28ba2f1d80de5d7aa4b
 
-env=$cache/env-$({ cat "$root/environment.yml"; echo "$duckdb_sha256"; } | sha256sum | cut -c1-12)
+env=$cache/env-$({ cat "$root/environment.yml"; echo "$duckdb_headers_sha256 $duckdb_library_sha256"; } | sha256sum | cut -c1-12)
 
 # Usage: create_conda_env PREFIX FILE
 create_conda_env() {
@@ -28,13 +29,22 @@ create_conda_env() {
   fi
 }
 
-add_duckdb_headers() (
-  mkdir -p "$1/duckdb" && cd "$1/duckdb" &&
-    PATH=$1/bin:$PATH npm pack --silent "duckdb@$duckdb_version" &&
-    echo "$duckdb_sha256  duckdb-$duckdb_version.tgz" | sha256sum --check --quiet &&
-    tar xzf "duckdb-$duckdb_version.tgz" --strip-components=3 --wildcards \
+# Usage: unpack_npm PACKAGE SHA256 TAR_ARGUMENT...
+unpack_npm() {
+  local archive
+  archive=$(npm pack --silent "$1") &&
+    echo "$2  $archive" | sha256sum --check --quiet &&
+    tar xzf "$archive" "${@:3}" &&
+    rm "$archive"
+}
+
+add_duckdb() (
+  PATH=$1/bin:$PATH
+  mkdir -p "$1/duckdb" "$1/lib" && cd "$1/duckdb" &&
+    unpack_npm "$duckdb_headers" "$duckdb_headers_sha256" --strip-components=3 --wildcards \
       'package/src/duckdb/*.h' 'package/src/duckdb/*.hpp' 'package/src/duckdb/*.tcc' &&
-    rm "duckdb-$duckdb_version.tgz"
+    unpack_npm "$duckdb_library" "$duckdb_library_sha256" --strip-components=1 package/libduckdb.so package/LICENSE &&
+    mv libduckdb.so "$1/lib"
 )
 
 # Usage: ensure_env PREFIX FILE [COMMAND]   COMMAND completes a new environment, given its prefix.
@@ -58,4 +68,4 @@ ensure_env() {
 servers=$cache/servers-$(sha256sum <"$root/tests/servers.yml" | cut -c1-12)
 ensure_servers() { ensure_env "$servers" "$root/tests/servers.yml"; }
 
-ensure_env "$env" "$root/environment.yml" add_duckdb_headers
+ensure_env "$env" "$root/environment.yml" add_duckdb

@@ -12,6 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).absolute().parents[1]
 # These leave code in the program itself, and no library.
 HEADER_ONLY = {"libboost-headers", "cli11", "nlohmann_json"}
+DUCKDB_VERSION = "1.4.4"
 COMPLETIONS = {
     "bash": "bash-completion/completions/bobbin",
     "zsh": "zsh/site-functions/_bobbin",
@@ -45,6 +46,9 @@ def add_licences(libraries: set[Path], prefix: Path, directory: Path) -> None:
                 texts = prefix / "share/licenses" / package["name"]
             if texts.is_dir():
                 shutil.copytree(texts, directory / package["name"])
+    index.append(f"libduckdb {DUCKDB_VERSION}: MIT\n")
+    (directory / "libduckdb").mkdir()
+    shutil.copyfile(prefix / "duckdb/LICENSE", directory / "libduckdb/LICENSE")
     (directory / "INDEX").write_text("".join(index))
 
 

@@ -168,7 +168,9 @@ ForkServer::ForkServer(std::string subcommand) {
   auto [ours, theirs] = socketPair(SOCK_SEQPACKET);
   socket_ = std::move(ours);
   // The template ends, children first, when its socket closes. A death signal would leave them as zombies.
-  pid_ = spawnProcess({.arguments = {selfPath(), std::move(subcommand)}, .input = theirs.get()});
+  // It binds every symbol once, or each child would do so again.
+  pid_ = spawnProcess(
+      {.arguments = {selfPath(), std::move(subcommand)}, .input = theirs.get(), .environment = {"LD_BIND_NOW=1"}});
 }
 
 ForkServer::~ForkServer() {

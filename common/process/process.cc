@@ -21,6 +21,11 @@ pid_t spawnProcess(const SpawnOptions& options) {
   argv.reserve(options.arguments.size() + 1);
   for (const std::string& argument : options.arguments) argv.push_back(const_cast<char*>(argument.c_str()));
   argv.push_back(nullptr);
+  std::vector<char*> environment;
+  environment.reserve(options.environment.size());
+  for (const std::string& variable : options.environment) environment.push_back(const_cast<char*>(variable.c_str()));
+  for (char** variable = environ; *variable; ++variable) environment.push_back(*variable);
+  environment.push_back(nullptr);
   // The file may have been replaced by an upgrade, and a child must be of our own version.
   const char* program = options.arguments[0] == selfPath() ? "/proc/self/exe" : argv[0];
   const Fd nothing = openFile("/dev/null", O_RDONLY);
@@ -41,7 +46,7 @@ pid_t spawnProcess(const SpawnOptions& options) {
   // Asio makes its sockets without close-on-exec, and another thread may not have set it yet.
   constexpr long kCloseRange = 436;  // Since Linux 5.9, which is newer than the headers that we build with.
   syscall(kCloseRange, STDERR_FILENO + 1, ~0U, 0);
-  if (getppid() == parent) execvp(program, argv.data());
+  if (getppid() == parent) execvpe(program, argv.data(), environment.data());
   constexpr int kCannotExecute = 127;
   _exit(kCannotExecute);
 }

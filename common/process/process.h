@@ -21,6 +21,8 @@ struct SpawnOptions {
   int output = -1;
   /// Sent to the child when the calling thread ends; 0 for none.
   int parentDeathSignal = 0;
+  /// `NAME=value`, beside our own.
+  std::vector<std::string> environment;
 };
 
 /// Starts a program in a process group of its own, so that a terminal's Ctrl-C reaches only us.

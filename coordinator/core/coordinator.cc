@@ -285,7 +285,7 @@ void Coordinator::on(const ContainerExit& event) {
     }
   } else if (job && !container->endsAs && !container->tasksEnded && failure.kind != ErrorKind::ContainerLost) {
     context_.resources.strike(container->node, context_.now);
-    job->scheduler().launchFailed({failure.kind, failure.message + "\n" + event.logTail});
+    job->scheduler().launchFailed(*container, {failure.kind, failure.message + "\n" + event.logTail});
   }
   failAttemptIn(*container, failure, event.logTail);
   const bool killed = event.cause == ExitCause::Signalled || event.cause == ExitCause::OutOfMemory;
@@ -380,6 +380,11 @@ void Coordinator::on(const TaskFatalErrorEvent& event) {
   if (attempt) task->attemptFailed(*attempt, event.failure, event.logTail);
 }
 
+void Coordinator::on(const TaskWarningEvent& event) {
+  const Container* container = context_.resources.findContainer(event.container);
+  if (Job* job = container ? lookUp(container->job) : nullptr) job->warn(event.warning);
+}
+
 // Deadlines.
 
 void Coordinator::on(const Tick&) {
@@ -446,7 +451,8 @@ void Coordinator::checkContainer(Container& container) {
     const std::string reason = fmt::format("it was silent for {}", formatDuration(timeout));
     context_.resources.strike(container.node, context_.now);
     if (!container.tasksEnded)
-      job.scheduler().launchFailed({ErrorKind::Internal, fmt::format("container {}: {}", container.id, reason)});
+      job.scheduler().launchFailed(container,
+                                   {ErrorKind::Internal, fmt::format("container {}: {}", container.id, reason)});
     stopContainer(container, ContainerState::Lost, reason);
   } else if (attempt && context_.now - attempt->progressedAt() > std::max<Duration>(kLongestStandstill, 2 * timeout)) {
     const Duration standstill = context_.now - attempt->progressedAt();

@@ -51,6 +51,7 @@ class Coordinator {
   void on(const TaskAttemptStatusUpdateEvent& event);
   void on(const TaskCompletionEvent& event);
   void on(const TaskFatalErrorEvent& event);
+  void on(const TaskWarningEvent& event);
   void on(const PlannerMessage& event);
   void on(const SpoolOpened& event);
   void on(const CollectionFinished& event);

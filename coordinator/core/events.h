@@ -105,6 +105,11 @@ struct TaskFatalErrorEvent {
   std::string logTail;
 };
 
+struct TaskWarningEvent {
+  ContainerId container;
+  Warning warning;
+};
+
 // From planners and the file work.
 
 /// Tells a session's planner from the one that it has replaced.
@@ -171,7 +176,7 @@ using Event =
     std::variant<Tick, ConnectionOpened, ConnectionClosed, JobSubmitted, JobKillRequested, ContainerKillRequested,
                  NodeDrainRequested, NodeRegistered, NodeHeartbeat, NodeDisconnected, ContainerStarted, ContainerExit,
                  FetchPortTried, TaskRequestEvent, TaskAttemptStatusUpdateEvent, TaskCompletionEvent,
-                 TaskFatalErrorEvent, PlannerMessage, SpoolOpened, CollectionFinished, CommitFinished, CleanupFinished,
-                 JournalSynced, JournalFailed, ContainerLauncherEvent>;
+                 TaskFatalErrorEvent, TaskWarningEvent, PlannerMessage, SpoolOpened, CollectionFinished, CommitFinished,
+                 CleanupFinished, JournalSynced, JournalFailed, ContainerLauncherEvent>;
 
 }  // namespace bobbin

@@ -148,6 +148,7 @@ void Job::stampPlans(const PlansStamped& stamped) {
 
 void Job::handle(const FromPlanner& message) {
   if (const auto* parsed = std::get_if<ScriptParsed>(&message)) return scriptParsed(*parsed);
+  if (const auto* warning = std::get_if<Warning>(&message)) return warn(*warning);
   if (state_ != State::Running) return;
   const auto* block = std::get_if<BlockSpec>(&message);
   const auto* staging = std::get_if<StagingDirectory>(&message);
@@ -161,6 +162,10 @@ void Job::handle(const FromPlanner& message) {
 void Job::plannerFailed(const Failure& failure) {
   // Before that, the planner was an earlier job's, and this one will get another.
   if (state_ >= State::Parsing) fail(failure);
+}
+
+void Job::warn(const Warning& warning) {
+  if (state_ < State::Ending && warnings_.add(warning)) record(warning);
 }
 
 void Job::runNextStatement() {

@@ -57,6 +57,7 @@ class Job {
   void handle(const CommitFinished& event);
   void handle(const CleanupFinished& event);
   void plannerFailed(const Failure& failure);
+  void warn(const Warning& warning);
   /// The first failure stands. The job's work stops in `advance`, so the caller's objects stay as they are.
   void fail(Failure failure, std::optional<FailureSite> site = std::nullopt);
   /// Takes the steps that follow from the event just handled.
@@ -163,6 +164,7 @@ class Job {
   std::optional<BlockOutput> result_;
   std::optional<Failure> failure_;
   std::optional<FailureSite> failureSite_;
+  WarningList warnings_;
   std::string waitingFor_;
   /// The nodes that it has had to leave, and those of them that it may not go back to yet.
   std::set<NodeName> filledNodes_;

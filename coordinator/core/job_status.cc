@@ -116,6 +116,7 @@ JobStatus Job::status(bool withDetail) const {
     status.resultPath = result_->collectedPath;
     status.resultRows = result_->rows;
   }
+  status.warnings = warnings_.all();
   status.diskBytes = state_ < State::Cleaning ? diskBytes() : 0;
   status.peakDiskBytes = std::max(peakDiskBytes_, status.diskBytes);
   if (!withDetail) return status;

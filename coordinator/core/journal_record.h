@@ -70,7 +70,7 @@ struct FailureDeferred {
 
 using JournalRecord =
     std::variant<StatementBegun, BlockSpec, BlocksDropped, SinkChosen, SinkInvalidated, BlockOutput, StagingDirectory,
-                 StatementOutcome, CommitPublished, JobEnding, ScriptCounted, PlansStamped, FailureDeferred>;
+                 StatementOutcome, CommitPublished, JobEnding, ScriptCounted, PlansStamped, FailureDeferred, Warning>;
 
 struct AcceptedJob {
   JobId id;

@@ -73,6 +73,7 @@ struct JobStatus {
   std::optional<WallMicros> endedAt;
   std::optional<Failure> failure;
   std::optional<FailureSite> failureSite;
+  std::vector<Warning> warnings;
   std::vector<StatementStatus> statements;
   std::vector<BlockStatus> blocks;
   /// Bounded; attempts that did not succeed are kept in preference.

@@ -260,6 +260,7 @@ std::optional<Failure> Task::react(const TaskAttempt& attempt, const Failure& fa
       return Failure{ErrorKind::ContainerLost,
                      fmt::format("a task lost its node {} times; last: {}", nodesLost_, failure.message)};
     case ErrorKind::User:
+    case ErrorKind::Conflict:
     case ErrorKind::Timeout:
     case ErrorKind::NoResources:
     case ErrorKind::NotReproducible:

@@ -119,7 +119,10 @@ void TaskScheduler::stopAll() {
   }
 }
 
-void TaskScheduler::launchFailed(const Failure& failure) {
+void TaskScheduler::launchFailed(const Container& container, const Failure& failure) {
+  // One stall of a large node takes all the containers that were starting there, which is one try.
+  if (container.startedAt < lastFailedLaunchAt_) return;
+  lastFailedLaunchAt_ = job_.context().ports.clock.wallTime();
   // Enough for every node to be tried until it is excluded.
   constexpr size_t kPerNode = 5;
   if (++failedLaunches_ < kPerNode * (job_.context().resources.nodes().size() + 1)) return;

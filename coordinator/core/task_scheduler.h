@@ -30,7 +30,7 @@ class TaskScheduler {
   void pause(Container& container, uint64_t footprint);
   void resume(Container& container);
   /// A container ended before it asked for a task. Too many of those in a row fail the job.
-  void launchFailed(const Failure& failure);
+  void launchFailed(const Container& container, const Failure& failure);
   void launchSucceeded() { failedLaunches_ = 0; }
   void containerIsIdle(Container& container);
   /// It gets no more tasks, and no longer counts towards the job's share.
@@ -81,6 +81,7 @@ class TaskScheduler {
   std::map<ContainerId, Container*> paused_;
   uint32_t cores_ = 0;
   uint32_t failedLaunches_ = 0;
+  WallMicros lastFailedLaunchAt_ = 0;
 };
 
 }  // namespace bobbin

@@ -64,6 +64,11 @@ class TaskListener::Line final : public wire::TaskListener::Server {
     return kj::READY_NOW;
   }
 
+  kj::Promise<void> warn(WarnContext call) override {
+    context().deliver(TaskWarningEvent{container_, read(call.getParams().getWarning())});
+    return kj::READY_NOW;
+  }
+
  private:
   /// Refusing a forgotten container makes its runner exit, even if its agent cannot be told to kill it.
   const LinkContext& context() const {

@@ -83,10 +83,13 @@ Json failureJson(const JobStatus& job) {
 }  // namespace
 
 Json summaryJson(const JobStatus& job) {
+  Json warnings = Json::array();
+  for (const Warning& each : job.warnings) warnings.push_back({{"code", each.code}, {"message", each.message}});
   return {{"id", job.id},
           {"name", job.spec->name},
           {"state", job.state},
           {"error", toJson(job.failure)},
+          {"warnings", warnings},
           {"queue", job.queue},
           {"waiting_for", nullIfEmpty(job.waitingFor)},
           {"submitted_at", timeJson(job.submittedAt)},

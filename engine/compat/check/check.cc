@@ -22,10 +22,9 @@ const char* flawOf(const Override& function, const LoadedObject& library, const 
   if (!library.holds(function.originalAddress())) return "the function to correct is not the library's";
   const std::vector<const void*> targets = library.targetsOfReferencesTo(function.originalAddress());
   if (targets.empty()) return "the library never calls it through its symbol table";
-  const auto isOurs = [&](const void* target) { return program.holds(target); };
-  if (std::ranges::all_of(targets, isOurs)) return nullptr;
-  const bool isExported = isOurs(dlsym(RTLD_DEFAULT, function.symbol()));
-  return isExported ? "the library binds its calls to itself" : "the program does not export it";
+  if (!program.holds(dlsym(RTLD_DEFAULT, function.symbol()))) return "the program does not export it";
+  const bool bindsToItself = library.prefersOwnSymbols() || std::ranges::count(targets, function.originalAddress()) > 0;
+  return bindsToItself ? "the library binds its calls to itself" : nullptr;
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ bool LoadedObject::holds(const void* address) const {
 }
 
 uint64_t LoadedObject::fingerprint() const {
-  // conda-forge's libduckdb has no build id, and its code is 35 MB. The unwinder's index is 0.5 MB and has the place of
+  // A build id is optional, and libduckdb's code is 35 MB. The unwinder's index is 0.5 MB and has the place of
   // every function, so any other source, compiler or option shows in it.
   const Elf64_Phdr& index = segment(PT_GNU_EH_FRAME);
   return XXH3_64bits(at<char>(base_ + index.p_vaddr), index.p_memsz);
@@ -76,12 +76,21 @@ const Elf64_Phdr& LoadedObject::segment(uint32_t type) const {
   return *found;
 }
 
+const Elf64_Dyn* LoadedObject::dynamicEntry(int64_t tag) const {
+  for (const auto* entry = at<Elf64_Dyn>(base_ + segment(PT_DYNAMIC).p_vaddr); entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == tag) return entry;
+  }
+  return nullptr;
+}
+
 uint64_t LoadedObject::dynamicValue(int64_t tag) const {
   // glibc has already added the base to those that are addresses.
-  for (const auto* entry = at<Elf64_Dyn>(base_ + segment(PT_DYNAMIC).p_vaddr); entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == tag) return entry->d_un.d_val;
-  }
-  return 0;
+  const Elf64_Dyn* entry = dynamicEntry(tag);
+  return entry ? entry->d_un.d_val : 0;
+}
+
+bool LoadedObject::prefersOwnSymbols() const {
+  return dynamicEntry(DT_SYMBOLIC) || (dynamicValue(DT_FLAGS) & DF_SYMBOLIC) != 0;
 }
 
 std::span<const Elf64_Rela> LoadedObject::relocations(int64_t addressTag, int64_t sizeTag) const {
