@@ -30,6 +30,7 @@
 #include "planner/cut/cutter.h"
 #include "planner/cut/determinism.h"
 #include "planner/cut/plan_size.h"
+#include "planner/query_settings.h"
 
 namespace bobbin {
 

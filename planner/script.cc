@@ -17,6 +17,7 @@
 #include "duckdb/parser/statement/select_statement.hpp"
 #include "duckdb/parser/statement/set_statement.hpp"
 #include "duckdb/parser/tableref/table_function_ref.hpp"
+#include "planner/query_settings.h"
 
 namespace bobbin {
 
@@ -32,23 +33,7 @@ bool isNameCharacter(char c) {
 }
 
 bool isSettable(const string& setting) {
-  static const duckdb::case_insensitive_set_t kForPlanning = {"binary_as_string",
-                                                              "default_null_order",
-                                                              "default_order",
-                                                              "disable_timestamptz_casts",
-                                                              "file_search_path",
-                                                              "integer_division",
-                                                              "lambda_syntax",
-                                                              "null_order",
-                                                              "order_by_non_integer_literal",
-                                                              "pivot_filter_threshold",
-                                                              "pivot_limit",
-                                                              "schema",
-                                                              "search_path",
-                                                              "enable_progress_bar"};
-  return kForPlanning.contains(setting) || std::ranges::any_of(settingsForRunners(), [&](const string& name) {
-           return StringUtil::CIEquals(name, setting);
-         });
+  return changesMeaning(setting) || StringUtil::CIEquals(setting, "enable_progress_bar");
 }
 
 string unsupportedInCreate(const duckdb::CreateInfo& info) {
@@ -126,18 +111,6 @@ string shortened(std::string_view text) {
 }
 
 }  // namespace
-
-const vector<string>& settingsForRunners() {
-  static const vector<string> kSettings = {"TimeZone",
-                                           "Calendar",
-                                           "default_collation",
-                                           "ieee_floating_point_ops",
-                                           "lenient_reading",
-                                           "old_implicit_casting",
-                                           "preserve_insertion_order",
-                                           "scalar_subquery_error_on_multiple_rows"};
-  return kSettings;
-}
 
 string bindParameters(const string& sql, const StringMap& parameters) {
   if (sql.find('$') == string::npos) return sql;

@@ -20,7 +20,4 @@ struct Statement {
 /// Refuses the whole script if any statement is of a kind that Bobbin does not run.
 std::vector<Statement> parseScript(const string& sql);
 
-/// The settings that a script may change and that change what expressions do, so that runners need them too.
-const vector<string>& settingsForRunners();
-
 }  // namespace bobbin
