@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from bench import limits, overheads, queries, recovery, sharing
+from bench import events, limits, overheads, queries, recovery, sharing
 from bench.measure import Options, report
 
 SUITES = {
@@ -10,6 +10,7 @@ SUITES = {
         queries.tpch1,
         queries.tpch10,
         queries.tpcds1,
+        events.events,
         queries.scaling,
         queries.shuffled,
         overheads.sort,
