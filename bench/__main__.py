@@ -2,13 +2,16 @@ import argparse
 from pathlib import Path
 
 from bench import events, limits, overheads, queries, recovery, sharing
+from bench.conditions import CONDITIONS
 from bench.measure import Options, report
 
 SUITES = {
     suite.__name__: suite
     for suite in (
         queries.tpch1,
+        queries.tpch1_random,
         queries.tpch10,
+        queries.tpch10_random,
         queries.tpcds1,
         events.events,
         queries.scaling,
@@ -39,9 +42,17 @@ def main() -> None:
         "--peer",
         action="append",
         default=[],
-        choices=["spark", "trino", "trino-fte"],
-        help="also time the TPC queries on this",
+        choices=["duckdb", "polars", "spark", "trino", "trino-fte"],
+        help="also time the TPC queries on this; duckdb is a newer release than ours",
     )
+    parser.add_argument(
+        "--condition",
+        action="append",
+        default=[],
+        choices=CONDITIONS,
+        help="also run the TPC and event suites like this, in turns with loopback",
+    )
+    parser.add_argument("--only", default="", metavar="REGEX", help="run only these jobs of those suites")
     parser.add_argument("--chart", type=Path, help="where tpch10 writes an SVG chart")
     arguments = parser.parse_args()
     names = list(SUITES) if arguments.suites == ["all"] else arguments.suites or ["tpch1"]
@@ -50,7 +61,7 @@ def main() -> None:
     report("Measure", "Figure", "Target")
     report("---", "---", "---")
     for name in names:
-        SUITES[name](Options(arguments.runs, arguments.peer, arguments.chart))
+        SUITES[name](Options(arguments.runs, arguments.peer, arguments.chart, arguments.condition, arguments.only))
 
 
 main()

@@ -1,14 +1,11 @@
 """Everyday jobs over a wide, skewed event log, beside plain DuckDB, with every answer checked."""
 
-import math
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
-from bench.measure import Options, medians, note, one_core_agents, report, submit
-from bench.peers.peer_env import cache_dir
+from bench.comparison import Job, beside_duckdb
+from bench.measure import Options, data_set, note
 from tests.harness import oracle
-from tests.harness.cluster import Cluster
 
 ROWS = 2_000_000
 FILES = 8
@@ -46,19 +43,9 @@ FROM range({first}, {end}) t(i);
 """
 
 
-@dataclass(frozen=True)
-class Job:
-    name: str
-    script: str
-    # For a script that writes: a query over what it wrote.
-    check: str = ""
-    # How far off each number of the answer may be, as a share of it.
-    tolerance: float = 0
-
-
 def data_directory(rows: int = ROWS) -> Path:
     """Makes the log once: all of it as Parquet, a quarter as CSV, and an eighth each as JSON and as one gzip file."""
-    data = cache_dir() / "data" / f"events-{rows}"
+    data = data_set(1).with_name(f"events-{rows}")
     if data.exists():
         return data
     note(f"making {rows} events")
@@ -175,57 +162,5 @@ def jobs(data: str, output: str) -> list[Job]:
     ]
 
 
-def _difference(job: Job, ours: str, theirs: str) -> str | None:
-    if not job.tolerance:
-        return oracle.difference(ours, theirs)
-    rows = zip(oracle.rows(ours), oracle.rows(theirs), strict=True)
-    cells = (pair for mine, expected in rows for pair in zip(mine, expected, strict=True))
-    far = [(a, b) for a, b in cells if a != b and not math.isclose(float(a), float(b), rel_tol=job.tolerance)]
-    return f"too far apart: {far}" if far else None
-
-
-def time_job(cluster: Cluster, job: Job, reference: Job, runs: int) -> list[float]:
-    """Bobbin's time for `job`, and DuckDB's for `reference`: the same job over local files, with its own output."""
-    ours: list[str] = []
-    expected = cluster.directory / "expected.csv"
-    with oracle.connect(2) as duckdb:
-
-        def run_reference() -> None:
-            duckdb.begin()
-            if (answer := duckdb.sql(reference.script)) is not None:
-                answer.write_csv(str(expected))
-            duckdb.rollback()
-
-        times = medians(runs, lambda: ours.append(submit(cluster, job.script)), run_reference)
-        if job.check:
-            ours = [submit(cluster, job.check)]
-            duckdb.sql(reference.check).write_csv(str(expected))
-    for answer in ours:
-        difference = _difference(job, answer, expected.read_bytes().decode())
-        assert difference is None, f"{difference}\n{job.script}"
-    return times
-
-
-def time_jobs(cluster: Cluster, runs: int, location: str = "", output: str = "") -> dict[str, list[float]]:
-    """Bobbin reads a copy of the data at `location`, and writes to `output`, where these are given."""
-    data = data_directory()
-    for path in data.rglob("*.*"):
-        path.read_bytes()  # Into the page cache, for both.
-    ours, theirs = cluster.directory / "ours", cluster.directory / "theirs"
-    ours.mkdir(exist_ok=True)
-    theirs.mkdir(exist_ok=True)
-    times = {}
-    pairs = zip(jobs(location or str(data), output or str(ours)), jobs(str(data), str(theirs)), strict=True)
-    for job, reference in pairs:
-        times[job.name] = mine, other = time_job(cluster, job, reference, runs)
-        note(f"{job.name}: {mine:.3f} s, DuckDB {other:.3f} s")
-    return times
-
-
 def events(options: Options) -> None:
-    with one_core_agents() as cluster:
-        times = time_jobs(cluster, options.runs)
-    ours, theirs = map(sum, zip(*times.values(), strict=True))
-    ratio, worst = max((mine / other, name) for name, (mine, other) in times.items())
-    figure = f"{ours / theirs:.2f} ({ours:.1f} s, {theirs:.1f} s); worst {worst}, {ratio:.2f}"
-    report("Event jobs, over DuckDB", figure, "1.05; no job over 1.5")
+    beside_duckdb("Event jobs", data_directory(), jobs, options, "1.05; no job over 1.5")

@@ -20,6 +20,8 @@ class Options:
     runs: int
     peers: list[str]
     chart: Path | None
+    conditions: list[str]
+    only: str
 
 
 def report(measure: str, figure: str, target: str = "") -> None:

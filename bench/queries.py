@@ -1,80 +1,77 @@
 """TPC-H and TPC-DS beside plain DuckDB, with every answer checked."""
 
 import json
-import re
+import shutil
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
 
 from bench.chart import draw
+from bench.comparison import DUCKDB, LOOPBACK, Job, Times, beside_duckdb
 from bench.measure import MIB, Options, data_set, medians, note, one_core_agents, report, submit
 from tests.harness import oracle, tpc
-from tests.harness.cluster import ROOT, Cluster
+from tests.harness.cluster import ROOT
 
 
-def differs_only_in_ties(ours: str, theirs: str, query: str) -> bool:
-    """The same rows, with their sort keys in the same order. The keys must be columns of the result."""
-    mine, expected = oracle.rows(ours), oracle.rows(theirs)
-    keys = set(re.findall(r"\w+", query.rpartition("ORDER BY")[2])) - {"ASC", "DESC"}
-    if not keys <= set(expected[0]) or oracle.difference(ours, theirs, ordered=False):
-        return False
-    columns = [expected[0].index(key) for key in keys]
-    return all(a[column] == b[column] for a, b in zip(mine, expected, strict=True) for column in columns)
+def tpc_jobs(data: Path, location: str, _output: str) -> list[Job]:
+    scripts = {name: sql.strip().rstrip(";").rpartition(";") for name, sql in tpc.scripts(data, location).items()}
+    return [Job(name, query, views=views + ";") for name, (views, _, query) in scripts.items()]
 
 
-def time_query(cluster: Cluster, sql: str, runs: int) -> list[float]:
-    """DuckDB gets its views ahead, and pays for no start-up. Bobbin pays for both."""
-    *views, query = sql.strip().rstrip(";").split(";")
-    ours: list[str] = []
-    expected = cluster.directory / "expected.csv"
+def in_random_order(data: Path) -> Path:
+    """A copy with as many files, whose rows are dealt out by hash, so that no key is clustered."""
+    copy = data.with_name(data.name + "-random")
+    if copy.exists():
+        return copy
+    note(f"making {copy.name}")
+    draft = copy.with_suffix(".draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    shutil.copytree(data, draft, ignore=shutil.ignore_patterns("*.parquet"))
     with oracle.connect(2) as duckdb:
-        duckdb.execute(";".join(views))
-        times = medians(
-            runs, lambda: ours.append(submit(cluster, sql)), lambda: duckdb.sql(query).write_csv(str(expected))
-        )
-    theirs = expected.read_bytes().decode()
-    for answer in ours:
-        difference = oracle.difference(answer, theirs)
-        assert difference is None or differs_only_in_ties(answer, theirs, query), f"{difference}\n{sql}"
+        for table in json.loads((data / "schema.json").read_text()):
+            files = sorted((data / table).glob("*.parquet"))
+            rows = duckdb.read_parquet(list(map(str, files))).set_alias("t")
+            for number, file in enumerate(files):
+                share = rows.filter(f"hash(t) % {len(files)} = {number}").order("hash(t)")
+                share.write_parquet(str(draft / table / file.name))
+    return draft.rename(copy)
+
+
+def time_queries(title: str, data: Path, options: Options, target: str) -> Times:
+    times = beside_duckdb(title, data, partial(tpc_jobs, data), options, target)
+    for peer in options.peers:
+        command = [sys.executable, str(ROOT / "bench/peers/run_peer.py"), peer, str(data), "--runs", str(options.runs)]
+        queries = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)["queries"]
+        answered = [name for name in times[LOOPBACK] if "error" not in queries[name]]
+        theirs = sum(queries[name]["median_seconds"] for name in answered)
+        ours = sum(times[LOOPBACK][name] for name in answered)
+        figure = f"{ours / theirs:.2f} ({ours:.1f} s, {theirs:.1f} s)" if answered else "no figure"
+        report(f"{title}, over {peer}, in the {len(answered)} queries that it answered", figure)
     return times
 
 
-def beside_duckdb(title: str, data: Path, options: Options, target: str) -> dict[str, list[float]]:
-    for path in data.glob("*/*.parquet"):
-        path.read_bytes()  # Into the page cache, for both.
-    times = {}
-    with one_core_agents() as cluster:
-        for name, sql in tpc.scripts(data).items():
-            times[name] = ours, theirs = time_query(cluster, sql, options.runs)
-            note(f"{name}: {ours:.3f} s, DuckDB {theirs:.3f} s")
-    ours, theirs = map(sum, zip(*times.values(), strict=True))
-    ratio, worst = max((mine / other, name) for name, (mine, other) in times.items())
-    report(
-        f"{title}, over DuckDB",
-        f"{ours / theirs:.2f} ({ours:.1f} s, {theirs:.1f} s); worst {worst}, {ratio:.2f}",
-        target,
-    )
-    for peer in options.peers:
-        command = [sys.executable, str(ROOT / "bench/peers/run_peer.py"), peer, str(data), "--runs", str(options.runs)]
-        output = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
-        total = json.loads(output)["total_median_seconds"]
-        report(f"{title}, {peer} over Bobbin", f"{total / ours:.1f} ({total:.0f} s)" if total else "a query failed")
-    return {name: list(pair) for name, pair in times.items()}
-
-
 def tpch1(options: Options) -> None:
-    beside_duckdb("TPC-H scale 1", data_set(1), options, "2.5")
+    time_queries("TPC-H scale 1", data_set(1), options, "1.25")
+
+
+def tpch1_random(options: Options) -> None:
+    time_queries("TPC-H scale 1 in random order", in_random_order(data_set(1)), options, "")
 
 
 def tpch10(options: Options) -> None:
-    times = beside_duckdb("TPC-H scale 10", data_set(10), options, "1.5; no query over 3")
+    times = time_queries("TPC-H scale 10", data_set(10), options, "1.0; no query over 1.5")
     if options.chart:
-        options.chart.write_text(draw("TPC-H at scale 10, seconds per query", times))
+        pairs = {name: [ours, times[DUCKDB][name]] for name, ours in times[LOOPBACK].items()}
+        options.chart.write_text(draw("TPC-H at scale 10, seconds per query", pairs))
+
+
+def tpch10_random(options: Options) -> None:
+    time_queries("TPC-H scale 10 in random order", in_random_order(data_set(10)), options, "1.0; no query over 1.5")
 
 
 def tpcds1(options: Options) -> None:
-    beside_duckdb("TPC-DS scale 1", data_set(1, "--tpcds"), options, "3")
+    time_queries("TPC-DS scale 1", data_set(1, "--tpcds"), options, "1.25")
 
 
 def scaling(options: Options) -> None:
