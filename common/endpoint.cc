@@ -45,6 +45,18 @@ Listener Listener::open(const Endpoint& endpoint) {
   }
 }
 
+bool isThisHost(const std::string& host) {
+  using boost::asio::ip::udp;
+  try {
+    boost::asio::io_context io;
+    // Only an address of our own can be bound.
+    return udp::socket(io, udp::resolver(io).resolve(host, "0", udp::resolver::numeric_service).begin()->endpoint())
+        .is_open();
+  } catch (const boost::system::system_error&) {
+    return false;
+  }
+}
+
 std::string localAddressTowards(const std::string& host) {
   using boost::asio::ip::udp;
   try {

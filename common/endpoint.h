@@ -42,6 +42,9 @@ void warnIfExposed(const Endpoint& listener, const TlsFiles& tls);
 
 std::string hostName();
 
+/// Whether `host` names an address of this machine. Sends nothing.
+bool isThisHost(const std::string& host);
+
 /// This machine's address on the route to `host`. Sends nothing. Throws a NetworkError.
 std::string localAddressTowards(const std::string& host);
 

@@ -19,9 +19,12 @@ struct Fragment {
   idx_t linesBefore = 0;
   /// How to read this file, where the planner has decided that. The format's reader knows the encoding.
   string dialect;
+  /// With these, opening a file on S3 takes no request.
+  idx_t fileSize = 0;
+  int64_t modifiedAt = 0;
 
   bool isWhole() const { return begin == 0 && end == kToTheEnd; }
-  BOBBIN_FIELDS(Fragment, path, version, begin, end, linesBefore, dialect)
+  BOBBIN_FIELDS(Fragment, path, version, begin, end, linesBefore, dialect, fileSize, modifiedAt)
 };
 
 /// One task's share of a file or series input. An input with neither a slice nor an exchange read is empty.

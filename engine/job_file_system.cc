@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "engine/errors.h"
+#include "storage/stream_ahead.h"
 
 namespace bobbin {
 
@@ -30,6 +31,8 @@ struct Handle : FileHandle {
   idx_t begin = 0;
   idx_t size = 0;
   idx_t position = 0;
+  std::optional<StreamAhead> ahead;
+  std::mutex aheadMutex;
 };
 
 /// `**` stands for any number of directories.
@@ -78,10 +81,18 @@ string JobFileSystem::absolute(const string& path) const {
   return fs::path(workingDirectory_) / path;
 }
 
+std::optional<ObjectInfo> JobFileSystem::pinOf(const string& path) {
+  const std::lock_guard lock(mutex_);
+  const auto pinned = pins_.find(path);
+  return pinned == pins_.end() ? std::nullopt : std::optional(pinned->second);
+}
+
 std::unique_ptr<ObjectReader> JobFileSystem::tryOpen(const string& path) {
   const string full = absolute(path);
   guard().requireAccess(full);
-  std::unique_ptr<ObjectReader> reader = storages().of(full).open(full);
+  std::optional<ObjectInfo> seen = pinOf(path);
+  if (seen) seen->path = full;
+  std::unique_ptr<ObjectReader> reader = seen ? storages().of(full).reopen(*seen) : storages().of(full).open(full);
   const std::lock_guard lock(mutex_);
   const auto pinned = pins_.find(path);
   if (pinned == pins_.end()) {
@@ -102,16 +113,13 @@ std::unique_ptr<ObjectReader> JobFileSystem::openObject(const string& path) {
 }
 
 ObjectInfo JobFileSystem::pin(const string& path) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (const auto pinned = pins_.find(path); pinned != pins_.end()) return pinned->second;
-  }
-  return openObject(path)->info();
+  const std::optional<ObjectInfo> pinned = pinOf(path);
+  return pinned ? *pinned : openObject(path)->info();
 }
 
 void JobFileSystem::pin(const Fragment& fragment) {
   const std::lock_guard lock(mutex_);
-  pins_[fragment.path].version = fragment.version;
+  pins_[fragment.path] = {fragment.path, fragment.fileSize, fragment.version, fragment.modifiedAt};
 }
 
 void JobFileSystem::forgetPins() {
@@ -124,6 +132,18 @@ vector<string> JobFileSystem::pinnedPaths() {
   vector<string> paths;
   for (const auto& [path, info] : pins_) paths.push_back(path);
   return paths;
+}
+
+void JobFileSystem::listAhead(std::vector<string> patterns) {
+  std::erase_if(patterns, [&](const string& pattern) {
+    try {
+      guard().requireAccess(fixedDirectoryOf(pattern) + "/");
+      return !HasGlob(pattern);
+    } catch (const Error&) {
+      return true;
+    }
+  });
+  listings_.begin(storages(), patterns);
 }
 
 OpenFileInfo JobFileSystem::viewOf(const Fragment& fragment) {
@@ -157,11 +177,16 @@ unique_ptr<FileHandle> JobFileSystem::OpenFileExtended(const OpenFileInfo& file,
     handle->size =
         std::min(handle->size, duckdb::UBigIntValue::Get(file.extended_info->options.at(kViewEnd))) - handle->begin;
   }
+  if (isS3Path(file.path)) handle->ahead.emplace(Extent{handle->begin, handle->size}, readAheadBytes);
   return handle;
 }
 
 void JobFileSystem::Read(FileHandle& handle, void* buffer, int64_t size, idx_t location) {
   auto& file = handle.Cast<Handle>();
+  if (file.ahead) {
+    const std::lock_guard lock(file.aheadMutex);
+    file.ahead->beforeRead(*file.reader, {file.begin + location, static_cast<uint64_t>(size)});
+  }
   asDuckDbError([&] {
     file.reader->readAt({static_cast<char*>(buffer), static_cast<size_t>(size)}, file.begin + location);
     file.reader->requireUnchanged();
@@ -220,11 +245,9 @@ vector<OpenFileInfo> JobFileSystem::Glob(const string& pattern, FileOpener* open
 
 vector<OpenFileInfo> JobFileSystem::globS3(const string& pattern) {
   if (!HasGlob(pattern)) return tryOpen(pattern) ? vector<OpenFileInfo>{pattern} : vector<OpenFileInfo>{};
-  const string directory = fixedDirectoryOf(pattern);
-  const string prefix = pattern.substr(directory.size() + 1, pattern.find_first_of("*?[") - directory.size() - 1);
   const std::vector<std::string_view> wanted = split(pattern, '/');
   vector<OpenFileInfo> files;
-  for (const ObjectInfo& object : storages().of(pattern).list(directory, prefix)) {
+  for (const ObjectInfo& object : listings_.candidates(storages(), pattern)) {
     if (object.path.ends_with('/') || !matchesGlob(wanted, split(object.path, '/'))) continue;
     files.emplace_back(object.path);
     const std::lock_guard lock(mutex_);

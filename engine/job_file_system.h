@@ -1,8 +1,10 @@
 #pragma once
 
+#include "common/units.h"
 #include "duckdb/common/local_file_system.hpp"
 #include "engine/block_plan.h"
 #include "engine/path_guard.h"
+#include "engine/s3_listings.h"
 #include "storage/storages.h"
 
 namespace bobbin {
@@ -32,6 +34,8 @@ class JobFileSystem : public duckdb::FileSystem {
   void pin(const Fragment& fragment);
   void forgetPins();
   vector<string> pinnedPaths();
+  /// Begins to list those of these patterns on S3 that may be read, and forgets earlier listings.
+  void listAhead(std::vector<string> patterns);
   /// Opening this shows only the fragment's bytes.
   static duckdb::OpenFileInfo viewOf(const Fragment& fragment);
   std::unique_ptr<ObjectReader> openObject(const string& path);
@@ -63,6 +67,8 @@ class JobFileSystem : public duckdb::FileSystem {
 
   /// Files directly in this directory are DuckDB's own spill, and are left to the local file system.
   string spillDirectory;
+  /// How much one scan may fetch from S3 ahead of its reader.
+  uint64_t readAheadBytes = 16 * kMiB;
 
  protected:
   unique_ptr<duckdb::FileHandle> OpenFileExtended(const duckdb::OpenFileInfo& file, duckdb::FileOpenFlags flags,
@@ -70,10 +76,12 @@ class JobFileSystem : public duckdb::FileSystem {
   bool SupportsOpenFileExtended() const override { return true; }
 
  private:
+  std::optional<ObjectInfo> pinOf(const string& path);
   std::unique_ptr<ObjectReader> tryOpen(const string& path);
   vector<duckdb::OpenFileInfo> globS3(const string& pattern);
 
   std::optional<Storages> storages_;
+  S3Listings listings_;
   std::optional<PathGuard> guard_;
   string workingDirectory_;
   bool hasWorkingDirectory_ = false;

@@ -9,6 +9,7 @@
 #include "engine/errors.h"
 #include "engine/warnings.h"
 #include "planner/planner_session.h"
+#include "planner/s3_lookahead.h"
 #include "protocol/wire.h"
 
 namespace bobbin {
@@ -80,15 +81,20 @@ class DryCluster : public Cluster {
 /// Returns only by throwing.
 void serveSession(Engine& engine, RemoteCluster& coordinator) {
   PlannerSession session(engine, coordinator);
+  S3Lookahead lookahead;
   while (true) {
     const ToPlanner message = coordinator.receive();
     if (const auto* script = std::get_if<ParseScript>(&message)) {
       listenForWarnings([&](const Warning& warning) { coordinator.send(warning); });
-      coordinator.send(ScriptParsed{script->job, session.parse(script->job, JobSpec::fromJson(script->specJson))});
+      const ScriptParsed parsed{script->job, session.parse(script->job, JobSpec::fromJson(script->specJson))};
+      lookahead = S3Lookahead(parsed.statements);
+      coordinator.send(parsed);
     } else if (const auto* finished = std::get_if<RestoreStatement>(&message)) {
       session.restore(*finished);
     } else {
-      coordinator.send(session.run(std::get<RunStatement>(message)));
+      const auto& statement = std::get<RunStatement>(message);
+      lookahead.before(statement.context.index, engine.files());
+      coordinator.send(session.run(statement));
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <aws/core/Aws.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
+#include <aws/core/utils/stream/PreallocatedStreamBuf.h>
 #include <aws/s3/S3Client.h>
 #include <aws/s3/model/AbortMultipartUploadRequest.h>
 #include <aws/s3/model/CompleteMultipartUploadRequest.h>
@@ -17,8 +18,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <sstream>
-
+#include "common/units.h"
 #include "protocol/cluster.h"
 #include "storage/s3_client.h"
 
@@ -31,6 +31,7 @@ using ClientError = Aws::Client::AWSError<Aws::Client::CoreErrors>;
 
 /// With the SDK's doubling delay from 25 ms, about 13 s in all.
 constexpr long kRetries = 9;
+constexpr size_t kRequestsAtOnce = 32;
 /// The user metadata that holds an upload's label.
 constexpr const char* kLabelKey = "bobbin-upload";
 
@@ -91,8 +92,20 @@ ObjectInfo describe(std::string path, const Object& object, int64_t size) {
           object.GetLastModified().Millis() * kMicrosPerMilli};
 }
 
+/// Lets the SDK read or fill our memory, where its own streams would copy it twice.
+class BorrowedStream : public std::iostream {
+ public:
+  explicit BorrowedStream(std::span<char> bytes)
+      : std::iostream(nullptr), buffer_(reinterpret_cast<unsigned char*>(bytes.data()), bytes.size()) {
+    rdbuf(&buffer_);
+  }
+
+ private:
+  Aws::Utils::Stream::PreallocatedStreamBuf buffer_;
+};
+
 std::shared_ptr<std::iostream> bodyOf(std::string_view content) {
-  return std::make_shared<std::stringstream>(std::string(content));
+  return std::make_shared<BorrowedStream>(std::span(const_cast<char*>(content.data()), content.size()));
 }
 
 std::string settingOr(const std::string& setting, std::initializer_list<const char*> variables) {
@@ -106,10 +119,13 @@ class AwsClient : public S3Client {
  public:
   explicit AwsClient(const S3Settings& settings);
 
+  size_t requestsAtOnce() const override { return kRequestsAtOnce; }
   std::optional<Head> head(const std::string& path) override;
+  std::optional<Tail> tail(const std::string& path, uint64_t count) override;
   void get(const ObjectInfo& object, std::span<char> buffer, uint64_t offset) override;
   void put(const std::string& path, std::string_view content) override;
-  std::vector<ObjectInfo> list(const std::string& prefix) override;
+  std::vector<ObjectInfo> list(const std::string& prefix) override { return listUpTo(prefix, "").objects; }
+  Level listLevel(const std::string& prefix) override { return listUpTo(prefix, "/"); }
   void remove(const std::string& path) override;
   std::string beginUpload(const std::string& path, const std::string& label) override;
   Part uploadPart(const std::string& path, const std::string& upload, int number, std::string_view content) override;
@@ -119,6 +135,8 @@ class AwsClient : public S3Client {
   void abortEmptyUploads(const std::string& path) override;
 
  private:
+  Level listUpTo(const std::string& prefix, const std::string& delimiter);
+
   std::unique_ptr<Aws::S3::S3Client> client_;
 };
 
@@ -135,6 +153,7 @@ AwsClient::AwsClient(const S3Settings& settings) {
     if (config.caFile.empty() && access(bundle, R_OK) == 0) config.caFile = bundle;
   }
   config.retryStrategy = std::make_shared<PatientRetries>();
+  config.maxConnections = 4 * kRequestsAtOnce;
   config.connectTimeoutMs = 5'000;
   config.requestTimeoutMs = 30'000;
   // Other makers' servers reject the newer checksum trailers.
@@ -153,16 +172,34 @@ std::optional<S3Client::Head> AwsClient::head(const std::string& path) {
   return found;
 }
 
+std::optional<S3Client::Tail> AwsClient::tail(const std::string& path, uint64_t count) {
+  auto outcome =
+      client_->GetObject(requestFor<model::GetObjectRequest>(path).WithRange(fmt::format("bytes=-{}", count)));
+  if (failedWith(outcome, Status::NOT_FOUND)) return std::nullopt;
+  if (failedWith(outcome, Status::REQUESTED_RANGE_NOT_SATISFIABLE)) {
+    const std::optional<Head> empty = head(path);
+    return empty ? std::optional(Tail{empty->info}) : std::nullopt;
+  }
+  const auto result = resultOf(std::move(outcome), "open", path);
+  const std::string& range = result.GetContentRange();
+  const int64_t size = toInteger<int64_t>(range.substr(range.rfind('/') + 1)).value_or(result.GetContentLength());
+  return Tail{describe(path, result, size), {std::istreambuf_iterator<char>(result.GetBody()), {}}};
+}
+
 void AwsClient::get(const ObjectInfo& object, std::span<char> buffer, uint64_t offset) {
   if (buffer.empty()) return;
   auto request = requestFor<model::GetObjectRequest>(object.path);
   request.SetRange(fmt::format("bytes={}-{}", offset, offset + buffer.size() - 1));
   request.SetIfMatch(object.version);
+  // An error's text goes the same way, and must fit.
+  const bool fillsInPlace = buffer.size() >= 64 * kKiB;
+  if (fillsInPlace) request.SetResponseStreamFactory([buffer] { return Aws::New<BorrowedStream>("bobbin", buffer); });
   auto outcome = client_->GetObject(request);
   if (failedWith(outcome, Status::PRECONDITION_FAILED) || failedWith(outcome, Status::NOT_FOUND))
     throwChanged(object.path);
   const auto result = resultOf(std::move(outcome), "read", object.path);
-  if (!result.GetBody().read(buffer.data(), static_cast<std::streamsize>(buffer.size()))) {
+  const auto size = static_cast<std::streamsize>(buffer.size());
+  if (result.GetContentLength() != size || (!fillsInPlace && !result.GetBody().read(buffer.data(), size))) {
     throw Error(ErrorKind::User, "the file \"" + object.path + "\" is damaged: it points past its own end");
   }
 }
@@ -173,19 +210,22 @@ void AwsClient::put(const std::string& path, std::string_view content) {
   resultOf(client_->PutObject(request), "write", path);
 }
 
-std::vector<ObjectInfo> AwsClient::list(const std::string& prefix) {
+S3Client::Level AwsClient::listUpTo(const std::string& prefix, const std::string& delimiter) {
   const auto [bucket, keyPrefix] = bucketAndKey(prefix);
   model::ListObjectsV2Request request;
   request.SetBucket(bucket);
   request.SetPrefix(keyPrefix);
-  std::vector<ObjectInfo> objects;
+  if (!delimiter.empty()) request.SetDelimiter(delimiter);
+  Level found;
   while (true) {
     const auto page = resultOf(client_->ListObjectsV2(request), "list", prefix);
     for (const model::Object& object : page.GetContents()) {
       if (object.GetKey().ends_with('/')) continue;  // Consoles make such objects to show empty folders.
-      objects.push_back(describe(fmt::format("s3://{}/{}", bucket, object.GetKey()), object, object.GetSize()));
+      found.objects.push_back(describe(fmt::format("s3://{}/{}", bucket, object.GetKey()), object, object.GetSize()));
     }
-    if (!page.GetIsTruncated()) return objects;
+    for (const model::CommonPrefix& folder : page.GetCommonPrefixes())
+      found.folders.push_back(fmt::format("s3://{}/{}", bucket, folder.GetPrefix()));
+    if (!page.GetIsTruncated()) return found;
     request.SetContinuationToken(page.GetNextContinuationToken());
   }
 }

@@ -23,13 +23,31 @@ class S3Client {
     std::string etag;
   };
 
+  struct Level {
+    std::vector<ObjectInfo> objects;
+    /// Each ends in a slash.
+    std::vector<std::string> folders;
+  };
+
+  struct Tail {
+    ObjectInfo info;
+    std::string bytes;
+  };
+
   virtual ~S3Client() = default;
 
+  /// How many requests one piece of work should have under way.
+  virtual size_t requestsAtOnce() const = 0;
+
   virtual std::optional<Head> head(const std::string& path) = 0;
+  /// What `head` tells, and up to `count` bytes from the object's end, in one request.
+  virtual std::optional<Tail> tail(const std::string& path, uint64_t count) = 0;
   /// Throws if the object is no longer the version in `object`.
   virtual void get(const ObjectInfo& object, std::span<char> buffer, uint64_t offset) = 0;
   virtual void put(const std::string& path, std::string_view content) = 0;
   virtual std::vector<ObjectInfo> list(const std::string& prefix) = 0;
+  /// Like `list`, but stops at the next slash.
+  virtual Level listLevel(const std::string& prefix) = 0;
   virtual void remove(const std::string& path) = 0;
 
   /// Returns the upload's id. The finished object carries `label`, which is ASCII and may be empty.

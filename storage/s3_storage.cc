@@ -1,9 +1,12 @@
 #include "storage/s3_storage.h"
 
+#include <future>
 #include <system_error>
 
 #include "common/log.h"
+#include "common/parallel.h"
 #include "common/units.h"
+#include "storage/s3_prefetcher.h"
 #include "storage/s3_receipt.h"
 
 namespace bobbin {
@@ -11,16 +14,31 @@ namespace {
 
 class S3Reader : public ObjectReader {
  public:
-  S3Reader(S3Client& client, ObjectInfo info) : client_(client), info_(std::move(info)) {}
+  S3Reader(S3Prefetcher& prefetcher, ObjectInfo info, std::string tail = "")
+      : prefetcher_(prefetcher), info_(std::move(info)), tail_(std::move(tail)) {}
 
   const ObjectInfo& info() const override { return info_; }
-  void readAt(std::span<char> buffer, uint64_t offset) override { client_.get(info_, buffer, offset); }
+  void readAt(std::span<char> buffer, uint64_t offset) override {
+    if (offset >= tailOffset() && offset + buffer.size() <= info_.size) {
+      tail_.copy(buffer.data(), buffer.size(), offset - tailOffset());
+    } else {
+      prefetcher_.read(info_, buffer, offset);
+    }
+  }
   /// Every read is conditional on the ETag.
   void requireUnchanged() override {}
+  Prefetch expect(const std::vector<Extent>& extents) override {
+    std::vector<Extent> missing = extents;
+    std::erase_if(missing, [&](const Extent& extent) { return extent.offset >= tailOffset(); });
+    return prefetcher_.expect(info_, missing);
+  }
 
  private:
-  S3Client& client_;
+  uint64_t tailOffset() const { return info_.size - tail_.size(); }
+
+  S3Prefetcher& prefetcher_;
   const ObjectInfo info_;
+  const std::string tail_;
 };
 
 class S3Writer : public ObjectWriter {
@@ -32,6 +50,7 @@ class S3Writer : public ObjectWriter {
   }
 
   ~S3Writer() override {
+    if (partInFlight_.valid()) partInFlight_.wait();
     if (finished_ || receipt_.upload.empty()) return;
     try {
       client_.abortUpload(receipt_.destination, receipt_.upload);
@@ -44,12 +63,16 @@ class S3Writer : public ObjectWriter {
     buffer_.append(head).append(body);
     // S3 takes 10,000 parts of at least 5 MiB. Growing them reaches its largest object.
     constexpr size_t kPartsPerDoubling = 1000;
-    if (buffer_.size() >= (8 * kMiB) << (receipt_.parts.size() / kPartsPerDoubling)) sendPart();
+    if (buffer_.size() < (8 * kMiB) << (partsBegun_ / kPartsPerDoubling)) return;
+    awaitPart();
+    partInFlight_ = std::async(std::launch::async, [this, part = std::exchange(buffer_, {})] { sendPart(part); });
+    ++partsBegun_;
   }
 
   void finish() override {
+    awaitPart();
     if (receiptPath_.empty() && receipt_.upload.empty()) return client_.put(receipt_.destination, buffer_);
-    if (!buffer_.empty() || receipt_.parts.empty()) sendPart();
+    if (!buffer_.empty() || receipt_.parts.empty()) sendPart(buffer_);
     if (!receiptPath_.empty()) {
       client_.put(receiptPath_, receipt_.encode());
     } else if (!client_.completeUpload(receipt_.destination, receipt_.upload, receipt_.parts) &&
@@ -61,7 +84,11 @@ class S3Writer : public ObjectWriter {
   }
 
  private:
-  void sendPart() {
+  void awaitPart() {
+    if (partInFlight_.valid()) partInFlight_.get();
+  }
+
+  void sendPart(std::string_view content) {
     if (receipt_.upload.empty()) {
       // The two receipts let the job's clean-up abort the upload, whenever this process dies.
       if (!receiptPath_.empty()) client_.put(receiptPath_, receipt_.encode());
@@ -69,22 +96,33 @@ class S3Writer : public ObjectWriter {
       if (!receiptPath_.empty()) client_.put(receiptPath_, receipt_.encode());
     }
     const int number = static_cast<int>(receipt_.parts.size()) + 1;
-    receipt_.parts.push_back(client_.uploadPart(receipt_.destination, receipt_.upload, number, buffer_));
-    buffer_.clear();
+    receipt_.parts.push_back(client_.uploadPart(receipt_.destination, receipt_.upload, number, content));
   }
 
   S3Client& client_;
   const std::string receiptPath_;
   S3Receipt receipt_;
   std::string buffer_;
+  /// One part goes up while the next is filled. Until it has, `receipt_` is its thread's.
+  std::future<void> partInFlight_;
+  size_t partsBegun_ = 0;
   bool finished_ = false;
 };
 
 }  // namespace
 
+S3Storage::S3Storage(S3Client& client) : client_(client), prefetcher_(std::make_unique<S3Prefetcher>(client)) {}
+
+S3Storage::~S3Storage() = default;
+
 std::unique_ptr<ObjectReader> S3Storage::open(const std::string& path) {
-  std::optional<S3Client::Head> head = client_.head(path);
-  return head ? std::make_unique<S3Reader>(client_, std::move(head->info)) : nullptr;
+  // This much holds most Parquet footers and shuffle indexes, which are read first.
+  std::optional<S3Client::Tail> tail = client_.tail(path, 64 * kKiB);
+  return tail ? std::make_unique<S3Reader>(*prefetcher_, std::move(tail->info), std::move(tail->bytes)) : nullptr;
+}
+
+std::unique_ptr<ObjectReader> S3Storage::reopen(const ObjectInfo& seen) {
+  return std::make_unique<S3Reader>(*prefetcher_, seen);
 }
 
 std::unique_ptr<ObjectWriter> S3Storage::create(const std::string& path) {
@@ -97,7 +135,8 @@ std::vector<ObjectInfo> S3Storage::list(const std::string& directory, const std:
 
 void S3Storage::removeDirectory(const std::string& path) {
   try {
-    for (const ObjectInfo& object : list(path, "")) client_.remove(object.path);
+    const std::vector<ObjectInfo> objects = list(path, "");
+    inParallel(objects.size(), client_.requestsAtOnce(), [&](size_t index) { client_.remove(objects[index].path); });
   } catch (const std::exception& error) {
     log::warn("objects stay behind", {{"error", error.what()}});
   }

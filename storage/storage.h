@@ -22,6 +22,22 @@ struct ObjectInfo {
   WallMicros modifiedAt = 0;
 };
 
+struct Extent {
+  uint64_t offset = 0;
+  uint64_t size = 0;
+
+  uint64_t end() const { return offset + size; }
+};
+
+inline uint64_t totalSize(const std::vector<Extent>& extents) {
+  uint64_t total = 0;
+  for (const Extent& extent : extents) total += extent.size;
+  return total;
+}
+
+/// Bytes that are being fetched ahead of their reader. They take memory for as long as this is held.
+using Prefetch = std::shared_ptr<void>;
+
 /// Thread-safe.
 class ObjectReader {
  public:
@@ -32,6 +48,8 @@ class ObjectReader {
   virtual void readAt(std::span<char> buffer, uint64_t offset) = 0;
   /// Throws if what was read may mix two versions.
   virtual void requireUnchanged() = 0;
+  /// Begins to fetch these, for any reader of this version. A file system needs no such hint.
+  virtual Prefetch expect(const std::vector<Extent>& /*extents*/) { return nullptr; }
 };
 
 /// For one thread at a time. Destroying an unfinished writer discards what it wrote.
@@ -50,6 +68,8 @@ class Storage {
 
   /// Null if there is no such object.
   virtual std::unique_ptr<ObjectReader> open(const std::string& path) = 0;
+  /// For an object that was seen before. On S3 this takes no request, and a change shows only when it is read.
+  virtual std::unique_ptr<ObjectReader> reopen(const ObjectInfo& seen) { return open(seen.path); }
   /// The object appears, whole, at `finish`. Its directory must exist.
   virtual std::unique_ptr<ObjectWriter> create(const std::string& path) = 0;
   /// Every object below `directory`, at any depth, whose relative name starts with `prefix`; sorted by path.

@@ -5,6 +5,7 @@
 #include "duckdb/planner/operator/logical_copy_to_file.hpp"
 #include "engine/errors.h"
 #include "engine/page_codec.h"
+#include "storage/s3_client.h"
 #include "task_runner/parquet_parts.h"
 
 namespace bobbin {
@@ -70,22 +71,43 @@ int64_t copyTo(Engine& engine, Plan plan, JobFileSystem::CreateOutput create) {
 /// DuckDB drops a compressed file without closing it, so the stage finishes whatever is still open.
 class Stage::Writer : public ObjectWriter {
  public:
-  Writer(StagedFile file, std::unique_ptr<ObjectWriter> writer) : file(std::move(file)), writer_(std::move(writer)) {}
+  Writer(Stage& stage, StagedFile file, std::unique_ptr<ObjectWriter> writer)
+      : file(std::move(file)), stage_(stage), writer_(std::move(writer)) {}
 
   void write(std::string_view head, std::string_view body) override {
     writer_->write(head, body);
     bytes += head.size() + body.size();
   }
   void finish() override {
-    if (const auto writer = std::move(writer_)) writer->finish();
+    if (writer_) stage_.close(std::move(writer_), bytes);
   }
 
   const StagedFile file;
   uint64_t bytes = 0;
 
  private:
+  Stage& stage_;
   std::unique_ptr<ObjectWriter> writer_;
 };
+
+void Stage::close(std::unique_ptr<ObjectWriter> writer, uint64_t bytes) {
+  if (!isS3Path(output_.spec.write.staging)) return writer->finish();
+  const std::lock_guard lock(mutex_);
+  const size_t limit = output_.storages.s3Client().requestsAtOnce();
+  while (!closing_.empty() && (closing_.size() >= limit || closingBytes_ + bytes > output_.run.readAheadBytes))
+    awaitOldestClose();
+  closingBytes_ += bytes;
+  closing_.push_back(std::async(std::launch::async, [writer = std::move(writer), bytes] {
+    writer->finish();
+    return bytes;
+  }));
+}
+
+void Stage::awaitOldestClose() {
+  std::future<uint64_t> oldest = std::move(closing_.front());
+  closing_.pop_front();
+  closingBytes_ -= oldest.get();
+}
 
 std::shared_ptr<ObjectWriter> Stage::create(const string& name) {
   const WriteSpec& write = output_.spec.write;
@@ -98,7 +120,7 @@ std::shared_ptr<ObjectWriter> Stage::create(const string& name) {
                         write.toDirectory ? name : ""};
   const string destination = write.toDirectory ? write.target + "/" + name : write.target;
   return writers_.emplace_back(
-      std::make_shared<Writer>(file, output_.storages.of(file.path).stage(file.path, destination)));
+      std::make_shared<Writer>(*this, file, output_.storages.of(file.path).stage(file.path, destination)));
 }
 
 void Stage::finish(int64_t rows) {
@@ -114,6 +136,7 @@ void Stage::finish(int64_t rows) {
     entry.SetCardinality(1);
     page.append(entry);
   }
+  while (!closing_.empty()) awaitOldestClose();
   output_.sink.add(0, page.finish());
   output_.run.rowsOut = rows;
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <deque>
+#include <future>
+
 #include "engine/engine.h"
 #include "protocol/planning.h"
 #include "task_runner/row_writer.h"
@@ -19,9 +22,16 @@ class Stage {
  private:
   class Writer;
 
+  /// On S3 a file takes five requests in turn, so the task goes on to the next meanwhile.
+  void close(std::unique_ptr<ObjectWriter> writer, uint64_t bytes);
+  void awaitOldestClose();
+
   const Output output_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<Writer>> writers_;
+  /// Each gives its file's size.
+  std::deque<std::future<uint64_t>> closing_;
+  uint64_t closingBytes_ = 0;
 };
 
 /// Runs a plan whose root is a COPY.

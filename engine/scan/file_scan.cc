@@ -1,6 +1,7 @@
 #include "duckdb/catalog/catalog.hpp"
 #include "duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp"
 #include "engine/scan/formats.h"
+#include "engine/scan/s3_read_ahead.h"
 
 namespace bobbin {
 
@@ -49,6 +50,12 @@ shared_ptr<duckdb::MultiFileList> listOfFiles(const vector<Fragment>& fragments)
 
 }  // namespace
 
+const Fragment& TaskScan::fragmentOf(const duckdb::MultiFileBindData& scan, const duckdb::OpenFileInfo& file) {
+  const auto& task = scan.Cast<TaskScan>();
+  if (task.readAhead) task.readAhead->beforeFile(indexOf(file));
+  return task.fragments[indexOf(file)];
+}
+
 bool isCompressed(const string& path, FileCompressionType option) {
   if (option != FileCompressionType::AUTO_DETECT) return option != FileCompressionType::UNCOMPRESSED;
   return duckdb::IsFileCompressed(path, FileCompressionType::GZIP) ||
@@ -75,8 +82,8 @@ string describeScan(LogicalGet& get) {
                               scan.reader_bind, describe(get)});
 }
 
-unique_ptr<LogicalGet> restoreScan(ClientContext& context, const string& description, const vector<Fragment>& fragments,
-                                   std::atomic<uint64_t>& rowsRead) {
+unique_ptr<LogicalGet> restoreScan(ClientContext& context, JobFileSystem& files, const string& description,
+                                   const vector<Fragment>& fragments, std::atomic<uint64_t>& rowsRead) {
   ScanDescription pinned;
   unpack(context, description, pinned);
   duckdb::TableFunction function =
@@ -85,6 +92,8 @@ unique_ptr<LogicalGet> restoreScan(ClientContext& context, const string& descrip
           .functions.GetFunctionByOffset(0);
   auto scan = make_uniq<TaskScan>();
   scan->fragments = fragments;
+  if (isS3Path(fragments.front().path))
+    scan->readAhead = std::make_shared<S3ReadAhead>(context, files, fragments, pinned.format == FileFormat::Parquet);
   scan->rowsRead = &rowsRead;
   scan->read = std::exchange(function.function, readAndCount);
   scan->file_list = listOfFiles(fragments);

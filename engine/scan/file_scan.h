@@ -7,6 +7,8 @@
 // get another schema. Here the planner's decisions are pinned, and a runner rebuilds the scan without opening a file.
 namespace bobbin {
 
+class JobFileSystem;
+
 enum class FileFormat : uint8_t { Parquet, Csv, Json };
 
 /// Nothing for a table function that does not read one of these formats.
@@ -14,7 +16,7 @@ std::optional<FileFormat> formatOf(const LogicalGet& get);
 
 string describeScan(LogicalGet& get);
 /// A scan of just these fragments, which adds the rows that it delivers to `rowsRead`.
-unique_ptr<LogicalGet> restoreScan(ClientContext& context, const string& description, const vector<Fragment>& fragments,
-                                   std::atomic<uint64_t>& rowsRead);
+unique_ptr<LogicalGet> restoreScan(ClientContext& context, JobFileSystem& files, const string& description,
+                                   const vector<Fragment>& fragments, std::atomic<uint64_t>& rowsRead);
 
 }  // namespace bobbin

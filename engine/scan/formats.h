@@ -7,14 +7,20 @@
 // `bind_data` from that, in a TaskScan whose other fields are filled.
 namespace bobbin {
 
+class S3ReadAhead;
+
 struct TaskScan : duckdb::MultiFileBindData {
   /// DuckDB may drop files from the list, so each entry carries its fragment's index.
   static constexpr const char* kFragmentIndex = "bobbin_fragment";
 
-  static const Fragment& fragmentOf(const duckdb::MultiFileBindData& scan, const duckdb::OpenFileInfo& file) {
-    return scan.Cast<TaskScan>().fragments[duckdb::UBigIntValue::Get(file.extended_info->options.at(kFragmentIndex))];
+  static idx_t indexOf(const duckdb::OpenFileInfo& file) {
+    return duckdb::UBigIntValue::Get(file.extended_info->options.at(kFragmentIndex));
   }
+  /// For a file that the scan is about to open.
+  static const Fragment& fragmentOf(const duckdb::MultiFileBindData& scan, const duckdb::OpenFileInfo& file);
 
+  /// Null unless the files are on S3.
+  std::shared_ptr<S3ReadAhead> readAhead;
   vector<Fragment> fragments;
   duckdb::table_function_t read = nullptr;
   std::atomic<uint64_t>* rowsRead = nullptr;

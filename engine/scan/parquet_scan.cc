@@ -1,6 +1,7 @@
 #include "engine/scan/parquet_scan.h"
 
 #include "engine/errors.h"
+#include "engine/scan/s3_read_ahead.h"
 #include "parquet_multi_file_info.hpp"
 
 namespace bobbin {
@@ -15,6 +16,7 @@ namespace {
 
 struct ReaderState : LocalTableFunctionState {
   duckdb::ParquetReaderScanState scan;
+  Prefetch columns;
 };
 
 /// Reads a range of row groups.
@@ -27,6 +29,7 @@ class RowGroupReader : public ParquetReader {
 
   bool TryInitializeScan(ClientContext& context, GlobalTableFunctionState&, LocalTableFunctionState& local) override {
     if (next_ >= end_) return false;
+    if (readAhead) local.Cast<ReaderState>().columns = readAhead->beforeRowGroup(*this, fragmentIndex, next_);
     InitializeScan(context, local.Cast<ReaderState>().scan, {next_++});
     return true;
   }
@@ -42,6 +45,9 @@ class RowGroupReader : public ParquetReader {
 
   void FinishFile(ClientContext&, GlobalTableFunctionState&) override {}
 
+  S3ReadAhead* readAhead = nullptr;
+  idx_t fragmentIndex = 0;
+
  private:
   idx_t next_;
   const idx_t end_;
@@ -54,7 +60,10 @@ struct ParquetInterface : duckdb::ParquetMultiFileInfo {
                                                   const duckdb::OpenFileInfo& file, idx_t,
                                                   const duckdb::MultiFileBindData& scan) override {
     try {
-      return make_shared_ptr<RowGroupReader>(context, TaskScan::fragmentOf(scan, file), options);
+      auto reader = make_shared_ptr<RowGroupReader>(context, TaskScan::fragmentOf(scan, file), options);
+      reader->readAhead = scan.Cast<TaskScan>().readAhead.get();
+      reader->fragmentIndex = TaskScan::indexOf(file);
+      return reader;
     } catch (const std::exception& error) {
       rethrowNaming(file.path, error);
     }

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <future>
 #include <numeric>
 
-#include "common/background.h"
 #include "common/invariant.h"
+#include "common/parallel.h"
 #include "engine/errors.h"
 #include "engine/scan/parquet_scan.h"
 #include "engine/scan/text_split.h"
@@ -32,22 +31,6 @@ constexpr uint64_t kGuessedRowBytes = 32;
 
 MultiFileBindData& scanOf(LogicalGet& get) { return get.bind_data->Cast<MultiFileBindData>(); }
 
-/// Calls `work` with each index below `count`. Throws the error of the lowest index that has one, as a loop would.
-void inParallel(size_t count, size_t threads, const std::function<void(size_t)>& work) {
-  if (std::min(count, threads) <= 1) {
-    for (size_t index = 0; index < count; ++index) work(index);
-    return;
-  }
-  ThreadPool pool(std::min(count, threads));
-  std::vector<std::future<void>> results;
-  for (size_t index = 0; index < count; ++index) {
-    std::packaged_task<void()> task([&work, index] { work(index); });
-    results.push_back(task.get_future());
-    inBackground(pool, std::move(task));
-  }
-  for (std::future<void>& result : results) result.get();
-}
-
 }  // namespace
 
 FileSet::FileSet(const CutContext& context, unique_ptr<LogicalGet> get)
@@ -64,11 +47,13 @@ FileSet::~FileSet() = default;
 
 Piece FileSet::wholeFile(const string& path) const {
   const ObjectInfo info = context_.engine.files().pin(path);
-  return {{path, info.version}, info.size, info.size + kFileWeight};
+  return {{.path = path, .version = info.version, .fileSize = info.size, .modifiedAt = info.modifiedAt},
+          info.size,
+          info.size + kFileWeight};
 }
 
 void FileSet::addParquetFiles(const vector<OpenFileInfo>& files) {
-  constexpr size_t kS3Requests = 16;
+  constexpr size_t kS3Requests = 32;
   const duckdb::ParquetOptions options = parquetOptionsOf(*get_);
   const uint64_t large = std::min(kLargeFileBytes, context_.settings.fragmentSize.value_or(UINT64_MAX));
   std::vector<Piece> whole(files.size());
@@ -101,9 +86,10 @@ void FileSet::addRowGroups(const Piece& file, shared_ptr<ParquetReader> footer) 
   }
   idx_t index = 0;
   for (const duckdb_parquet::RowGroup& group : footer->GetFileMetadata()->row_groups) {
-    Piece& piece = pieces_.emplace_back(Fragment{file.fragment.path, file.fragment.version, index, index + 1});
+    Piece& piece = pieces_.emplace_back(file.fragment);
+    piece.fragment.begin = index;
+    piece.fragment.end = ++index;
     footers_.push_back(footer);
-    ++index;
     piece.weight = kRowWeight * group.num_rows + 1;
     for (const duckdb_parquet::ColumnChunk& chunk : group.columns) {
       const auto& about = chunk.meta_data;

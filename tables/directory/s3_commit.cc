@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 #include <set>
 
 #include "common/log.h"
+#include "common/parallel.h"
 #include "storage/s3_receipt.h"
 #include "tables/directory/errors.h"
 
@@ -21,6 +21,14 @@ std::string prefixAbove(const std::string& path) { return path.substr(0, path.rf
 [[noreturn]] void throwUploadLost(const S3Receipt& receipt) {
   throw Error(ErrorKind::User,
               fmt::format("the upload of \"{}\" was aborted before it was published", receipt.destination));
+}
+
+/// Calls `request` with each index from `first` on, many at once.
+template <typename Item>
+void forEachFrom(S3Client& client, const std::vector<Item>& items, size_t first,
+                 const std::function<void(size_t)>& request) {
+  inParallel(items.size() - std::min(first, items.size()), client.requestsAtOnce(),
+             [&](size_t index) { request(first + index); });
 }
 
 class S3Commit {
@@ -47,8 +55,8 @@ class S3Commit {
  private:
   void finish() {
     if (staged_.empty() && !commit_.files.empty()) throwStagingGone(commit_.staging);
-    std::vector<S3Receipt> receipts;
-    for (const StagedFile& file : commit_.files) receipts.push_back(receiptOf(file));
+    std::vector<S3Receipt> receipts(commit_.files.size());
+    forEachFrom(client_, receipts, 0, [&](size_t index) { receipts[index] = receiptOf(commit_.files[index]); });
     const std::vector<std::string> replaced = objectsReplacedBy(receipts);
     // One file takes one request, which is its own check.
     if (!hasBegun_ && commit_.mode != CommitMode::File) {
@@ -56,11 +64,15 @@ class S3Commit {
       client_.put(begunMarkOf(commit_.staging), "");
       hasBegun_ = true;
     }
-    for (const S3Receipt& receipt : receipts) {
-      const bool completed = client_.completeUpload(receipt.destination, receipt.upload, receipt.parts);
-      if (!completed && !wasCompleted(receipt)) throwUploadLost(receipt);
-    }
-    for (const std::string& path : replaced) client_.remove(path);
+    // The first goes alone, so that its refusal leaves the target as it was.
+    if (!receipts.empty()) complete(receipts.front());
+    forEachFrom(client_, receipts, 1, [&](size_t index) { complete(receipts[index]); });
+    forEachFrom(client_, replaced, 0, [&](size_t index) { client_.remove(replaced[index]); });
+  }
+
+  void complete(const S3Receipt& receipt) const {
+    const bool completed = client_.completeUpload(receipt.destination, receipt.upload, receipt.parts);
+    if (!completed && !wasCompleted(receipt)) throwUploadLost(receipt);
   }
 
   S3Receipt receiptOf(const StagedFile& file) const {
@@ -77,9 +89,12 @@ class S3Commit {
       kept.insert(receipt.destination);
       if (commit_.mode == CommitMode::ReplacePartitions) prefixes.insert(prefixAbove(receipt.destination));
     }
+    const std::vector<std::string> places(prefixes.begin(), prefixes.end());
+    std::vector<std::vector<ObjectInfo>> listings(places.size());
+    forEachFrom(client_, places, 0, [&](size_t index) { listings[index] = client_.list(places[index]); });
     std::vector<std::string> replaced;
-    for (const std::string& prefix : prefixes) {
-      for (const ObjectInfo& object : client_.list(prefix)) {
+    for (const std::vector<ObjectInfo>& listing : listings) {
+      for (const ObjectInfo& object : listing) {
         if (!kept.contains(object.path) && !staged_.contains(object.path)) replaced.push_back(object.path);
       }
     }
@@ -91,9 +106,10 @@ class S3Commit {
       throwTargetNotEmpty(commit_.target);
     }
     // Completing the first upload is its check.
-    for (const S3Receipt& receipt : receipts | std::views::drop(1)) {
+    forEachFrom(client_, receipts, 1, [&](size_t index) {
+      const S3Receipt& receipt = receipts[index];
       if (client_.isUploadGone(receipt.destination, receipt.upload) && !wasCompleted(receipt)) throwUploadLost(receipt);
-    }
+    });
     // S3 refuses this to those who may not delete, although there is no such object.
     if (!replaced.empty()) client_.remove(prefixAbove(replaced.front()) + ".bobbin-may-delete");
   }
@@ -170,11 +186,13 @@ void abortUploadOf(S3Client& client, const ObjectInfo& object) {
 Publication publishOnS3(S3Client& client, const CommitSpec& commit) { return S3Commit(client, commit).run(); }
 
 void discardS3Staging(S3Client& client, const std::string& staging) {
-  for (const ObjectInfo& object : client.list(staging + "/")) {
+  const std::vector<ObjectInfo> objects = client.list(staging + "/");
+  forEachFrom(client, objects, 0, [&](size_t index) {
+    const ObjectInfo& object = objects[index];
     const bool isMark = object.path == begunMarkOf(staging) || object.path == abandonedMarkOf(staging);
     if (!isMark) abortUploadOf(client, object);
     client.remove(object.path);
-  }
+  });
 }
 
 }  // namespace bobbin

@@ -21,6 +21,18 @@ class MemoryS3 : public S3Client {
     Object object;
   };
 
+  size_t requestsAtOnce() const override { return 1; }
+
+  std::optional<Tail> tail(const std::string& path, uint64_t count) override {
+    std::optional<Tail> found;
+    faults.run("tail " + path, [&] {
+      if (!objects.contains(path)) return;
+      const std::string& content = objects.at(path).content;
+      found = Tail{describe(path), content.substr(content.size() - std::min(count, content.size()))};
+    });
+    return found;
+  }
+
   std::optional<Head> head(const std::string& path) override {
     std::optional<Head> found;
     faults.run("head " + path, [&] {
@@ -48,6 +60,19 @@ class MemoryS3 : public S3Client {
       }
     });
     return found;
+  }
+
+  Level listLevel(const std::string& prefix) override {
+    Level level;
+    for (const ObjectInfo& object : list(prefix)) {
+      const std::string folder = object.path.substr(0, object.path.find('/', prefix.size()) + 1);
+      if (folder.empty()) {
+        level.objects.push_back(object);
+      } else if (level.folders.empty() || level.folders.back() != folder) {
+        level.folders.push_back(folder);
+      }
+    }
+    return level;
   }
 
   void remove(const std::string& path) override {
