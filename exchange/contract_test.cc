@@ -22,7 +22,7 @@ using Pages = std::vector<std::string>;
 class ExchangeContract : public testing::TestWithParam<std::string> {
  protected:
   ExchangeContract() {
-    if (GetParam() != "local") {
+    if (GetParam() == "spool" || GetParam() == "s3") {
       manager_ = std::make_unique<SpoolExchangeManager>(storages_, root_);
       return;
     }
@@ -36,7 +36,9 @@ class ExchangeContract : public testing::TestWithParam<std::string> {
     manager_ = std::make_unique<LocalExchangeManager>(LocalExchangeManager::Options{
         root_,
         [this](const ExchangeContext& exchange) { removeTree(fs::path(root_) / exchangeDirectory(exchange)); },
-        {[this](const JobId& job) { return secret_.jobToken(job); }}});
+        {.jobToken = [this](const JobId& job) { return secret_.jobToken(job); },
+         .readAheadBytes = 4 * kKiB,
+         .isNear = [](const std::string&) { return GetParam() == "local"; }}});
   }
 
   ~ExchangeContract() override {
@@ -218,6 +220,21 @@ TEST_P(ExchangeContract, TakesPagesFromManyThreads) {
   EXPECT_THAT(read(), UnorderedElementsAreArray(pages));
 }
 
+TEST_P(ExchangeContract, CarriesLargePagesThatDoNotCompressAndReportsTheirPlainSize) {
+  open(1, 2);
+  const auto sink = start(0, 1);
+  Pages pages;
+  for (const size_t size : {3 * kMiB, size_t{5}, 2 * kMiB + 1}) {
+    sink->add(0, pages.emplace_back(randomHex(size)));
+    sink->add(1, std::string(size, 'x'));
+  }
+  const SinkOutput output = sink->finish();
+  EXPECT_THAT(output.partitionBytes, ElementsAre(10 * kMiB + 12, 5 * kMiB + 6));
+  exchange_->sinkFinished({0, 1, address_}, output);
+  EXPECT_TRUE(read() == pages);
+  EXPECT_TRUE(sourceOf({0, 1})->read()->view() == pages[0]);
+}
+
 TEST_P(ExchangeContract, ReadsMoreSinksThanFitInOneRequest) {
   constexpr uint32_t kSinks = 600;
   open(kSinks, 1);
@@ -290,7 +307,7 @@ TEST_P(ExchangeContract, MakesNothingAfterShutdown) {
 
 std::vector<std::string> implementations() {
   return std::getenv("BOBBIN_TEST_S3_ENDPOINT") ? std::vector<std::string>{"s3"}
-                                                : std::vector<std::string>{"local", "spool"};
+                                                : std::vector<std::string>{"local", "remote", "spool"};
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, ExchangeContract, testing::ValuesIn(implementations()),

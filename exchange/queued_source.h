@@ -18,7 +18,10 @@ class QueuedSource : public ExchangeSource {
     }
   }
 
-  void noMoreSourceHandles() final { complete_ = true; }
+  void noMoreSourceHandles() final {
+    complete_ = true;
+    begin();
+  }
 
   std::optional<Page> read() final {
     requireOpen();
@@ -37,6 +40,8 @@ class QueuedSource : public ExchangeSource {
     std::string address;
   };
 
+  /// Starts what takes long to arrive, ahead of the first read. Failures are left for that to meet.
+  virtual void begin() = 0;
   /// The next page, taking sinks from the queue as needed; nothing when there are no more.
   virtual std::optional<Page> readPage() = 0;
 

@@ -41,12 +41,6 @@ std::string shuffleFileName(const AttemptId& id) {
   return fmt::format("{}/{}-{}.data", exchangeDirectory({id.job, id.block}), id.task, id.number);
 }
 
-uint64_t totalSize(const std::vector<Extent>& extents) {
-  uint64_t total = 0;
-  for (const Extent& extent : extents) total += extent.size;
-  return total;
-}
-
 ShuffleIndex::ShuffleIndex(uint32_t partitionCount) : partitionCount_(partitionCount) {}
 
 void ShuffleIndex::append(uint32_t partition, const FrameHeader& frame) {
@@ -62,9 +56,7 @@ std::string ShuffleIndex::encode(const AttemptId& id) const {
 }
 
 ShuffleIndex ShuffleIndex::read(ObjectReader& file, const AttemptId& id) {
-  // On S3 each read is a request, and this much holds the index of most outputs.
-  constexpr uint64_t kFirstReadOnS3 = 16 * kKiB;
-  std::string end = readEnd(file, isS3Path(file.info().path) ? kFirstReadOnS3 : kTrailerBytes);
+  std::string end = readEnd(file, kTrailerBytes);
   requireSound(end.size() >= kTrailerBytes);
   ByteReader trailer(std::string_view(end).substr(end.size() - kTrailerBytes));
   const auto counts = trailer.read<Counts>();

@@ -15,13 +15,6 @@ namespace bobbin {
 std::string shuffleFileName(const AttemptId& id);
 std::string exchangeDirectory(const ExchangeContext& exchange);
 
-struct Extent {
-  uint64_t offset = 0;
-  uint64_t size = 0;
-};
-
-uint64_t totalSize(const std::vector<Extent>& extents);
-
 class ShuffleIndex {
  public:
   explicit ShuffleIndex(uint32_t partitionCount);

@@ -1,5 +1,7 @@
 #include "task_runner/task_executor.h"
 
+#include <ranges>
+
 #include "common/invariant.h"
 #include "duckdb/optimizer/join_filter_pushdown_optimizer.hpp"
 #include "duckdb/optimizer/optimizer.hpp"
@@ -62,6 +64,13 @@ void TaskExecutor::loadBlock(const string& plan) {
 }
 
 void TaskExecutor::execute(TaskRun& run, const vector<InputSlice>& slices, ExchangeSink& sink) {
+  // Each holds connections and memory until it is read.
+  constexpr size_t kMostInputsAhead = 8;
+  const std::unique_ptr<TaskRun, void (*)(TaskRun*)> drop(&run, [](TaskRun* ended) { ended->dropUnreadInputs(); });
+  const auto isExchange = [](const InputSpec& input) { return input.kind == InputSpec::Kind::Exchange; };
+  for (const InputSpec& input : block_.inputs | std::views::filter(isExchange) | std::views::take(kMostInputsAhead))
+    run.openAhead(input.id);
+
   Plan plan = unpackOperators(engine_.context(), block_.operators);
   std::vector<Plan*> slots;
   forEachOperator(plan, [&](Plan& slot) { slots.push_back(&slot); });
@@ -93,7 +102,7 @@ void TaskExecutor::execute(TaskRun& run, const vector<InputSlice>& slices, Excha
 
 Plan TaskExecutor::makeScan(const InputSpec& input, const InputSlice& slice, TaskRun& run) {
   for (const Fragment& fragment : slice.fragments) engine_.files().pin(fragment);
-  unique_ptr<LogicalGet> get = restoreScan(engine_.context(), input.scan, slice.fragments, run.rowsIn);
+  unique_ptr<LogicalGet> get = restoreScan(engine_.context(), engine_.files(), input.scan, slice.fragments, run.rowsIn);
   if (slice.keyColumn != InputSlice::kNoColumn) keepKeyRange(*get, slice);
   Plan scan = std::move(get);
   for (const KeyFilterSpec& filter : input.keyFilters) applyKeyFilter(scan, filter.scanColumn, keysFor(filter, run));

@@ -20,6 +20,8 @@ class TaskRun {
   /// By the plan's input.
   std::map<uint32_t, std::vector<SourceHandle>> reads;
   bool digestsRows = false;
+  /// The memory that files on their way to S3 may take.
+  uint64_t readAheadBytes = 0;
 
   std::atomic<uint64_t> rowsIn = 0;
   std::atomic<uint64_t> bytesFetched = 0;
@@ -33,6 +35,7 @@ class TaskRun {
 
   /// Starts reading an input from its beginning. A recursive query does so many times.
   std::shared_ptr<ExchangeSource> open(uint32_t input) {
+    if (const std::lock_guard lock(mutex_); openedAhead_.contains(input)) return openedAhead_.extract(input).mapped();
     const std::shared_ptr<ExchangeSource> source = exchanges->createSource();
     if (const auto handles = reads.find(input); handles != reads.end()) source->addSourceHandles(handles->second);
     source->noMoreSourceHandles();
@@ -41,6 +44,20 @@ class TaskRun {
     sources_.push_back(source);
     if (cancelled_) source->close();
     return source;
+  }
+
+  /// Lets an input arrive while the plan is still busy with others.
+  void openAhead(uint32_t input) {
+    const std::shared_ptr<ExchangeSource> source = open(input);
+    const std::lock_guard lock(mutex_);
+    openedAhead_[input] = source;
+  }
+
+  /// May wait for their threads, and so is not for the event loop.
+  void dropUnreadInputs() {
+    std::unique_lock lock(mutex_);
+    const auto unread = std::exchange(openedAhead_, {});
+    lock.unlock();
   }
 
   /// Makes every fetch fail, now and later.
@@ -55,6 +72,7 @@ class TaskRun {
  private:
   std::mutex mutex_;
   std::vector<std::weak_ptr<ExchangeSource>> sources_;
+  std::map<uint32_t, std::shared_ptr<ExchangeSource>> openedAhead_;
   bool cancelled_ = false;
 };
 

@@ -25,6 +25,10 @@ uint64_t engineMemoryFor(uint64_t container) {
   return std::max(container / 4, (container - std::min(container, kUncounted)) / 10 * 7);
 }
 
+uint64_t readAheadFor(const Resources& container) {
+  return std::min(container.memory / 32, container.cores * 32 * kMiB);
+}
+
 /// Memory that goes back to the kernel after every task has to be faulted in again by the next.
 void keepFreedMemory(uint64_t container) {
   mallopt(M_ARENA_MAX, 1);
@@ -76,8 +80,8 @@ class TaskRunner {
         localExchange_({.root = boot.shuffleDirectory,
                         .fetch = {[&boot](const JobId&) { return boot.token; },
                                   boot.tlsCa.empty() ? nullptr : http::TlsContext::forClient(boot.tlsCa),
-                                  boot.cluster.nodeTimeout}}),
-        spoolExchange_(engine.files().storages(), boot.cluster.spool),
+                                  boot.cluster.nodeTimeout, readAheadFor(boot.launch.resources)}}),
+        spoolExchange_(engine.files().storages(), boot.cluster.spool, readAheadFor(boot.launch.resources) / 2),
         executor_(engine) {}
 
   /// Ends by exiting the process, since a task may still be running.
@@ -117,6 +121,7 @@ class TaskRunner {
     run.exchanges = assignment.getSpooled() ? static_cast<ExchangeManager*>(&spoolExchange_) : &localExchange_;
     run.plan = wire::read(assignment.getPlan());
     run.fragments = wire::read(assignment.getFragments());
+    run.readAheadBytes = readAheadFor(boot_.launch.resources);
     run.digestsRows = assignment.getDigestsRows();
     for (const auto input : assignment.getInputs())
       run.reads[input.getInput()].push_back(readHandle(run.sink.id.job, input));
@@ -244,6 +249,7 @@ void serveTaskRunners() {
     fs::create_directories(fs::path(boot.spillDirectory).parent_path());
     engine.start(boot.cluster, boot.launch.workingDirectory,
                  {engineMemoryFor(size.memory), size.cores, boot.spillDirectory});
+    engine.files().readAheadBytes = readAheadFor(size);
     TaskRunner(engine, boot).run();
   });
 }

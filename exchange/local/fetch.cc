@@ -5,7 +5,7 @@
 #include "common/error.h"
 #include "common/invariant.h"
 #include "common/log.h"
-#include "common/units.h"
+#include "exchange/block_codec.h"
 
 namespace bobbin {
 
@@ -32,59 +32,104 @@ void ConnectionPool::clear() {
   idle_.clear();
 }
 
-Fetch::Fetch(ConnectionPool& pool, std::string address, FetchUri uri, std::function<bool()> cancelled)
-    : pool_(pool),
-      address_(std::move(address)),
-      uri_(std::move(uri)),
-      client_(pool.take(address_, std::move(cancelled))) {}
-
-Fetch::~Fetch() {
-  if (offset_ == total_) pool_.giveBack(address_, std::move(client_));
+bool ConnectionPool::isNear(const std::string& address) {
+  const std::lock_guard lock(mutex_);
+  if (!nearness_.contains(address)) nearness_[address] = options_.isNear(Endpoint::parse(address).host);
+  return nearness_[address];
 }
 
-void Fetch::start() {
+FetchConnection::FetchConnection(ConnectionPool& pool, const Fetch& fetch, Encoding encoding,
+                                 std::function<bool()> cancelled)
+    : pool_(pool), fetch_(fetch), encoding_(encoding), client_(pool.take(fetch.address(), std::move(cancelled))) {}
+
+FetchConnection::~FetchConnection() {
+  if (isAtEnd()) pool_.giveBack(fetch_.address(), std::move(client_));
+}
+
+void FetchConnection::send() {
   invariant(phase_ == Phase::Unsent, "a fetch has one request under way");
-  http::Request request{"GET", uri_.toString()};
-  request.headers["authorization"] = "Bearer " + pool_.options().jobToken(uri_.exchange.job);
+  http::Request request{"GET", fetch_.uri().toString()};
+  request.headers["authorization"] = "Bearer " + pool_.options().jobToken(fetch_.uri().exchange.job);
+  if (encoding_ == Encoding::Blocks) request.headers["accept-encoding"] = kBlockEncoding;
   if (offset_ > 0) request.headers["range"] = fmt::format("bytes={}-", offset_);
   client_->send(request);
   phase_ = Phase::Sent;
 }
 
-size_t Fetch::readSome(std::span<char> buffer) {
-  if (phase_ == Phase::Unsent) start();
-  if (phase_ == Phase::Sent) {
-    http::Response head = client_->receiveHead();
-    if (head.status == 416) throw Changed();
-    if (head.status != (offset_ > 0 ? 206 : 200))
-      throw NetworkError(fmt::format("it answered with status {}", head.status));
-    const uint64_t total = offset_ + toInteger<uint64_t>(head.headers["content-length"]).value_or(0);
-    if (total_ && total_ != total) throw Changed();
-    total_ = total;
-    phase_ = Phase::Reading;
+void FetchConnection::receiveHead() {
+  http::Response head = client_->receiveHead();
+  if (head.status == 416) throw Fetch::Changed();
+  if (head.status != (offset_ > 0 ? 206 : 200))
+    throw NetworkError(fmt::format("it answered with status {}", head.status));
+  const char* lengthHeader = encoding_ == Encoding::Plain ? "content-length" : kPlainLengthHeader;
+  const uint64_t total = offset_ + toInteger<uint64_t>(head.headers[lengthHeader]).value_or(0);
+  if (total_ && total_ != total) throw Fetch::Changed();
+  total_ = total;
+  phase_ = Phase::Reading;
+}
+
+void FetchConnection::resuming(const std::function<void()>& read) {
+  constexpr int kTriesWithoutProgress = 3;
+  for (int tries = 1;; ++tries) {
+    const TimePoint began = steadyNow();
+    try {
+      if (phase_ == Phase::Unsent) send();
+      if (phase_ == Phase::Sent) receiveHead();
+      return read();
+    } catch (const NetworkError& error) {
+      // A cut connection is tried again at once. A silent server has already had its time.
+      const bool wasSilent = steadyNow() - began >= pool_.options().timeout;
+      if (wasSilent || tries == kTriesWithoutProgress) throw;
+      log::info("resuming a fetch", {{"address", fetch_.address()}, {"offset", offset_}, {"reason", error.what()}});
+      phase_ = Phase::Unsent;
+    }
   }
+}
+
+size_t FetchConnection::readBody(std::span<char> buffer) {
   const size_t count = client_->readBody(buffer);
   if (count == 0) throw NetworkError("its answer ended early");
+  return count;
+}
+
+size_t FetchConnection::readSome(std::span<char> buffer) {
+  size_t count = 0;
+  resuming([&] { count = readBody(buffer); });
   offset_ += count;
   return count;
 }
 
-void Fetch::readExactly(std::span<char> buffer) {
-  constexpr int kTriesWithoutProgress = 3;
-  for (int failures = 0; !buffer.empty();) {
-    const TimePoint began = steadyNow();
+Page FetchConnection::readBlock() {
+  const auto fill = [&](std::span<char> buffer) {
+    while (!buffer.empty()) buffer = buffer.subspan(readBody(buffer));
+  };
+  Page block(0);
+  resuming([&] {
     try {
-      buffer = buffer.subspan(readSome(buffer));
-      failures = 0;
-    } catch (const NetworkError& error) {
-      // A cut connection is tried again at once. A silent server has already had its time.
-      ++failures;
-      const bool wasSilent = steadyNow() - began >= pool_.options().timeout;
-      if (wasSilent || failures == kTriesWithoutProgress) throw;
-      log::info("resuming a fetch", {{"address", address_}, {"offset", offset_}, {"reason", error.what()}});
-      phase_ = Phase::Unsent;
+      block = readFrame(fill, 2 * kFetchBlockBytes);
+      const uint64_t end = offset_ + decompressedSize(block.view());
+      // Only a connection whose last chunk was read can be used again.
+      if (end == total_) client_->readWholeBody();
+      offset_ = end;
+    } catch (const CorruptData& error) {
+      throw NetworkError(error.what());
     }
+  });
+  return block;
+}
+
+PlainFetch::PlainFetch(ConnectionPool& pool, std::string address, FetchUri uri, std::function<bool()> cancelled)
+    : Fetch(std::move(address), std::move(uri)),
+      connection_(pool, *this, FetchConnection::Encoding::Plain, std::move(cancelled)) {
+  try {
+    connection_.send();
+  } catch (const NetworkError& error) {
+    log::info("a fetch waits for its first read", {{"address", this->address()}, {"reason", error.what()}});
   }
+}
+
+void PlainFetch::readExactly(std::span<char> buffer) {
+  while (!buffer.empty()) buffer = buffer.subspan(connection_.readSome(buffer));
 }
 
 }  // namespace bobbin

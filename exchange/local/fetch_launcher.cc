@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/invariant.h"
+#include "exchange/local/compressed_fetch.h"
 #include "exchange/shuffle_file.h"
 
 namespace bobbin {
@@ -23,7 +24,9 @@ SinkHeader readHeader(Fetch& fetch, const AttemptId& sink) {
 }  // namespace
 
 std::shared_ptr<Fetch> FetchLauncher::newFetch(const std::string& address, FetchUri uri) {
-  return std::make_shared<Fetch>(pool_, address, std::move(uri), [this] { return isClosed(); });
+  const auto cancelled = [this] { return isClosed(); };
+  if (pool_.isNear(address)) return std::make_shared<PlainFetch>(pool_, address, std::move(uri), cancelled);
+  return std::make_shared<CompressedFetch>(pool_, address, std::move(uri), cancelled);
 }
 
 void FetchLauncher::launchWindow() {
@@ -44,15 +47,13 @@ void FetchLauncher::launchWindow() {
   std::map<Key, std::shared_ptr<Fetch>> fetches;
   for (const auto& [id, key] : order) {
     std::shared_ptr<Fetch>& fetch = fetches[key];
-    const bool isNew = !fetch;
-    if (isNew) fetch = newFetch(std::get<0>(key), uris.at(key));
+    if (!fetch) fetch = newFetch(std::get<0>(key), uris.at(key));
     window_.push_back({id, fetch});
-    try {
-      if (isNew) fetch->start();
-    } catch (const NetworkError& error) {
-      throwUnreachable(window_.back(), error);
-    }
   }
+}
+
+void FetchLauncher::begin() {
+  if (window_.empty()) launchWindow();
 }
 
 std::optional<Page> FetchLauncher::readPage() {

@@ -7,9 +7,8 @@ namespace bobbin {
 
 /// Reads sinks in order while fetching from many nodes at once.
 ///
-/// It takes a window of sinks and sends one request to each node that holds some. The nodes then send in parallel
-/// into the sockets' buffers, which overlaps fetching with computing and bounds memory with no thread or queue of
-/// our own, and each page is copied once, from the socket to its reader.
+/// It takes a window of sinks and sends one request to each node that holds some. The nodes then send in parallel,
+/// while the reader computes.
 class FetchLauncher : public QueuedSource {
  public:
   explicit FetchLauncher(ConnectionPool& pool) : pool_(pool) {}
@@ -20,6 +19,7 @@ class FetchLauncher : public QueuedSource {
     std::shared_ptr<Fetch> fetch;
   };
 
+  void begin() override;
   std::optional<Page> readPage() override;
   void launchWindow();
   std::shared_ptr<Fetch> newFetch(const std::string& address, FetchUri uri);

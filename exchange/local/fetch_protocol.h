@@ -9,7 +9,14 @@
 //
 // Needs the job's token. The body has, for each sink in the order asked, a SinkHeader and then that many bytes of
 // frames. `Range: bytes=N-` resumes it.
+//
+// With `Accept-Encoding: bobbin-blocks` that body comes in chunks, as frames that each hold a compressed block of it
+// (`exchange/block_codec.h`). Ranges, and the length in `Bobbin-Length`, still count its plain bytes.
 namespace bobbin {
+
+constexpr const char* kBlockEncoding = "bobbin-blocks";
+constexpr const char* kPlainLengthHeader = "bobbin-length";
+constexpr size_t kFetchBlockBytes = size_t{256} << 10;
 
 struct FetchUri {
   static constexpr size_t kMaxSinks = 512;

@@ -6,6 +6,7 @@
 #include "common/bytes.h"
 #include "common/log.h"
 #include "common/units.h"
+#include "exchange/block_codec.h"
 #include "exchange/local/fetch_protocol.h"
 #include "exchange/shuffle_file.h"
 
@@ -46,7 +47,45 @@ std::optional<uint64_t> resumeOffset(std::string_view range) {
   return toInteger<uint64_t>(range.substr(kUnit.size(), range.size() - kUnit.size() - 1));
 }
 
-void sendParts(const std::vector<Part>& parts, uint64_t toSkip, http::Responder& responder) {
+/// Stands in for a responder, and sends it compressed blocks.
+class BlockWriter {
+ public:
+  explicit BlockWriter(http::Responder& responder) : responder_(responder) {}
+
+  void write(std::string_view bytes) {
+    append(bytes.size(), [&](std::span<char> to, uint64_t done) { bytes.copy(to.data(), to.size(), done); });
+  }
+
+  void sendFile(const Fd& file, uint64_t offset, uint64_t size) {
+    append(size, [&](std::span<char> to, uint64_t done) {
+      if (readAt(file, to, offset + done) != to.size()) throw CorruptData("a shuffle file is cut short");
+    });
+  }
+
+  void flush() {
+    if (size_ == 0) return;
+    const std::string block = compressBlock(plain_.view().substr(0, std::exchange(size_, 0)));
+    responder_.write(std::string(asBytes(headerOf(block))) + block);
+  }
+
+ private:
+  void append(uint64_t size, const std::function<void(std::span<char>, uint64_t done)>& fill) {
+    for (uint64_t done = 0; done < size;) {
+      const size_t count = std::min(size - done, kFetchBlockBytes - size_);
+      fill(plain_.span().subspan(size_, count), done);
+      done += count;
+      size_ += count;
+      if (size_ == kFetchBlockBytes) flush();
+    }
+  }
+
+  http::Responder& responder_;
+  Page plain_{kFetchBlockBytes};
+  size_t size_ = 0;
+};
+
+template <typename Responder>
+void sendParts(const std::vector<Part>& parts, uint64_t toSkip, Responder& responder) {
   const auto skipUpTo = [&](uint64_t size) {
     const uint64_t skipped = std::min(toSkip, size);
     toSkip -= skipped;
@@ -91,8 +130,17 @@ void PullService::handle(const http::Request& request, http::Responder& responde
     head.status = 206;
     head.headers["content-range"] = fmt::format("bytes {}-{}/{}", *offset, total - 1, total);
   }
-  responder.begin(head, total - *offset);
-  sendParts(parts, *offset, responder);
+  if (request.header("accept-encoding") == kBlockEncoding) {
+    head.headers["content-encoding"] = kBlockEncoding;
+    head.headers[kPlainLengthHeader] = std::to_string(total - *offset);
+    responder.begin(head, std::nullopt);
+    BlockWriter blocks(responder);
+    sendParts(parts, *offset, blocks);
+    blocks.flush();
+  } else {
+    responder.begin(head, total - *offset);
+    sendParts(parts, *offset, responder);
+  }
   ++requestsServed_;
   bytesServed_ += total - *offset;
 }

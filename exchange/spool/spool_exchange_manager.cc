@@ -5,72 +5,29 @@
 #include "common/background.h"
 #include "common/log.h"
 #include "common/units.h"
-#include "exchange/queued_source.h"
-#include "exchange/shuffle_file.h"
+#include "exchange/block_codec.h"
 #include "exchange/sink_ledger.h"
+#include "exchange/spool/spool_source.h"
 
 namespace bobbin {
 namespace {
 
-class SpoolSource : public QueuedSource {
+/// Stores each page compressed, and reports the sizes that readers will see.
+class CompressingSink : public ExchangeSink {
  public:
-  SpoolSource(Storage& storage, IndexCache& indexes, std::string root)
-      : storage_(storage), indexes_(indexes), root_(std::move(root)) {}
+  CompressingSink(Storage& storage, const std::string& root, const SinkInstanceHandle& instance)
+      : file_(storage, root, instance), partitionBytes_(instance.partitionCount) {}
+
+  void add(uint32_t partitionId, std::string_view page) override {
+    file_.add(partitionId, page.empty() ? "" : compressBlock(page));
+    std::atomic_ref(partitionBytes_[partitionId]) += page.size();
+  }
+  SinkOutput finish() override { return {partitionBytes_, file_.finish().fingerprint}; }
+  void abort() override { file_.abort(); }
 
  private:
-  std::optional<Page> readPage() override {
-    while (extents_.empty()) {
-      const std::optional<PendingSink> next = peekSink();
-      if (!next) return std::nullopt;
-      open(*next);
-      popSink();
-    }
-    try {
-      Extent& extent = extents_.front();
-      Page page = readFrame([&](std::span<char> buffer) { consume(extent, buffer); }, extent.size);
-      if (extent.size == 0) extents_.pop_front();
-      return page;
-    } catch (const std::exception& error) {
-      throwOutputLost(sink_, error.what());
-    }
-  }
-
-  void open(const PendingSink& sink) {
-    sink_ = sink.id;
-    std::optional<ShuffleSlice> slice;
-    try {
-      slice = ShuffleSlice::find(storage_, indexes_, root_, sink.id, sink.partitions);
-    } catch (const CorruptData& error) {
-      throwOutputLost(sink_, error.what());
-    }
-    if (!slice) throwOutputLost(sink_, "it is gone from the spool " + root_);
-    extents_.assign(slice->extents.begin(), slice->extents.end());
-    data_ = std::move(slice->data);
-  }
-
-  /// Reads ahead within the extent, since on S3 each read is a request.
-  void consume(Extent& extent, std::span<char> buffer) {
-    while (!buffer.empty()) {
-      if (ahead_.empty()) {
-        window_.resize(std::min(extent.size, isS3Path(root_) ? 8 * kMiB : 256 * kKiB));
-        data_->readAt(window_, extent.offset);
-        ahead_ = window_;
-      }
-      const size_t count = ahead_.copy(buffer.data(), buffer.size());
-      ahead_.remove_prefix(count);
-      buffer = buffer.subspan(count);
-      extent = {extent.offset + count, extent.size - count};
-    }
-  }
-
-  Storage& storage_;
-  IndexCache& indexes_;
-  const std::string root_;
-  AttemptId sink_;
-  std::unique_ptr<ObjectReader> data_;
-  std::deque<Extent> extents_;
-  std::string window_;
-  std::string_view ahead_;
+  FileSink file_;
+  std::vector<uint64_t> partitionBytes_;
 };
 
 }  // namespace
@@ -80,8 +37,8 @@ struct SpoolExchangeManager::Remover {
   ThreadPool thread{1};
 };
 
-SpoolExchangeManager::SpoolExchangeManager(Storages& storages, std::string root)
-    : storages_(storages), root_(std::move(root)) {}
+SpoolExchangeManager::SpoolExchangeManager(Storages& storages, std::string root, uint64_t readAheadBytes)
+    : storages_(storages), root_(std::move(root)), readAheadBytes_(readAheadBytes) {}
 
 SpoolExchangeManager::~SpoolExchangeManager() {
   if (remover_) remover_->thread.join();
@@ -127,12 +84,12 @@ std::unique_ptr<ExchangeSink> SpoolExchangeManager::createSink(const SinkInstanc
   } catch (const std::system_error& error) {
     throwDiskError(error, directory);
   }
-  return std::make_unique<FileSink>(storage(), root_, instance);
+  return std::make_unique<CompressingSink>(storage(), root_, instance);
 }
 
 std::unique_ptr<ExchangeSource> SpoolExchangeManager::createSource() {
   requireRunning();
-  return std::make_unique<SpoolSource>(storage(), indexes_, root_);
+  return std::make_unique<SpoolSource>(storage(), indexes_, root_, readAheadBytes_);
 }
 
 void SpoolExchangeManager::removeJob(const JobId& job) {

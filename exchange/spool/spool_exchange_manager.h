@@ -12,7 +12,8 @@ namespace bobbin {
 /// Keeps output in a directory or bucket that every node sees, so that it outlives the node that wrote it.
 class SpoolExchangeManager : public FinishedSinkManager {
  public:
-  SpoolExchangeManager(Storages& storages, std::string root);
+  /// Each source may hold `readAheadBytes`, which is not 0.
+  SpoolExchangeManager(Storages& storages, std::string root, uint64_t readAheadBytes = 16 * kMiB);
   /// Finishes the removals that are under way.
   ~SpoolExchangeManager() override;
 
@@ -37,6 +38,7 @@ class SpoolExchangeManager : public FinishedSinkManager {
 
   Storages& storages_;
   const std::string root_;
+  const uint64_t readAheadBytes_;
   /// Small, since it counts towards a container's memory.
   IndexCache indexes_{8 * kMiB};
   std::mutex mutex_;
