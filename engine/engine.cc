@@ -1,7 +1,6 @@
 #include "engine/engine.h"
 
 #include "common/invariant.h"
-#include "duckdb/common/virtual_file_system.hpp"
 #include "duckdb/execution/physical_plan_generator.hpp"
 #include "duckdb/parallel/task_scheduler.hpp"
 #include "duckdb/parser/expression/constant_expression.hpp"
@@ -12,6 +11,10 @@
 #include "duckdb/transaction/meta_transaction.hpp"
 #include "engine/compat/check/check.h"
 #include "engine/compat/two_thread_spill.h"
+#include "engine/files/hive_partitions.h"
+#include "engine/files/parquet_values.h"
+#include "engine/files/root_file_system.h"
+#include "engine/files/table_reader.h"
 #include "engine/lenient_reading.h"
 #include "engine/partial_aggregates.h"
 
@@ -67,12 +70,14 @@ Engine::Engine() {
   options.disabled_optimizers = {OptimizerType::LATE_MATERIALIZATION, OptimizerType::JOIN_FILTER_PUSHDOWN,
                                  OptimizerType::COMPRESSED_MATERIALIZATION};
   config.AddExtensionOption(kLenientReading, "Read files as plain DuckDB does", LogicalType::BOOLEAN, Value(false));
+  addNullPartitionSetting(config);
   auto files = make_uniq<JobFileSystem>();
   files_ = files.get();
-  config.file_system = make_uniq<duckdb::VirtualFileSystem>(make_uniq<SpillFileSystem>(spilledBytes_));
-  config.file_system->RegisterSubSystem(std::move(files));
+  config.file_system = make_uniq<RootFileSystem>(make_uniq<SpillFileSystem>(spilledBytes_), std::move(files));
   database_ = make_uniq<DuckDB>(nullptr, &config);
   registerPartialAggregates(*database_->instance);
+  registerTableReader(*database_->instance);
+  registerExactParquetValues(*database_->instance);
   warmUp();
 }
 

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "common/text.h"
+#include "duckdb/common/file_opener.hpp"
 #include "engine/errors.h"
 #include "storage/stream_ahead.h"
+#include "engine/lenient_reading.h"
 
 namespace bobbin {
 
@@ -125,6 +127,17 @@ void JobFileSystem::pin(const Fragment& fragment) {
 void JobFileSystem::forgetPins() {
   const std::lock_guard lock(mutex_);
   pins_.clear();
+  hints_.clear();
+}
+
+void JobFileSystem::addHint(const string& hint) {
+  const std::lock_guard lock(mutex_);
+  hints_.insert(hint);
+}
+
+std::set<string> JobFileSystem::hints() {
+  const std::lock_guard lock(mutex_);
+  return hints_;
 }
 
 vector<string> JobFileSystem::pinnedPaths() {
@@ -229,11 +242,36 @@ bool JobFileSystem::FileExists(const string& path, optional_ptr<FileOpener>) {
   });
 }
 
-vector<OpenFileInfo> JobFileSystem::Glob(const string& pattern, FileOpener* opener) {
+bool JobFileSystem::exists(const string& path) {
+  const string full = absolute(path);
+  std::error_code ignored;
+  if (!isS3Path(full)) return fs::exists(full, ignored);
+  Storage& storage = storages().of(full);
+  return storage.open(full) != nullptr || !storage.list(full).empty();
+}
+
+/// Brackets are part of a name where a file or directory has just that name.
+string JobFileSystem::escapeExistingNames(const string& pattern) {
+  const size_t wildcard = pattern.find_first_of("*?");
+  const size_t limit = wildcard == string::npos ? pattern.size() : pattern.rfind('/', wildcard) + 1;
+  size_t literal = 0;
+  for (size_t bracket = pattern.find('['); bracket < limit; bracket = pattern.find('[', literal)) {
+    const size_t end = std::min(pattern.find('/', bracket), pattern.size());
+    if (!exists(pattern.substr(0, end))) break;
+    literal = end;
+  }
+  string escaped;
+  for (const char c : pattern.substr(0, literal)) escaped += c == '[' ? "[[]" : string(1, c);
+  return escaped + pattern.substr(literal);
+}
+
+vector<OpenFileInfo> JobFileSystem::Glob(const string& given, FileOpener* opener) {
   return asDuckDbError([&] {
+    const bool hasWildcard = HasGlob(given);
+    guard().requireAccess(hasWildcard ? fixedDirectoryOf(absolute(given)) + "/" : absolute(given));
+    const optional_ptr<ClientContext> context = FileOpener::TryGetClientContext(opener);
+    const string pattern = context && isLenient(*context) ? given : escapeExistingNames(given);
     const string full = absolute(pattern);
-    const bool hasWildcard = HasGlob(pattern);
-    guard().requireAccess(hasWildcard ? fixedDirectoryOf(full) + "/" : full);
     vector<OpenFileInfo> files = isS3Path(full) ? globS3(full) : local_.Glob(pattern, opener);
     // A wide pattern passes over the cluster's own files, but a link out of `allowed_paths` is an error when opened.
     std::erase_if(files, [&](const OpenFileInfo& file) {
@@ -249,7 +287,8 @@ vector<OpenFileInfo> JobFileSystem::globS3(const string& pattern) {
   vector<OpenFileInfo> files;
   for (const ObjectInfo& object : listings_.candidates(storages(), pattern)) {
     if (object.path.ends_with('/') || !matchesGlob(wanted, split(object.path, '/'))) continue;
-    files.emplace_back(object.path);
+    files.emplace_back(object.path).extended_info = make_shared_ptr<duckdb::ExtendedOpenFileInfo>();
+    files.back().extended_info->options["file_size"] = Value::UBIGINT(object.size);
     const std::lock_guard lock(mutex_);
     pins_.emplace(object.path, object);
   }

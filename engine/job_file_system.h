@@ -32,10 +32,14 @@ class JobFileSystem : public duckdb::FileSystem {
   /// To pin a file is to look at it once, and from then on refuse any other version of it.
   ObjectInfo pin(const string& path);
   void pin(const Fragment& fragment);
+  /// Forgets the hints too.
   void forgetPins();
   vector<string> pinnedPaths();
   /// Begins to list those of these patterns on S3 that may be read, and forgets earlier listings.
   void listAhead(std::vector<string> patterns);
+  /// Something odd about the files, which may explain an error that follows.
+  void addHint(const string& hint);
+  std::set<string> hints();
   /// Opening this shows only the fragment's bytes.
   static duckdb::OpenFileInfo viewOf(const Fragment& fragment);
   std::unique_ptr<ObjectReader> openObject(const string& path);
@@ -78,6 +82,8 @@ class JobFileSystem : public duckdb::FileSystem {
  private:
   std::optional<ObjectInfo> pinOf(const string& path);
   std::unique_ptr<ObjectReader> tryOpen(const string& path);
+  bool exists(const string& path);
+  string escapeExistingNames(const string& pattern);
   vector<duckdb::OpenFileInfo> globS3(const string& pattern);
 
   std::optional<Storages> storages_;
@@ -89,6 +95,7 @@ class JobFileSystem : public duckdb::FileSystem {
   duckdb::LocalFileSystem local_;
   std::mutex mutex_;
   std::map<string, ObjectInfo> pins_;
+  std::set<string> hints_;
 };
 
 }  // namespace bobbin

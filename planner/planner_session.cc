@@ -356,7 +356,9 @@ string PlannerSession::hintsOnCsvFiles() {
       log::warn("cannot examine a CSV file for hints", {{"job", job_}, {"path", path}, {"error", error.what()}});
     }
   }
-  return hints.empty() ? hints : "\n\nThe cause may be an untidy CSV file." + hints;
+  if (!hints.empty()) hints = "\n\nThe cause may be an untidy CSV file." + hints;
+  for (const string& hint : engine_.files().hints()) hints += "\n\nThe cause may be that " + hint + ".";
+  return hints;
 }
 
 }  // namespace bobbin

@@ -2,6 +2,7 @@
 
 #include "duckdb/common/case_insensitive_map.hpp"
 #include "duckdb/common/string_util.hpp"
+#include "engine/files/hive_partitions.h"
 #include "engine/lenient_reading.h"
 
 namespace bobbin {
@@ -37,6 +38,7 @@ const vector<string>& settingsForRunners() {
                                            "ieee_floating_point_ops",
                                            "integer_division",
                                            kLenientReading,
+                                           kNullPartitionName,
                                            "old_implicit_casting",
                                            "preserve_insertion_order",
                                            "scalar_subquery_error_on_multiple_rows",

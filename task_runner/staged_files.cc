@@ -7,6 +7,7 @@
 #include "engine/page_codec.h"
 #include "storage/s3_client.h"
 #include "task_runner/parquet_parts.h"
+#include "task_runner/partition_folders.h"
 
 namespace bobbin {
 
@@ -142,13 +143,17 @@ void Stage::finish(int64_t rows) {
 }
 
 void runCopy(Engine& engine, Plan plan, Output output) {
-  redirect(plan->Cast<duckdb::LogicalCopyToFile>(), output.spec.write, output.run.sink.id.task, engine.files());
+  auto& copy = plan->Cast<duckdb::LogicalCopyToFile>();
+  const string& target = output.spec.write.target;
+  const PartitionFolders folders(engine.context(), copy, output.storages.of(target), target);
+  redirect(copy, output.spec.write, output.run.sink.id.task, engine.files());
   if (output.spec.kind == OutputSpec::Kind::Part) {
     output.run.rowsOut = copyTo(engine, std::move(plan), [&](const string&) { return makePartWriter(output); });
     return;
   }
   Stage stage(output);
-  const int64_t rows = copyTo(engine, std::move(plan), [&](const string& name) { return stage.create(name); });
+  const int64_t rows =
+      copyTo(engine, std::move(plan), [&](const string& name) { return stage.create(folders.rename(name)); });
   asDuckDbError([&] { stage.finish(rows); });
 }
 

@@ -14,10 +14,14 @@ from tests.harness.processes import PATIENCE
 PT_DYNAMIC, PT_GNU_EH_FRAME = 2, 0x6474E550
 DT_FINI, DT_SYMBOLIC = 13, 16
 OVERRIDDEN = [
+    "ColumnReader::DecompressInternal",
     "ConstantOrNullFun::GetFunction",
     "ExecuteFunctionState::TryExecuteDictionaryExpression",
     "HivePartitionedColumnData::ComputePartitionIndices",
+    "HivePartitioning::GetValue",
     "JoinHashTable::ScanStructure::NextRightSemiOrAntiJoin",
+    "ParquetReader::Read",
+    "ParquetReader::ReadData",
     "PhysicalStreamingWindow::IsStreamingFunction",
     "RadixPartitionedTupleData::ComputePartitionIndices",
     "StatisticsPropagator::PropagateExpression",

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "common/error.h"
 #include "duckdb/execution/operator/csv_scanner/csv_file_scanner.hpp"
 #include "duckdb/execution/operator/csv_scanner/csv_multi_file_info.hpp"
@@ -5,7 +7,10 @@
 #include "duckdb/function/table/read_csv.hpp"
 #include "duckdb/parallel/task_scheduler.hpp"
 #include "engine/job_file_system.h"
+#include "engine/lenient_reading.h"
+#include "engine/scan/csv_reader.h"
 #include "engine/scan/formats.h"
+#include "engine/warnings.h"
 
 namespace bobbin {
 
@@ -40,6 +45,24 @@ struct PinnedCsv {
   }
 };
 
+/// The sniffer drops the lines above the first one that is as wide as most, and those that begin as comments do.
+void warnOfGuessedSkips(const CSVReaderOptions& options, const string& path) {
+  const duckdb::CSVOption<idx_t>& skip = options.dialect_options.skip_rows;
+  if (!skip.IsSetByUser() && skip.GetValue() > 0) {
+    warnUser("skipped_lines",
+             fmt::format("the first {0} line(s) of \"{1}\" are taken for a title and not read: confirm "
+                         "that with skip={0}, or read them with skip=0, null_padding=true",
+                         skip.GetValue(), path));
+  }
+  const duckdb::CSVOption<char>& comment = options.dialect_options.state_machine_options.comment;
+  if (!comment.IsSetByUser() && comment.GetValue() != '\0') {
+    warnUser("skipped_lines",
+             fmt::format("what follows '{0}' on a line of \"{1}\" is taken for a comment and not read: "
+                         "confirm that with comment='{0}', or read it with comment=''",
+                         comment.GetValue(), path));
+  }
+}
+
 struct CsvInterface : duckdb::CSVMultiFileInfo {
   shared_ptr<duckdb::BaseFileReader> CreateReader(ClientContext& context, duckdb::GlobalTableFunctionState& global,
                                                   const duckdb::OpenFileInfo& file, idx_t,
@@ -57,11 +80,23 @@ struct CsvInterface : duckdb::CSVMultiFileInfo {
       options.dialect_options.skip_rows = {0, true};
       options.dialect_options.rows_until_header = 0;
     }
-    return make_shared_ptr<duckdb::CSVFileScan>(
+    auto reader = make_shared_ptr<CsvReader>(
         context, JobFileSystem::viewOf(fragment), options, scan.file_options, pinned.names, pinned.types,
         csv.csv_schema, global.Cast<duckdb::CSVGlobalState>().SingleThreadedRead(), nullptr, false);
+    if (fragment.begin == 0 && !isLenient(context)) warnOfGuessedSkips(reader->options, fragment.path);
+    return reader;
   }
   using CSVMultiFileInfo::CreateReader;
+
+  unique_ptr<duckdb::LocalTableFunctionState> InitializeLocalState(duckdb::ExecutionContext&,
+                                                                   duckdb::GlobalTableFunctionState&) override {
+    return make_uniq<CsvReader::State>();
+  }
+
+  void FinishReading(ClientContext&, duckdb::GlobalTableFunctionState& global,
+                     duckdb::LocalTableFunctionState& local) override {
+    global.Cast<duckdb::CSVGlobalState>().FinishScan(std::move(local.Cast<CsvReader::State>().scanner));
+  }
 };
 
 CsvDialect dialectOf(const PinnedCsv& pinned, const string& path) {

@@ -1,5 +1,7 @@
 #include "duckdb/catalog/catalog.hpp"
 #include "duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp"
+#include "engine/files/compression.h"
+#include "engine/files/table_reader.h"
 #include "engine/scan/formats.h"
 #include "engine/scan/s3_read_ahead.h"
 
@@ -26,9 +28,10 @@ struct ScanDescription {
   string filenameColumn;
   duckdb::MultiFileReaderBindData readerBind;
   string ofFormat;
+  bool showsRows = true;
 
   BOBBIN_FIELDS(ScanDescription, format, function, tableIndex, types, names, columns, projection, filters, readerTypes,
-                readerNames, tableColumns, fileOptions, filenameColumn, readerBind, ofFormat)
+                readerNames, tableColumns, fileOptions, filenameColumn, readerBind, ofFormat, showsRows)
 };
 
 void readAndCount(ClientContext& context, duckdb::TableFunctionInput& input, DataChunk& chunk) {
@@ -58,8 +61,7 @@ const Fragment& TaskScan::fragmentOf(const duckdb::MultiFileBindData& scan, cons
 
 bool isCompressed(const string& path, FileCompressionType option) {
   if (option != FileCompressionType::AUTO_DETECT) return option != FileCompressionType::UNCOMPRESSED;
-  return duckdb::IsFileCompressed(path, FileCompressionType::GZIP) ||
-         duckdb::IsFileCompressed(path, FileCompressionType::ZSTD);
+  return compressionOf(path) != Compression::None;
 }
 
 std::optional<FileFormat> formatOf(const LogicalGet& get) {
@@ -70,7 +72,7 @@ std::optional<FileFormat> formatOf(const LogicalGet& get) {
   return std::nullopt;
 }
 
-string describeScan(LogicalGet& get) {
+string describeScan(LogicalGet& get, bool showsRows) {
   auto& scan = get.bind_data->Cast<duckdb::MultiFileBindData>();
   const FileFormat format = formatOf(get).value();
   const auto describe = format == FileFormat::Parquet ? describeParquet
@@ -79,7 +81,7 @@ string describeScan(LogicalGet& get) {
   return pack(ScanDescription{format, get.function.name, get.table_index, get.returned_types, get.names,
                               get.GetColumnIds(), get.projection_ids, std::move(*get.table_filters.Copy()), scan.types,
                               scan.names, scan.table_columns, scan.file_options, scan.file_options.filename_column,
-                              scan.reader_bind, describe(get)});
+                              scan.reader_bind, describe(get), showsRows});
 }
 
 unique_ptr<LogicalGet> restoreScan(ClientContext& context, JobFileSystem& files, const string& description,
@@ -98,6 +100,7 @@ unique_ptr<LogicalGet> restoreScan(ClientContext& context, JobFileSystem& files,
   scan->read = std::exchange(function.function, readAndCount);
   scan->file_list = listOfFiles(fragments);
   scan->multi_file_reader = duckdb::MultiFileReader::Create(function);
+  scan->multi_file_reader->Cast<TableReader>().showsRows = pinned.showsRows;
   scan->file_options = pinned.fileOptions;
   scan->file_options.filename_column = pinned.filenameColumn;
   scan->reader_bind = pinned.readerBind;

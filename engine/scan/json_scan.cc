@@ -1,5 +1,9 @@
+#include <fmt/format.h>
+
 #include "engine/job_file_system.h"
+#include "engine/lenient_reading.h"
 #include "engine/scan/formats.h"
+#include "engine/scan/json_checks.h"
 
 // DuckDB's JSON headers name this table of its own copy of fmt, which ours hides. Nothing here uses it.
 namespace duckdb_fmt::internal {
@@ -33,6 +37,61 @@ void transfer(Fields fields, JSONScanData& json, vector<string>& dateFormats) {
          dateFormats);
 }
 
+/// Checks the values of each chunk against the types that were guessed from a sample.
+class CheckedJsonReader : public duckdb::JSONReader {
+ public:
+  using JSONReader::JSONReader;
+
+  void Scan(ClientContext& context, duckdb::GlobalTableFunctionState& global, duckdb::LocalTableFunctionState& local,
+            DataChunk& chunk) override {
+    JSONReader::Scan(context, global, local, chunk);
+    std::call_once(isPrepared_,
+                   [&] { prepare(context, global.Cast<duckdb::JSONGlobalTableFunctionState>().state, chunk); });
+    if (!check_ || !check_->isNeeded()) return;
+    duckdb::JSONScanLocalState& state = local.Cast<duckdb::JSONLocalTableFunctionState>().state;
+    idx_t row = 0;
+    bool hasWarned = false;
+    const std::function report = [&](const JsonCheck::Finding& finding) {
+      const string mend =
+          fmt::format("declaring it {} in columns={{...}}", typeThatHolds(finding.text, finding.type, finding.loss));
+      if (finding.loss == Loss::Value) {
+        state.AddTransformError(
+            row,
+            fmt::format(
+                R"(The guessed type {} of column "{}" would change the value {}; {} keeps it, and sample_size=-1 guesses from every row)",
+                LogicalType(finding.type).ToString(), finding.column, finding.text, mend));
+      } else if (!std::exchange(hasWarned, true)) {
+        warnOfLoss(file.path, finding.column, finding.loss, mend);
+      }
+    };
+    for (; row < chunk.size(); ++row) {
+      if (auto* value = state.GetScanState().values[row]) check_->run(value, report);
+    }
+  }
+
+ private:
+  void prepare(ClientContext& context, const duckdb::JSONScanGlobalState& scan, const DataChunk& chunk) {
+    const JSONScanData& json = scan.json_data;
+    if (json.options.type != duckdb::JSONScanType::READ_JSON || !json.options.auto_detect || scan.names.empty() ||
+        isLenient(context))
+      return;
+    std::set<LogicalTypeId> freeTypes = {LogicalTypeId::TIME};
+    for (const LogicalTypeId type : kFormattedTypes) {
+      if (!json.date_format_map->HasFormats(type)) freeTypes.insert(type);
+    }
+    duckdb::child_list_t<LogicalType> fields;
+    for (const string& name : scan.names) fields.emplace_back(name, chunk.data[fields.size()].GetType());
+    if (json.options.record_type == duckdb::JSONRecordType::RECORDS) {
+      check_.emplace("", LogicalType::STRUCT(fields), freeTypes);
+    } else {
+      check_.emplace(fields[0].first, fields[0].second, freeTypes);
+    }
+  }
+
+  std::once_flag isPrepared_;
+  std::optional<JsonCheck> check_;
+};
+
 struct JsonInterface : duckdb::JSONMultiFileInfo {
   shared_ptr<duckdb::BaseFileReader> CreateReader(ClientContext& context, duckdb::GlobalTableFunctionState&,
                                                   const duckdb::OpenFileInfo& file, idx_t,
@@ -40,7 +99,7 @@ struct JsonInterface : duckdb::JSONMultiFileInfo {
     const Fragment& fragment = TaskScan::fragmentOf(scan, file);
     JSONReaderOptions options = scan.bind_data->Cast<JSONScanData>().options;
     if (!fragment.isWhole()) options.format = JSONFormat::NEWLINE_DELIMITED;
-    auto reader = make_shared_ptr<duckdb::JSONReader>(context, options, JobFileSystem::viewOf(fragment));
+    auto reader = make_shared_ptr<CheckedJsonReader>(context, options, JobFileSystem::viewOf(fragment));
     reader->columns = scan.columns;
     return reader;
   }

@@ -1,7 +1,9 @@
 #include "engine/scan/parquet_scan.h"
 
+#include "engine/compat/page_checksums.h"
 #include "engine/errors.h"
 #include "engine/scan/s3_read_ahead.h"
+#include "engine/lenient_reading.h"
 #include "parquet_multi_file_info.hpp"
 
 namespace bobbin {
@@ -20,12 +22,15 @@ struct ReaderState : LocalTableFunctionState {
 };
 
 /// Reads a range of row groups.
-class RowGroupReader : public ParquetReader {
+class RowGroupReader : public ParquetReader, public PageChecking {
  public:
   RowGroupReader(ClientContext& context, const Fragment& fragment, const ParquetOptions& options)
       : ParquetReader(context, fragment.path, options),
         next_(fragment.begin),
-        end_(std::min(fragment.end, NumRowGroups())) {}
+        end_(std::min(fragment.end, NumRowGroups())) {
+    checksPages = !isLenient(context);
+    allowForNan(context, *this);
+  }
 
   bool TryInitializeScan(ClientContext& context, GlobalTableFunctionState&, LocalTableFunctionState& local) override {
     if (next_ >= end_) return false;
@@ -84,6 +89,13 @@ struct ParquetInterface : duckdb::ParquetMultiFileInfo {
 };
 
 }  // namespace
+
+void allowForNan(ClientContext& context, ParquetReader& file) {
+  // These write no minimum and maximum where there is a NaN.
+  const string& writer = file.GetFileMetadata()->created_by;
+  const bool isCareful = writer.starts_with("DuckDB version v1.4.") || writer.starts_with("DuckDB version v1.5.");
+  if (!isCareful && !isLenient(context)) file.parquet_options.can_have_nan = true;
+}
 
 ParquetOptions parquetOptionsOf(const LogicalGet& get) {
   // The bind data's type is private to DuckDB, but its serialisation ends with the options.

@@ -64,6 +64,7 @@ void FileSet::addParquetFiles(const vector<OpenFileInfo>& files) {
     if (files.size() > kFewFiles && whole[index].fileBytes <= large) return;
     try {
       footers[index] = make_shared_ptr<ParquetReader>(context_.client(), files[index].path, options);
+      allowForNan(context_.client(), *footers[index]);
     } catch (const std::exception& error) {
       rethrowNaming(files[index].path, error);
     }

@@ -50,9 +50,9 @@ unique_ptr<Input> readSeries(BlockGraph& graph, LogicalGet& get) {
   return input;
 }
 
-Plan readFiles(const CutContext& context, BlockGraph& graph, unique_ptr<LogicalGet> get) {
+Plan readFiles(const CutContext& context, BlockGraph& graph, unique_ptr<LogicalGet> get, bool showsRows) {
   auto input = make_uniq<Input>(graph.newInputId(), Input::Kind::Files, get->GetColumnBindings(), get->types);
-  input->spec.scan = describeScan(*get);
+  input->spec.scan = describeScan(*get, showsRows);
   input->files = make_shared_ptr<FileSet>(context, std::move(get));
   return input;
 }
@@ -119,7 +119,11 @@ bool readsFixedRows(LogicalGet& get) {
 
 void replaceLeaves(const CutContext& context, BlockGraph& graph, Plan& plan) {
   plan->ResolveOperatorTypes();
+  std::set<const LogicalOperator*> aggregated;
   forEachOperator(plan, [&](Plan& slot) {
+    if (slot->type == Op::LOGICAL_AGGREGATE_AND_GROUP_BY || aggregated.contains(slot.get())) {
+      for (const Plan& child : slot->children) aggregated.insert(child.get());
+    }
     if (slot->type != Op::LOGICAL_GET || !slot->children.empty()) return;
     auto& get = slot->Cast<LogicalGet>();
     const string name = get.function.name;
@@ -127,7 +131,7 @@ void replaceLeaves(const CutContext& context, BlockGraph& graph, Plan& plan) {
     if (name == kTableScan) {
       slot = readTable(graph, get);
     } else if (formatOf(get)) {
-      slot = readFiles(context, graph, take());
+      slot = readFiles(context, graph, take(), !aggregated.contains(&get));
     } else if (!dependsOnlyOnArguments(name)) {
       slot = computeHere(context, graph, take());
     } else if (name == "range" || name == "generate_series") {

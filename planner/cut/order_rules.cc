@@ -66,7 +66,7 @@ Plan scanOfKeys(Cutter& cutter, LogicalOperator& sortInput, vector<BoundOrderByN
   const vector<idx_t> projection = std::exchange(get.projection_ids, {});
   get.ResolveOperatorTypes();
   auto scan = make_uniq<Input>(cutter.graph().newInputId(), Input::Kind::Files, get.GetColumnBindings(), get.types);
-  scan->spec.scan = describeScan(get);
+  scan->spec.scan = describeScan(get, false);
   scan->files = rows->files;
   std::swap(get.GetMutableColumnIds(), columns);
   get.projection_ids = projection;

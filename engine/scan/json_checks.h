@@ -1,0 +1,39 @@
+#pragma once
+
+#include "engine/duck.h"
+#include "engine/files/exact_text.h"
+#include "yyjson.hpp"
+
+namespace bobbin {
+
+/// Finds the JSON values that a guessed type changes, as BIGINT does 1.5. It visits only the parts of a value that such
+/// a type could. Thread-safe.
+class JsonCheck {
+ public:
+  struct Finding {
+    Loss loss = Loss::None;
+    string column;
+    string text;
+    LogicalTypeId type = LogicalTypeId::INVALID;
+  };
+
+  /// `freeTypes` are the temporal types that no format holds to one spelling.
+  JsonCheck(string column, const LogicalType& type, const std::set<LogicalTypeId>& freeTypes);
+
+  bool isNeeded() const { return isNeeded_; }
+  /// Calls `report` for each loss in a value that DuckDB has read as the type.
+  void run(duckdb_yyjson::yyjson_val* value, const std::function<void(const Finding&)>& report) const;
+
+ private:
+  bool mayBeChanged(duckdb_yyjson::yyjson_val* value) const;
+  void checkScalar(duckdb_yyjson::yyjson_val* value, const std::function<void(const Finding&)>& report) const;
+
+  string column_;
+  string key_;
+  LogicalTypeId type_;
+  bool isNeeded_ = false;
+  /// A struct's fields that need checking, a list's elements or a map's values.
+  std::vector<JsonCheck> children_;
+};
+
+}  // namespace bobbin
