@@ -14,6 +14,6 @@ constexpr uint32_t kProtocolVersion = 3;
 
 /// Raise this with any change to the plan encoding or the page format. A job that resumes under another plan format,
 /// or another DuckDB, is planned again.
-constexpr uint32_t kPlanFormat = 2;
+constexpr uint32_t kPlanFormat = 3;
 
 }  // namespace bobbin

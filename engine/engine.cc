@@ -17,6 +17,7 @@
 #include "engine/files/table_reader.h"
 #include "engine/lenient_reading.h"
 #include "engine/partial_aggregates.h"
+#include "engine/task_number.h"
 
 namespace bobbin {
 
@@ -78,6 +79,7 @@ Engine::Engine() {
   registerPartialAggregates(*database_->instance);
   registerTableReader(*database_->instance);
   registerExactParquetValues(*database_->instance);
+  registerTaskNumber(*database_->instance);
   warmUp();
 }
 
@@ -109,16 +111,29 @@ void Engine::start(const ClusterSettings& cluster, const string& workingDirector
 void Engine::transact(int64_t now, const std::function<void()>& work) {
   duckdb::TransactionContext& transaction = context().transaction;
   context().interrupted = false;
-  transaction.SetAutoCommit(false);
-  duckdb::MetaTransaction::Get(context()).start_timestamp = duckdb::timestamp_t(now);
+  if (!keepsTransactionOpen_) begin(now);
   try {
     work();
   } catch (...) {
+    keepsTransactionOpen_ = false;
     if (transaction.HasActiveTransaction()) transaction.Rollback(nullptr);
     throw;
   }
-  transaction.Commit();
+  if (!keepsTransactionOpen_) transaction.Commit();
 }
+
+void Engine::begin(int64_t now) {
+  context().transaction.SetAutoCommit(false);
+  duckdb::MetaTransaction::Get(context()).start_timestamp = duckdb::timestamp_t(now);
+}
+
+void Engine::rollBack() {
+  const int64_t started = now();
+  context().transaction.Rollback(nullptr);
+  begin(started);
+}
+
+int64_t Engine::now() { return duckdb::MetaTransaction::Get(context()).start_timestamp.value; }
 
 void Engine::runUnlocked(unique_ptr<SQLStatement> statement) {
   bool& locked = database_->instance->config.options.lock_configuration;

@@ -29,7 +29,13 @@ class Engine {
   uint64_t spilledBytes() const { return spilledBytes_; }
 
   /// Runs `work` in a transaction in which `now()` is `now`.
+  /// While one is kept open, `work` joins it and has its `now()`.
   void transact(int64_t now, const std::function<void()>& work);
+  /// For `work` to call. Whether the transaction outlasts it, as after a BEGIN.
+  void keepTransactionOpen(bool keep) { keepsTransactionOpen_ = keep; }
+  /// For `work` to call. Undoes the transaction, and goes on in a new one.
+  void rollBack();
+  int64_t now();
   /// Runs a statement that may change settings, which SQL otherwise cannot.
   void runUnlocked(unique_ptr<duckdb::SQLStatement> statement);
   void set(const string& name, const Value& value);
@@ -40,8 +46,10 @@ class Engine {
 
  private:
   void warmUp();
+  void begin(int64_t now);
 
   std::atomic<uint64_t> spilledBytes_ = 0;
+  bool keepsTransactionOpen_ = false;
   JobFileSystem* files_ = nullptr;
   unique_ptr<duckdb::DuckDB> database_;
   unique_ptr<duckdb::Connection> connection_;

@@ -20,20 +20,20 @@ const Expression* lambdaOf(const Expression& expression) {
   return call->bind_info->Cast<duckdb::ListLambdaBindData>().lambda_expr.get();
 }
 
-bool anyPart(const Expression& expression, const std::function<bool(const Expression&)>& matches) {
+}  // namespace
+
+bool anyPartOf(const Expression& expression, const std::function<bool(const Expression&)>& matches) {
   const Expression* body = lambdaOf(expression);
-  bool found = matches(expression) || (body && anyPart(*body, matches));
+  bool found = matches(expression) || (body && anyPartOf(*body, matches));
   duckdb::ExpressionIterator::EnumerateChildren(
-      expression, [&](const Expression& child) { found = found || anyPart(child, matches); });
+      expression, [&](const Expression& child) { found = found || anyPartOf(child, matches); });
   return found;
 }
-
-}  // namespace
 
 bool anyExpression(LogicalOperator& op, const std::function<bool(const Expression&)>& matches) {
   bool found = false;
   duckdb::LogicalOperatorVisitor::EnumerateExpressions(
-      op, [&](Expr* expression) { found = found || anyPart(**expression, matches); });
+      op, [&](Expr* expression) { found = found || anyPartOf(**expression, matches); });
   return found;
 }
 

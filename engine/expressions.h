@@ -4,7 +4,10 @@
 
 namespace bobbin {
 
-/// Searches the operator's own expressions and all their parts, the bodies of lambdas too.
+/// Searches the expression and all its parts, the bodies of lambdas too.
+bool anyPartOf(const Expression& expression, const std::function<bool(const Expression&)>& matches);
+
+/// Searches the operator's own expressions in that way.
 bool anyExpression(LogicalOperator& op, const std::function<bool(const Expression&)>& matches);
 
 /// The name of the scalar function that the expression calls; empty if it is something else.

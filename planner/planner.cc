@@ -8,6 +8,7 @@
 #include "common/process/fork_server.h"
 #include "engine/errors.h"
 #include "engine/warnings.h"
+#include "planner/observed_cluster.h"
 #include "planner/planner_session.h"
 #include "planner/s3_lookahead.h"
 #include "protocol/wire.h"
@@ -60,24 +61,6 @@ class RemoteCluster : public Cluster {
   std::map<BlockId, BlockOutput> arrived_;
 };
 
-class DryCluster : public Cluster {
- public:
-  void submit(BlockSpec block, const BlockOutput& estimate) override {
-    blocks.push_back(std::move(block));
-    estimates_.push_back(estimate);
-  }
-
-  BlockOutput await(BlockId block) override { return estimates_.at(block); }
-  void registerStaging(const string&) override {}
-  bool isDryRun() const override { return true; }
-  BlockId nextBlock() const { return static_cast<BlockId>(estimates_.size()); }
-
-  std::vector<BlockSpec> blocks;
-
- private:
-  std::vector<BlockOutput> estimates_;
-};
-
 /// Returns only by throwing.
 void serveSession(Engine& engine, RemoteCluster& coordinator) {
   PlannerSession session(engine, coordinator);
@@ -120,13 +103,13 @@ void servePlanners() {
 std::vector<ExplainedStatement> planDryRun(const JobSpec& spec, StatementContext cluster) {
   Engine engine;
   engine.start({}, spec.workingDirectory, {.memory = cluster.containerMemory});
-  DryCluster dry;
+  ObservedCluster dry;
   PlannerSession session(engine, dry);
   std::vector<ExplainedStatement> statements;
   for (const std::string& sql : session.parse("explain", spec)) {
     cluster.index = static_cast<uint32_t>(statements.size());
-    cluster.firstBlock = dry.nextBlock();
     session.run({cluster});
+    if (!dry.blocks.empty()) cluster.firstBlock = dry.blocks.back().id + 1;
     statements.push_back({sql, std::exchange(dry.blocks, {})});
   }
   return statements;

@@ -2,90 +2,44 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
-
 #include "common/frame.h"
 #include "common/log.h"
-#include "duckdb/catalog/catalog_entry/table_catalog_entry.hpp"
 #include "duckdb/main/client_config.hpp"
-#include "duckdb/optimizer/optimizer.hpp"
-#include "duckdb/parser/constraints/not_null_constraint.hpp"
-#include "duckdb/parser/parsed_data/create_type_info.hpp"
-#include "duckdb/parser/statement/create_statement.hpp"
-#include "duckdb/parser/statement/set_statement.hpp"
-#include "duckdb/planner/expression/bound_cast_expression.hpp"
-#include "duckdb/planner/operator/logical_create.hpp"
-#include "duckdb/planner/operator/logical_create_table.hpp"
-#include "duckdb/planner/operator/logical_insert.hpp"
-#include "duckdb/planner/operator/logical_projection.hpp"
-#include "duckdb/planner/planner.hpp"
-#include "engine/cell_kind.h"
+#include "duckdb/parser/statement/list.hpp"
 #include "engine/errors.h"
 #include "engine/lenient_reading.h"
-#include "engine/page_codec.h"
 #include "engine/scan/csv_diagnosis.h"
 #include "engine/scan/error_lines.h"
-#include "planner/constant_query.h"
-#include "planner/copy_to.h"
-#include "planner/cut/cutter.h"
-#include "planner/cut/determinism.h"
+#include "engine/warnings.h"
 #include "planner/cut/plan_size.h"
-#include "planner/query_settings.h"
+#include "planner/step_runner.h"
 
 namespace bobbin {
 
-using duckdb::Binder;
-using duckdb::SetStatement;
 using duckdb::SQLStatement;
 using duckdb::StatementType;
 
 namespace {
 
-/// Whether the step may read data, and so must be planned. The rest only change the session.
-bool needsPlanning(const SQLStatement& step) {
-  if (step.type == StatementType::SET_STATEMENT) {
-    return step.Cast<SetStatement>().scope == duckdb::SetScope::VARIABLE &&
-           step.Cast<SetStatement>().set_type == duckdb::SetType::SET;
-  }
-  if (step.type != StatementType::CREATE_STATEMENT) return step.type != StatementType::DROP_STATEMENT;
-  const duckdb::CreateInfo& info = *step.Cast<duckdb::CreateStatement>().info;
-  return (info.type == duckdb::CatalogType::TABLE_ENTRY && info.Cast<duckdb::CreateTableInfo>().query) ||
-         (info.type == duckdb::CatalogType::TYPE_ENTRY && info.Cast<duckdb::CreateTypeInfo>().query);
-}
-
-bool isQuery(const Statement& statement) { return statement.steps.back()->type == StatementType::SELECT_STATEMENT; }
-
-bool isWrite(const Statement& statement) {
-  const SQLStatement& last = *statement.steps.back();
-  return last.type == StatementType::COPY_STATEMENT && !last.Cast<duckdb::CopyStatement>().info->is_from;
-}
-
-void castTo(ClientContext& context, Binder& binder, Plan& plan, Exprs columns, const vector<LogicalType>& types) {
-  for (idx_t index = 0; index < columns.size(); ++index)
-    columns[index] = duckdb::BoundCastExpression::AddCastToType(context, std::move(columns[index]), types[index]);
-  insertAbove(plan, make_uniq<duckdb::LogicalProjection>(binder.GenerateTableIndex(), std::move(columns)));
-}
-
-LogicalType enumOf(const vector<Value>& values) {
-  Vector labels(LogicalType::VARCHAR, values.size());
-  std::set<string> seen;
-  for (const Value& value : values) {
-    if (!value.IsNull() && seen.insert(duckdb::StringValue::Get(value)).second) labels.SetValue(seen.size() - 1, value);
-  }
-  return LogicalType::ENUM(labels, seen.size());
+const SQLStatement& withoutExplain(const SQLStatement& step) {
+  return step.type == StatementType::EXPLAIN_STATEMENT ? *step.Cast<duckdb::ExplainStatement>().stmt : step;
 }
 
 }  // namespace
 
 PlannerSession::PlannerSession(Engine& engine, Cluster& cluster)
-    : engine_(engine), cluster_(cluster), tables_(engine.context()) {}
+    : engine_(engine),
+      cluster_(cluster),
+      tables_(engine.context()),
+      scans_(engine.context(), tables_),
+      sequences_(engine.context()) {}
 
 void PlannerSession::explainingErrors(const std::function<void()>& work) {
   engine_.files().forgetPins();
   try {
     work();
   } catch (const std::exception& error) {
-    Failure failure = failureOf(error, script_);
+    Failure failure = failureOf(error, script_.text());
     vector<Fragment> opened;
     for (const string& path : engine_.files().pinnedPaths()) opened.push_back({path});
     if (failure.kind == ErrorKind::User)
@@ -96,60 +50,81 @@ void PlannerSession::explainingErrors(const std::function<void()>& work) {
 
 std::vector<std::string> PlannerSession::parse(JobId job, const JobSpec& spec) {
   job_ = std::move(job);
-  script_.clear();
+  script_ = {};
   explainingErrors([&] {
     settings_ = JobSettings::parse(spec.settings);
     if (settings_.lenientReading) engine_.set(kLenientReading, Value(true));
-    script_ = bindParameters(spec.sql, spec.params);
-    statements_ = parseScript(script_);
+    script_ = Script(bindParameters(spec.sql, spec.params));
+    engine_.transact(wallNow(), [&] { script_.check(engine_.context()); });
   });
   resultIndex_.reset();
   std::vector<std::string> texts;
-  for (const Statement& statement : statements_) {
-    if (isQuery(statement)) resultIndex_ = texts.size();
+  for (const Script::Statement& statement : script_.statements()) {
+    if (statement.givesRows) resultIndex_ = texts.size();
     texts.push_back(statement.text);
   }
   return texts;
 }
 
 StatementOutcome PlannerSession::run(const RunStatement& request) {
-  statement_ = request.context;
-  isDeterministic_ = true;
-  const Statement& statement = statements_.at(statement_.index);
-  const bool isSkipped = request.isRepeat && (isQuery(statement) || isWrite(statement));
   StatementOutcome outcome;
-  const auto runSteps = [&] {
-    vector<Change> changes;
-    for (const auto& step : statement.steps) {
-      if (isSkipped) break;
-      const bool givesResult = statement_.index == resultIndex_;
-      changes.push_back(needsPlanning(*step) ? runStep(*step, givesResult, outcome) : Change{Change::Kind::RunHere});
-      apply(changes.back(), *step);
-    }
-    const auto isNone = [](const Change& change) { return change.kind == Change::Kind::None; };
-    if (!std::ranges::all_of(changes, isNone)) {
-      outcome.sessionChange = pack(changes);
-      requireFitsInPlan(outcome.sessionChange.size(), "what the statement defines");
-      outcome.inputsDigest = digestOfInputs();
-    }
-    outcome.tableBlocks = tables_.liveBlocks();
-  };
-  explainingErrors([&] { engine_.transact(statement_.now, runSteps); });
+  explainingErrors([&] { engine_.transact(request.context.now, [&] { outcome = runSteps(request); }); });
   return outcome;
 }
 
+StatementOutcome PlannerSession::runSteps(const RunStatement& request) {
+  const Steps steps = script_.parse(engine_.context(), request.context.index);
+  StatementOutcome outcome;
+  SessionChange change{engine_.now()};
+  scans_.forgetLent();
+  PlanRunner runner({engine_, tables_, scans_, sequences_}, cluster_, settings_, request.context, script_.text());
+  if (request.isRepeat && leavesSessionAlone(*steps.back())) {
+    // Whether it drew from a sequence is not known, so the repeat cannot vouch for the session.
+    if (sequences_.exist()) outcome.sessionChange = pack(change);
+    outcome.tableBlocks = tables_.liveBlocks();
+    return outcome;
+  }
+  for (const auto& step : steps) {
+    change.steps.emplace_back();
+    StepRunner(runner, job_, outcome, [&](StepChange made) {
+      apply(made, *step);
+      change.steps.back() = std::move(made);
+    }).run(*step, request.context.index == resultIndex_ && !request.isRepeat);
+  }
+  change.tables = tables_.takeEdits();
+  change.sequences = sequences_.takePositions();
+  if (!change.isEmpty()) {
+    outcome.sessionChange = pack(change);
+    requireFitsInPlan(outcome.sessionChange.size(), "what the statement defines");
+    if (runner.isDeterministic()) outcome.inputsDigest = digestOfInputs();
+  }
+  outcome.tableBlocks = tables_.liveBlocks();
+  return outcome;
+}
+
+bool PlannerSession::leavesSessionAlone(const SQLStatement& last) {
+  const SQLStatement& inner = withoutExplain(last);
+  if (inner.type == StatementType::EXECUTE_STATEMENT)
+    return leavesSessionAlone(*resolveInvocation(engine_.context(), inner).statement);
+  return inner.type == StatementType::SELECT_STATEMENT ||
+         (inner.type == StatementType::COPY_STATEMENT && !inner.Cast<duckdb::CopyStatement>().info->is_from);
+}
+
 void PlannerSession::restore(const RestoreStatement& request) {
-  const Statement& statement = statements_.at(request.index);
-  const auto applyChanges = [&] {
-    vector<Change> changes;
-    unpack(engine_.context(), request.sessionChange, changes);
-    for (idx_t step = 0; step < changes.size(); ++step) apply(changes[step], *statement.steps[step]);
-  };
-  explainingErrors([&] { engine_.transact(wallNow(), applyChanges); });
+  explainingErrors([&] {
+    SessionChange change;
+    engine_.transact(wallNow(), [&] { unpack(engine_.context(), request.sessionChange, change); });
+    const Steps steps = script_.parse(engine_.context(), request.index);
+    // A BEGIN fixes `now()` for the statements that are still to run.
+    engine_.transact(change.now, [&] {
+      for (idx_t step = 0; step < change.steps.size(); ++step) apply(change.steps[step], *steps[step]);
+      tables_.replay(change.tables);
+      sequences_.replay(change.sequences);
+    });
+  });
 }
 
 string PlannerSession::digestOfInputs() {
-  if (!isDeterministic_) return "";
   JobFileSystem& files = engine_.files();
   const vector<string> paths = files.pinnedPaths();
   if (paths.empty()) return kDigestOfNoInputs;
@@ -158,183 +133,47 @@ string PlannerSession::digestOfInputs() {
   return fmt::format("{:016x}", digest);
 }
 
-PlannerSession::Bound PlannerSession::bind(unique_ptr<SQLStatement> statement) {
-  duckdb::Planner planner(engine_.context());
-  planner.CreatePlan(std::move(statement));
-  if (!planner.plan || planner.properties.parameter_count > 0 || !planner.value_map.empty()) {
-    throw Error(ErrorKind::User, "parameters must have names, as in $day, and values, as in --param day=VALUE");
-  }
-  const bool isConstant = readsOnlyConstants(*planner.plan);
-  tables_.redirectScans(planner.plan);
-  Plan plan = duckdb::Optimizer(*planner.binder, engine_.context()).Optimize(std::move(planner.plan));
-  plan->ResolveOperatorTypes();
-  isDeterministic_ = isDeterministic_ && isDeterministic(engine_.context(), *plan);
-  return {planner.binder, std::move(plan), planner.names, isConstant};
-}
-
-PlannerSession::Change PlannerSession::runStep(const SQLStatement& step, bool givesResult, StatementOutcome& outcome) {
-  unique_ptr<SQLStatement> statement = step.Copy();
-  const CopyExtras extras = step.type == StatementType::COPY_STATEMENT
-                                ? takeCopyExtras(statement->Cast<duckdb::CopyStatement>())
-                                : CopyExtras{};
-  Bound bound = bind(std::move(statement));
-  switch (bound.plan->type) {
-    case Op::LOGICAL_CREATE_TABLE:
-      return createTable(std::move(bound));
-    case Op::LOGICAL_INSERT:
-      return insert(std::move(bound));
-    case Op::LOGICAL_SET:
-    case Op::LOGICAL_CREATE_TYPE:
-      return computeValues(step, std::move(bound));
-    case Op::LOGICAL_COPY_TO_FILE:
-      outcome.commit = stageCopy(contextFor(*bound.binder), job_, std::move(bound.plan), extras);
+void PlannerSession::apply(const StepChange& change, const SQLStatement& step) {
+  const SQLStatement& statement = withoutExplain(step);
+  switch (change.kind) {
+    case StepChange::Kind::RunHere:
+      if (statement.type == StatementType::TRANSACTION_STATEMENT) return controlTransaction(statement);
+      return engine_.runUnlocked(statement.Copy());
+    case StepChange::Kind::SetVariable:
+      return duckdb::ClientConfig::GetConfig(engine_.context())
+          .SetUserVariable(statement.Cast<duckdb::SetStatement>().name, change.value);
+    case StepChange::Kind::CreateEntry: {
+      auto create = make_uniq<duckdb::CreateStatement>();
+      create->info = change.entry->Copy();
+      engine_.run(unique_ptr<SQLStatement>(std::move(create)));
       break;
-    default:
-      query(step, std::move(bound), givesResult, outcome);
+    }
+    case StepChange::Kind::WriteInTransaction:
+      return writtenInTransaction_.push_back(change.value.ToString());
+    case StepChange::Kind::None:
+      break;
   }
-  return {};
 }
 
-CutContext PlannerSession::contextFor(Binder& binder) {
-  constexpr size_t kLongestScriptShipped = 32 * kKiB;
-  SessionState session{
-      settingsForRunners(), {}, statement_.now, script_.size() <= kLongestScriptShipped ? script_ : ""};
-  for (const string& name : session.settingNames) session.settingValues.push_back(engine_.setting(name));
-  return {engine_, binder, cluster_, settings_, statement_, session, isDeterministic_};
-}
-
-shared_ptr<StoredBlock> PlannerSession::runOnCluster(Binder& binder, Plan plan, Destination destination) {
-  shared_ptr<StoredBlock> last = Cutter(contextFor(binder), std::move(plan)).run(std::move(destination));
-  statement_.firstBlock = last->id + 1;
-  return last;
-}
-
-void PlannerSession::query(const SQLStatement& step, Bound bound, bool givesResult, StatementOutcome& outcome) {
-  Destination destination{OutputSpec::Kind::Discard};
-  if (givesResult) {
-    std::vector<ResultColumn> columns;
-    for (const LogicalType& type : bound.plan->types)
-      columns.push_back({bound.names[columns.size()], type.ToString(), cellKindOf(type)});
-    destination = {
-        .kind = OutputSpec::Kind::Result, .collect = Collect::ForScript, .collectHeader = encodeColumns(columns)};
+void PlannerSession::controlTransaction(const SQLStatement& step) {
+  using enum duckdb::TransactionType;
+  const duckdb::TransactionInfo& info = *step.Cast<duckdb::TransactionStatement>().info;
+  const bool begins = info.type == BEGIN_TRANSACTION;
+  if (begins && tables_.isInTransaction())
+    throw duckdb::TransactionException("cannot start a transaction within a transaction");
+  if (!begins && !tables_.isInTransaction())
+    throw duckdb::TransactionException("cannot %s - no transaction is active", info.type == COMMIT ? "commit" : "rollback");
+  engine_.keepTransactionOpen(begins);
+  const std::vector<string> written = std::exchange(writtenInTransaction_, {});
+  if (begins) {
+    if (info.modifier == duckdb::TransactionModifierType::TRANSACTION_READ_ONLY) engine_.context().transaction.SetReadOnly();
+    return tables_.begin();
   }
-  if (!bound.readsOnlyConstants) {
-    runOnCluster(*bound.binder, std::move(bound.plan), std::move(destination));
-  } else if (!answerHere(std::move(bound.plan), destination)) {
-    Bound again = bind(step.Copy());
-    runOnCluster(*again.binder, std::move(again.plan), std::move(destination));
-  }
-  if (givesResult) outcome.result = statement_.firstBlock - 1;
-}
-
-bool PlannerSession::answerHere(Plan plan, const Destination& destination) {
-  if (!prepareConstantQuery(engine_, plan)) return false;
-  const bool isDiscarded = destination.kind == OutputSpec::Kind::Discard;
-  std::optional<ConstantResult> result = ConstantResult();
-  if (!cluster_.isDryRun() && isDiscarded) {
-    engine_.run(std::move(plan));
-  } else if (!cluster_.isDryRun()) {
-    result = renderConstantQuery(engine_, std::move(plan));
-  }
-  if (!result) return false;
-  const BlockId id = statement_.firstBlock++;
-  cluster_.submit(
-      {.id = id,
-       .statement = statement_.index,
-       .collect = destination.collect,
-       .collectHeader = destination.collectHeader,
-       .description = {.operators = "computed in the planner", .output = isDiscarded ? "discarded" : "result"},
-       .isDeterministic = isDeterministic_,
-       .plannerPages = std::move(result->pages),
-       .plannerRows = result->rows},
-      {.block = id});
-  cluster_.await(id);
-  return true;
-}
-
-PlannerSession::Change PlannerSession::createTable(Bound bound) {
-  duckdb::CreateTableInfo& info = bound.plan->Cast<duckdb::LogicalCreateTable>().info->Base();
-  const TableName name{info.catalog, info.schema, info.table};
-  info.query.reset();
-  // With no rows to add, creating it does nothing or says that it exists.
-  if (info.on_conflict != duckdb::OnCreateConflict::REPLACE_ON_CONFLICT && tables_.exists(name))
-    return {Change::Kind::CreateEntry, info.Copy()};
-  Plan rows = std::move(bound.plan->children[0]);
-  castTo(engine_.context(), *bound.binder, rows, columnsOf(*rows), info.columns.GetColumnTypes());
-  const BlockOutput output = runOnCluster(*bound.binder, std::move(rows), {})->output.value();
-  return {Change::Kind::CreateEntry,
-          info.Copy(),
-          name,
-          output.block,
-          output.rows,
-          {output.taskBytes.begin(), output.taskBytes.end()}};
-}
-
-PlannerSession::Change PlannerSession::insert(Bound bound) {
-  auto& insert = bound.plan->Cast<duckdb::LogicalInsert>();
-  duckdb::TableCatalogEntry& table = insert.table;
-  Plan rows = std::move(insert.children[0]);
-  const Exprs given = columnsOf(*rows);
-  Exprs columns;
-  for (const duckdb::ColumnDefinition& column : table.GetColumns().Physical()) {
-    const idx_t source = insert.column_index_map.empty() ? columns.size() : insert.column_index_map[column.Physical()];
-    columns.push_back(
-        (source == duckdb::DConstants::INVALID_INDEX ? insert.bound_defaults[column.StorageOid()] : given[source])
-            ->Copy());
-  }
-  Destination destination{.notNull = vector<string>(columns.size())};
-  for (const auto& constraint : table.GetConstraints()) {
-    const duckdb::LogicalIndex column = constraint->Cast<duckdb::NotNullConstraint>().index;
-    destination.notNull[column.index] = table.name + "." + table.GetColumn(column).Name();
-  }
-  castTo(engine_.context(), *bound.binder, rows, std::move(columns), table.GetTypes());
-  // A default may be `random()`, and only now is part of the plan.
-  isDeterministic_ = isDeterministic_ && isDeterministic(engine_.context(), *rows);
-  const BlockOutput output = runOnCluster(*bound.binder, std::move(rows), std::move(destination))->output.value();
-  return {Change::Kind::Insert, nullptr,     {table.ParentCatalog().GetName(), table.schema.name, table.name},
-          output.block,         output.rows, {output.taskBytes.begin(), output.taskBytes.end()}};
-}
-
-PlannerSession::Change PlannerSession::computeValues(const SQLStatement& step, Bound bound) {
-  Plan rows = std::move(bound.plan->children[0]);
-  const vector<LogicalType> types = rows->types;
-  vector<Value> values;
-  if (anyOperator(*rows, [](LogicalOperator& op) { return op.type == Op::LOGICAL_GET; })) {
-    const auto block = runOnCluster(*bound.binder, std::move(rows), {.collect = Collect::ForScript});
-    // Later statements cannot be explained without the value.
-    if (cluster_.isDryRun()) return {Change::Kind::RunHere};
-    forEachRow(block->output.value().collectedPath, types, [&](const vector<Value>& row) { values.push_back(row[0]); });
-  } else {
-    const auto result = engine_.run(std::move(rows));
-    for (idx_t row = 0; row < result->RowCount(); ++row) values.push_back(result->GetValue(0, row));
-  }
-  if (step.type == StatementType::SET_STATEMENT) {
-    if (values.size() > 1)
-      throw duckdb::InvalidInputException("a variable can hold only one value, but its expression gave %llu",
-                                          values.size());
-    return {.kind = Change::Kind::SetVariable, .value = values.empty() ? Value(types[0]) : values[0]};
-  }
-  unique_ptr<duckdb::CreateInfo> entry = std::move(bound.plan->Cast<duckdb::LogicalCreate>().info);
-  entry->Cast<duckdb::CreateTypeInfo>().type = enumOf(values);
-  return {Change::Kind::CreateEntry, std::move(entry)};
-}
-
-void PlannerSession::apply(const Change& change, const SQLStatement& step) {
-  if (change.kind == Change::Kind::RunHere) {
-    engine_.runUnlocked(step.Copy());
-  } else if (change.kind == Change::Kind::SetVariable) {
-    duckdb::ClientConfig::GetConfig(engine_.context()).SetUserVariable(step.Cast<SetStatement>().name, change.value);
-  } else if (change.kind == Change::Kind::CreateEntry) {
-    auto create = make_uniq<duckdb::CreateStatement>();
-    create->info = change.entry->Copy();
-    engine_.run(unique_ptr<SQLStatement>(std::move(create)));
-  }
-  if (change.taskBytes.empty()) return;
-  const uint64_t bytes = std::reduce(change.taskBytes.begin(), change.taskBytes.end());
-  tables_.append(
-      change.table,
-      make_shared_ptr<StoredBlock>(StoredBlock{
-          change.block, {}, Order::AsRead, BlockOutput{change.block, change.rows, {bytes}, change.taskBytes}}));
+  if (info.type == COMMIT) return tables_.commit();
+  engine_.rollBack();
+  tables_.rollBack();
+  for (const string& target : written)
+    warnUser("NOT_ROLLED_BACK", fmt::format("ROLLBACK does not undo a COPY: what was written to {} stays", target));
 }
 
 string PlannerSession::hintsOnCsvFiles() {

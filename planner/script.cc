@@ -2,26 +2,25 @@
 
 #include <fmt/format.h>
 
+#include <cstring>
+
 #include "common/error.h"
 #include "common/text.h"
-#include "duckdb/common/enum_util.hpp"
+#include "duckdb/parser/expression/constant_expression.hpp"
 #include "duckdb/parser/expression/star_expression.hpp"
 #include "duckdb/parser/keyword_helper.hpp"
-#include "duckdb/parser/parsed_data/create_table_info.hpp"
 #include "duckdb/parser/parser.hpp"
 #include "duckdb/parser/query_node/select_node.hpp"
 #include "duckdb/parser/statement/call_statement.hpp"
 #include "duckdb/parser/statement/create_statement.hpp"
-#include "duckdb/parser/statement/insert_statement.hpp"
 #include "duckdb/parser/statement/multi_statement.hpp"
 #include "duckdb/parser/statement/select_statement.hpp"
 #include "duckdb/parser/statement/set_statement.hpp"
 #include "duckdb/parser/tableref/table_function_ref.hpp"
-#include "planner/query_settings.h"
+#include "planner/statement_kinds.h"
 
 namespace bobbin {
 
-using duckdb::CatalogType;
 using duckdb::SQLStatement;
 using duckdb::StatementType;
 using duckdb::StringUtil;
@@ -32,63 +31,8 @@ bool isNameCharacter(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || static_cast<unsigned char>(c) >= 0x80;
 }
 
-bool isSettable(const string& setting) {
-  return changesMeaning(setting) || StringUtil::CIEquals(setting, "enable_progress_bar");
-}
-
-string unsupportedInCreate(const duckdb::CreateInfo& info) {
-  switch (info.type) {
-    case CatalogType::VIEW_ENTRY:
-    case CatalogType::MACRO_ENTRY:
-    case CatalogType::TABLE_MACRO_ENTRY:
-    case CatalogType::TYPE_ENTRY:
-    case CatalogType::SCHEMA_ENTRY:
-      return "";
-    case CatalogType::TABLE_ENTRY:
-      break;
-    default:
-      return "CREATE " + StringUtil::Replace(duckdb::EnumUtil::ToString(info.type), "_ENTRY", "");
-  }
-  const auto& table = info.Cast<duckdb::CreateTableInfo>();
-  for (const auto& constraint : table.constraints) {
-    if (constraint->type != duckdb::ConstraintType::NOT_NULL)
-      return "CREATE TABLE with a PRIMARY KEY, UNIQUE, CHECK or FOREIGN KEY constraint";
-  }
-  return table.columns.LogicalColumnCount() == table.columns.PhysicalColumnCount()
-             ? ""
-             : "CREATE TABLE with a generated column";
-}
-
-/// What about the statement Bobbin does not run; empty if nothing.
-string unsupportedIn(const SQLStatement& statement) {
-  switch (statement.type) {
-    case StatementType::SELECT_STATEMENT:
-    case StatementType::COPY_STATEMENT:
-    case StatementType::DROP_STATEMENT:
-      return "";
-    case StatementType::CREATE_STATEMENT:
-      return unsupportedInCreate(*statement.Cast<duckdb::CreateStatement>().info);
-    case StatementType::INSERT_STATEMENT: {
-      const auto& insert = statement.Cast<duckdb::InsertStatement>();
-      return insert.on_conflict_info         ? "INSERT with ON CONFLICT"
-             : insert.returning_list.empty() ? ""
-                                             : "INSERT with RETURNING";
-    }
-    case StatementType::SET_STATEMENT: {
-      const auto& set = statement.Cast<duckdb::SetStatement>();
-      return set.scope == duckdb::SetScope::VARIABLE || isSettable(set.name)
-                 ? ""
-                 : fmt::format("SET {} (the configuration is locked)", set.name);
-    }
-    case StatementType::LOAD_STATEMENT:
-      return "INSTALL or LOAD of an extension";
-    case StatementType::TRANSACTION_STATEMENT:
-      return "a TRANSACTION statement (BEGIN, COMMIT or ROLLBACK)";
-    case StatementType::EXPLAIN_STATEMENT:
-      return "EXPLAIN (use `bobbin explain`)";
-    default:
-      return StringUtil::Replace(duckdb::StatementTypeToString(statement.type), "_", " ");
-  }
+bool endsStatement(const string& sql, const duckdb::SimplifiedToken& token) {
+  return token.type == duckdb::SimplifiedTokenType::SIMPLIFIED_TOKEN_OPERATOR && sql[token.start] == ';';
 }
 
 unique_ptr<SQLStatement> selectFrom(duckdb::CallStatement& call) {
@@ -110,6 +54,37 @@ string shortened(std::string_view text) {
   return string(text.substr(0, end)) + (end < text.size() ? " …" : "");
 }
 
+Steps stepsOf(const string& sql, const duckdb::ParserOptions& options) {
+  duckdb::Parser parser(options);
+  parser.ParseQuery(sql);
+  Steps steps = std::move(parser.statements);
+  if (!steps.empty() && steps[0]->type == StatementType::MULTI_STATEMENT)
+    steps = Steps(std::move(steps[0]->Cast<duckdb::MultiStatement>().statements));
+  for (unique_ptr<SQLStatement>& step : steps) {
+    if (step->type == StatementType::CREATE_STATEMENT) StringUtil::LTrim(step->Cast<duckdb::CreateStatement>().info->sql);
+    if (step->type == StatementType::CALL_STATEMENT && !hasNoEffect(*step))
+      step = selectFrom(step->Cast<duckdb::CallStatement>());
+    // Else DuckDB would look for an error's position in it, before `failureOf` can in the script.
+    step->query.clear();
+  }
+  return steps;
+}
+
+/// The blanks make positions count from the start of the script.
+string inItsPlace(const string& script, const Script::Statement& statement) {
+  return string(statement.begin, ' ') + script.substr(statement.begin, statement.end - statement.begin);
+}
+
+/// The one setting that decides whether a statement can be parsed at all.
+void followDepthLimit(const SQLStatement& step, duckdb::ParserOptions& options) {
+  if (step.type != StatementType::SET_STATEMENT) return;
+  const auto& set = step.Cast<duckdb::SetStatement>();
+  if (set.set_type != duckdb::SetType::SET || !StringUtil::CIEquals(set.name, "max_expression_depth")) return;
+  const duckdb::ParsedExpression& depth = *step.Cast<duckdb::SetVariableStatement>().value;
+  if (depth.type != ExpressionType::VALUE_CONSTANT || set.scope == duckdb::SetScope::VARIABLE) return;
+  options.max_expression_depth = depth.Cast<duckdb::ConstantExpression>().value.GetValue<uint64_t>();
+}
+
 }  // namespace
 
 string bindParameters(const string& sql, const StringMap& parameters) {
@@ -117,8 +92,12 @@ string bindParameters(const string& sql, const StringMap& parameters) {
   string bound;
   size_t copied = 0;
   bool followsString = false;
+  bool startsStatement = true;
+  bool isInPrepare = false;
   for (const duckdb::SimplifiedToken& token : duckdb::Parser::Tokenize(sql)) {
     if (token.start < copied) continue;
+    if (std::exchange(startsStatement, endsStatement(sql, token)))
+      isInPrepare = StringUtil::CIEquals(sql.substr(token.start, std::strlen("prepare")), "prepare");
     const bool isString = token.type == duckdb::SimplifiedTokenType::SIMPLIFIED_TOKEN_STRING_CONSTANT;
     const bool wouldContinueString = std::exchange(followsString, isString);
     if (isString || sql[token.start] != '$') continue;
@@ -127,6 +106,7 @@ string bindParameters(const string& sql, const StringMap& parameters) {
     if (name.empty()) continue;
     const auto given =
         std::ranges::find_if(parameters, [&](const auto& entry) { return StringUtil::CIEquals(entry.first, name); });
+    if (given == parameters.end() && isInPrepare) continue;
     if (given == parameters.end())
       throw Error(ErrorKind::User,
                   fmt::format("the script uses ${0}, which has no value; pass --param {0}=VALUE", name));
@@ -138,30 +118,53 @@ string bindParameters(const string& sql, const StringMap& parameters) {
   return bound + sql.substr(copied);
 }
 
-std::vector<Statement> parseScript(const string& sql) {
-  duckdb::Parser parser;
-  parser.ParseQuery(sql);
-  if (parser.statements.empty()) throw Error(ErrorKind::User, "the script has no statement");
-  std::vector<Statement> script;
-  for (unique_ptr<SQLStatement>& parsed : parser.statements) {
-    Statement& statement = script.emplace_back(shortened(parsed->query));
-    if (parsed->type == StatementType::MULTI_STATEMENT) {
-      statement.steps = std::move(parsed->Cast<duckdb::MultiStatement>().statements);
-    } else {
-      statement.steps.push_back(parsed->type == StatementType::CALL_STATEMENT
-                                    ? selectFrom(parsed->Cast<duckdb::CallStatement>())
-                                    : std::move(parsed));
-    }
-    for (const auto& step : statement.steps) {
-      // Positions count from the start of the script, which is where `failureOf` looks for them.
-      step->query.clear();
-      if (const string what = unsupportedIn(*step); !what.empty()) {
-        throw Error(ErrorKind::User, fmt::format("Bobbin does not support {}, so nothing was run. Statement {}: {}",
-                                                 what, script.size(), statement.text));
-      }
-    }
+Script::Script(string sql) : text_(std::move(sql)) {
+  // The lexer would take them for letters.
+  for (string plain; duckdb::Parser::StripUnicodeSpaces(text_, plain);) text_ = std::exchange(plain, "");
+}
+
+void Script::check(ClientContext& context) {
+  std::vector<size_t> ends;
+  for (const duckdb::SimplifiedToken& token : duckdb::Parser::Tokenize(text_)) {
+    if (endsStatement(text_, token)) ends.push_back(token.start);
   }
-  return script;
+  ends.push_back(text_.size());
+  duckdb::ParserOptions options = context.GetParserOptions();
+  RowGivers rowGivers(context);
+  size_t begin = 0;
+  for (const size_t end : ends) {
+    Statement statement{std::exchange(begin, end + 1), end};
+    const string sql = text_.substr(statement.begin, end - statement.begin);
+    Steps steps;
+    try {
+      steps = stepsOf(sql, options);
+    } catch (const std::exception&) {
+      // Only a statement that is at fault pays for a position in the whole script.
+      stepsOf(inItsPlace(text_, statement), options);
+      throw;
+    }
+    if (steps.empty()) continue;
+    statement.text = shortened(sql);
+    for (const auto& step : steps) {
+      if (const std::optional<Unsupported> refusal = unsupportedIn(context, *step)) {
+        throw Error(ErrorKind::User, fmt::format("Bobbin does not support {}, so nothing was run. {} Statement {}: {}",
+                                                 refusal->what, refusal->instead, statements_.size() + 1, statement.text));
+      }
+      followDepthLimit(*step, options);
+      statement.givesRows = rowGivers.next(*step);
+    }
+    statements_.push_back(std::move(statement));
+  }
+  if (statements_.empty()) throw Error(ErrorKind::User, "the script has no statement");
+}
+
+Steps Script::parse(ClientContext& context, size_t index) const {
+  return stepsOf(inItsPlace(text_, statements_.at(index)), context.GetParserOptions());
+}
+
+unique_ptr<SQLStatement> parseOwnSql(const string& sql) {
+  Steps steps = stepsOf(sql, {});
+  return std::move(steps.at(0));
 }
 
 }  // namespace bobbin

@@ -8,16 +8,42 @@ namespace bobbin {
 
 /// Puts a string literal in the place of each `$NAME`. DuckDB's own lexer finds them, so none inside a string, a quoted
 /// name or a comment is touched. Unlike a prepared parameter, a literal is also allowed in a view and as a file name.
+/// In a PREPARE, a name with no value is left for EXECUTE.
 string bindParameters(const string& sql, const StringMap& parameters);
 
-struct Statement {
-  /// Shortened, for people.
-  string text;
-  /// A PIVOT is several: first the queries that find its columns.
-  vector<unique_ptr<duckdb::SQLStatement>> steps;
+/// What one statement comes to. A PIVOT is several: first the queries that find its columns.
+using Steps = vector<unique_ptr<duckdb::SQLStatement>>;
+
+/// A job's SQL, cut into statements. Each is parsed when its turn comes, since a SET can change how later ones read.
+class Script {
+ public:
+  struct Statement {
+    size_t begin = 0;
+    size_t end = 0;
+    /// Shortened, for people.
+    string text;
+    /// Whether it is a query, an EXPLAIN, or has a RETURNING.
+    bool givesRows = false;
+  };
+
+  Script() = default;
+  explicit Script(string sql);
+
+  /// Finds the statements, and throws if any has a syntax error or is of a kind that Bobbin does not run. Needs an open
+  /// transaction.
+  void check(ClientContext& context);
+  /// Positions in the steps count from the start of `text()`.
+  Steps parse(ClientContext& context, size_t index) const;
+
+  const string& text() const { return text_; }
+  const std::vector<Statement>& statements() const { return statements_; }
+
+ private:
+  string text_;
+  std::vector<Statement> statements_;
 };
 
-/// Refuses the whole script if any statement is of a kind that Bobbin does not run.
-std::vector<Statement> parseScript(const string& sql);
+/// Parses one statement that Bobbin, or a PRAGMA, has written.
+unique_ptr<duckdb::SQLStatement> parseOwnSql(const string& sql);
 
 }  // namespace bobbin

@@ -11,6 +11,7 @@
 #include "engine/errors.h"
 #include "engine/scan/error_lines.h"
 #include "engine/scan/file_scan.h"
+#include "engine/task_number.h"
 #include "task_runner/input_operator.h"
 #include "task_runner/partial_bypass.h"
 #include "task_runner/rows_digest.h"
@@ -39,6 +40,7 @@ SinkOutput TaskExecutor::run(TaskRun& run) {
   try {
     if (!run.plan.empty()) loadBlock(run.plan);
     if (!run.fragments.empty()) unpack(nullptr, run.fragments, slices);
+    setTaskNumber(run.sink.attempt.task);
     const std::unique_ptr<ExchangeSink> sink = run.exchanges->createSink(run.sink);
     engine_.transact(block_.session.now, [&] { execute(run, slices, *sink); });
     return sink->finish();

@@ -4,6 +4,8 @@
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/planner/operator/logical_set_operation.hpp"
 #include "duckdb/planner/operator/logical_window.hpp"
+#include "engine/expressions.h"
+#include "engine/task_number.h"
 #include "planner/cut/rules.h"
 
 namespace bobbin {
@@ -85,6 +87,13 @@ Spread spreadWindow(Cutter& cutter, Plan& slot) {
   Plan& child = window.children[0];
   Spread flow = cutter.visit(child);
   if (!flow) return flow;
+  Exprs& partitions = window.expressions[0]->Cast<duckdb::BoundWindowExpression>().partitions;
+  if (window.expressions.size() == 1 && partitions.size() == 1 && scalarFunctionOf(*partitions[0]) == kTaskNumber) {
+    // Each task has just its own partition, which DuckDB can then stream.
+    partitions.clear();
+    flow->isRepeatable = false;
+    return flow;
+  }
   const auto [count, keys] = leadingWindows(window.expressions);
   if (!flow->isSingle() && count < window.expressions.size()) {
     splitWindow(cutter, window, count);

@@ -12,6 +12,7 @@ constexpr const char* kTableScan = "script_table";
 struct TableData : duckdb::TableFunctionData {
   explicit TableData(StoredBlocks blocks) : blocks(std::move(blocks)) {}
   StoredBlocks blocks;
+  ColumnStatistics statistics;
 };
 
 Plan readTable(BlockGraph& graph, LogicalGet& get) {
@@ -21,7 +22,6 @@ Plan readTable(BlockGraph& graph, LogicalGet& get) {
   input->spec.columns.clear();
   for (const ColumnBinding& binding : input->spec.bindings) {
     const duckdb::ColumnIndex& column = get.GetColumnIds()[binding.column_index];
-    if (column.IsRowIdColumn()) throw Error(ErrorKind::User, "rowid is not supported on a script's tables");
     // A scan that wants no column still needs one to count its rows by.
     input->spec.columns.push_back(column.IsVirtualColumn() ? 0 : column.GetPrimaryIndex());
     input->spec.types.push_back(get.returned_types[input->spec.columns.back()]);
@@ -94,7 +94,7 @@ bool dependsOnlyOnArguments(const string& function) {
 
 }  // namespace
 
-void redirectTableScan(LogicalGet& get, StoredBlocks blocks) {
+void redirectTableScan(LogicalGet& get, StoredBlocks blocks, ColumnStatistics statistics) {
   duckdb::TableFunction function(kTableScan, {}, nullptr);
   function.projection_pushdown = true;
   function.verify_serialization = false;
@@ -107,8 +107,13 @@ void redirectTableScan(LogicalGet& get, StoredBlocks blocks) {
     for (const auto& block : data->Cast<TableData>().blocks) rows += block->output.value().rows;
     return make_uniq<duckdb::NodeStatistics>(rows);
   };
+  function.statistics = [](ClientContext&, const duckdb::FunctionData* data, duckdb::column_t column) {
+    const ColumnStatistics& known = data->Cast<TableData>().statistics;
+    return known.contains(column) ? known.at(column)->ToUnique() : nullptr;
+  };
   get.function = function;
   get.bind_data = make_uniq<TableData>(std::move(blocks));
+  get.bind_data->Cast<TableData>().statistics = std::move(statistics);
   get.virtual_columns.emplace(duckdb::COLUMN_IDENTIFIER_EMPTY, duckdb::TableColumn("", LogicalType::BOOLEAN));
 }
 

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "planner/plan_runner.h"
+
+// INSERT, UPDATE, DELETE and MERGE, which DuckDB also makes of ON CONFLICT. DuckDB binds the statement, so its meaning
+// and its errors are DuckDB's. Its plan is then turned into ordinary queries for the rows that it adds, changes and
+// removes. Nothing here knows how a table is stored: that is a `ChangeTarget`.
+namespace bobbin {
+
+/// Rows to which a statement does one thing.
+struct RowChange {
+  /// A move is an update after which DuckDB has the row at the end of the table.
+  enum class Kind : uint8_t { Insert, Update, Move, Delete };
+
+  Kind kind = Kind::Insert;
+  /// The stored columns as they are to be, or for a deletion as they were. Then, but for an insertion, the row's id. A
+  /// join may have repeated an id.
+  shared_ptr<StoredBlock> rows;
+};
+
+/// A table, for the length of one statement that changes it. Each change is checked against its constraints.
+class ChangeTarget {
+ public:
+  virtual ~ChangeTarget() = default;
+
+  /// What the statement's scan of the table needs of a rowid.
+  enum class RowIds : uint8_t {
+    /// Only that it is not NULL.
+    Unused,
+    /// That it tells rows apart, for `apply`.
+    Unique,
+    /// That too, and the statement itself reads it.
+    Visible,
+  };
+
+  /// Replaces the scan in the slot by a plan with the same bindings.
+  virtual void prepareScan(duckdb::Binder& binder, Plan& scan, RowIds ids) = 0;
+  /// Runs a query whose first columns are rows for the table.
+  virtual shared_ptr<StoredBlock> store(Bound rows) = 0;
+  virtual void apply(const std::vector<RowChange>& changes) = 0;
+  /// For a statement that deals with each row alone, and so is one pass: `rows` are all that the table is to hold.
+  virtual void rewrite(Bound rows, RowChange::Kind kind) = 0;
+};
+
+/// Null unless the plan is of such a statement.
+optional_ptr<duckdb::TableCatalogEntry> tableChangedBy(LogicalOperator& plan);
+
+/// Makes the change. Returns the query for its RETURNING, if it has one.
+std::optional<Bound> changeRows(PlanRunner& runner, Bound statement, ChangeTarget& target);
+
+}  // namespace bobbin
