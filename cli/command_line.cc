@@ -7,6 +7,7 @@
 #include "cli/job_views.h"
 #include "cli/provision/slurm.h"
 #include "common/version.h"
+#include "engine/zones/zones.h"
 #include "container_launcher/agent.h"
 #include "coordinator/daemon.h"
 #include "engine/compat/check/check.h"
@@ -33,7 +34,7 @@ constexpr const char* kFishCompletion = "complete -c bobbin -a '(bobbin complete
 class CommandLine {
  public:
   CommandLine() {
-    app_.set_version_flag("--version", std::string("bobbin ") + kVersion + " (DuckDB " + kDuckDbVersion + ")");
+    app_.set_version_flag("--version", fmt::format("bobbin {} (DuckDB {}) tzdata {}", kVersion, kDuckDbVersion, zoneDataVersion()));
     app_.require_subcommand(1);
     addClientOptions(app_);
     addRunning();

@@ -10,6 +10,7 @@
 #include "duckdb/storage/buffer_manager.hpp"
 #include "duckdb/transaction/meta_transaction.hpp"
 #include "engine/compat/check/check.h"
+#include "engine/compat/reversed_ranges.h"
 #include "engine/compat/two_thread_spill.h"
 #include "engine/files/hive_partitions.h"
 #include "engine/files/parquet_values.h"
@@ -18,6 +19,7 @@
 #include "engine/lenient_reading.h"
 #include "engine/partial_aggregates.h"
 #include "engine/task_number.h"
+#include "engine/zones/zones.h"
 
 namespace bobbin {
 
@@ -60,6 +62,7 @@ class AlreadyOptimized : public duckdb::LogicalExtensionOperator {
 
 Engine::Engine() {
   requireCorrectedDuckDb();
+  useCurrentZones();
   duckdb::DBConfig config;
   duckdb::DBConfigOptions& options = config.options;
   options.autoinstall_known_extensions = false;
@@ -79,6 +82,7 @@ Engine::Engine() {
   registerPartialAggregates(*database_->instance);
   registerTableReader(*database_->instance);
   registerExactParquetValues(*database_->instance);
+  correctReversedRanges(*database_->instance);
   registerTaskNumber(*database_->instance);
   warmUp();
 }

@@ -4,7 +4,6 @@
 
 #include "common/text.h"
 #include "duckdb/main/database_manager.hpp"
-#include "duckdb/optimizer/optimizer.hpp"
 #include "duckdb/planner/expression/bound_aggregate_expression.hpp"
 #include "duckdb/planner/expression/bound_cast_expression.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
@@ -18,6 +17,7 @@
 #include "planner/query_settings.h"
 #include "planner/script.h"
 #include "planner/sequences.h"
+#include "planner/sound/optimiser.h"
 
 namespace bobbin {
 namespace {
@@ -69,7 +69,7 @@ Plan PlanRunner::optimise(Bound bound) {
   TableScans::Measure measure;
   if (anyOperator(*bound.plan, needsStatistics)) measure = [&](const StoredRows& rows) { return measureIntegers(rows); };
   session_.scans.redirect(*bound.binder, bound.plan, measure);
-  Plan plan = duckdb::Optimizer(*bound.binder, client()).Optimize(std::move(bound.plan));
+  Plan plan = optimiseSoundly(*bound.binder, std::move(bound.plan));
   plan->ResolveOperatorTypes();
   isDeterministic_ = isDeterministic_ && bobbin::isDeterministic(client(), *plan);
   if (!cluster_.isDryRun()) session_.sequences.draw(*this, *bound.binder, plan);

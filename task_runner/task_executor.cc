@@ -40,7 +40,7 @@ SinkOutput TaskExecutor::run(TaskRun& run) {
   try {
     if (!run.plan.empty()) loadBlock(run.plan);
     if (!run.fragments.empty()) unpack(nullptr, run.fragments, slices);
-    setTaskNumber(run.sink.attempt.task);
+    setTaskNumber(run.sink.id.task);
     const std::unique_ptr<ExchangeSink> sink = run.exchanges->createSink(run.sink);
     engine_.transact(block_.session.now, [&] { execute(run, slices, *sink); });
     return sink->finish();

@@ -121,7 +121,7 @@ const char* typeThatHolds(std::string_view text, LogicalTypeId type, Loss loss) 
 }
 
 void warnOfLoss(const std::string& path, const std::string& column, Loss loss, const std::string& mend) {
-  warnUser("lost_digits", fmt::format(R"(in "{}", the guessed type of column "{}" drops {}; {} keeps them)", path,
+  warnUser("LOST_DIGITS", fmt::format(R"(in "{}", the guessed type of column "{}" drops {}; {} keeps them)", path,
                                       column, loss == Loss::LeadingZeros ? "leading zeros" : "nanoseconds", mend));
 }
 

@@ -18,7 +18,7 @@ void reportMixedLayouts(ClientContext& context, const fs::path& one, const fs::p
       "each layout apart and join them with UNION ALL BY NAME, or set hive_partitioning=false",
       one.parent_path().string(), other.parent_path().string());
   RootFileSystem::filesOf(context).addHint(note);
-  if (!isLenient(context)) warnUser("mixed_partitions", note);
+  if (!isLenient(context)) warnUser("MIXED_PARTITIONS", note);
 }
 
 LogicalType typeOfFolders(ClientContext& context, const std::set<string>& values) {

@@ -147,7 +147,7 @@ vector<OpenFileInfo> listTable(ClientContext& context, const string& path, const
     throw duckdb::IOException("No files found that match the pattern \"%s\"%s", path,
                               listing.leftOut.empty() ? "" : ": " + *listing.leftOut.begin());
   }
-  for (const string& note : listing.leftOut) warnUser("skipped_file", note);
+  for (const string& note : listing.leftOut) warnUser("SKIPPED_FILE", note);
   return listing.files;
 }
 

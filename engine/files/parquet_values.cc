@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "duckdb/common/types/decimal.hpp"
 #include "duckdb/catalog/catalog_entry/copy_function_catalog_entry.hpp"
 #include "duckdb/common/type_visitor.hpp"
 #include "duckdb/common/types/time.hpp"
@@ -11,7 +12,7 @@
 #include "duckdb/planner/expression/bound_constant_expression.hpp"
 #include "duckdb/planner/expression/bound_function_expression.hpp"
 #include "engine/duck.h"
-#include "engine/files/system_catalog.h"
+#include "engine/system_catalog.h"
 
 namespace bobbin {
 

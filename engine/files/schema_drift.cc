@@ -124,7 +124,7 @@ void guardConversion(Expr& conversion, const duckdb::BaseFileReader& file, idx_t
 }
 
 void warnOfUnread(const string& path, const string& column) {
-  warnUser("unread_column", fmt::format("\"{}\" has a column \"{}\" that the first file lacks, so it is not read; "
+  warnUser("UNREAD_COLUMN", fmt::format("\"{}\" has a column \"{}\" that the first file lacks, so it is not read; "
                                         "union_by_name=true reads the columns of all files",
                                         path, column));
 }

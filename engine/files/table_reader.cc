@@ -12,7 +12,7 @@
 #include "engine/files/hive_partitions.h"
 #include "engine/files/listing.h"
 #include "engine/files/schema_drift.h"
-#include "engine/files/system_catalog.h"
+#include "engine/system_catalog.h"
 #include "engine/lenient_reading.h"
 #include "parquet_multi_file_info.hpp"
 

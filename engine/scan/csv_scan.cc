@@ -49,14 +49,14 @@ struct PinnedCsv {
 void warnOfGuessedSkips(const CSVReaderOptions& options, const string& path) {
   const duckdb::CSVOption<idx_t>& skip = options.dialect_options.skip_rows;
   if (!skip.IsSetByUser() && skip.GetValue() > 0) {
-    warnUser("skipped_lines",
+    warnUser("SKIPPED_LINES",
              fmt::format("the first {0} line(s) of \"{1}\" are taken for a title and not read: confirm "
                          "that with skip={0}, or read them with skip=0, null_padding=true",
                          skip.GetValue(), path));
   }
   const duckdb::CSVOption<char>& comment = options.dialect_options.state_machine_options.comment;
   if (!comment.IsSetByUser() && comment.GetValue() != '\0') {
-    warnUser("skipped_lines",
+    warnUser("SKIPPED_LINES",
              fmt::format("what follows '{0}' on a line of \"{1}\" is taken for a comment and not read: "
                          "confirm that with comment='{0}', or read it with comment=''",
                          comment.GetValue(), path));
