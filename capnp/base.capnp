@@ -63,6 +63,20 @@ struct TaskStats {
   # order, but for the last digits of floats.
 }
 
+struct S3Secret {
+  # From a script's CREATE SECRET. It is never stored.
+  scopes @0 :List(Text);
+  place :group {
+    endpoint @1 :Text;
+    region @2 :Text;
+  }
+  usesPathStyle @3 :Bool;
+  usesDaemonsKeys @4 :Bool;
+  keyId @5 :Text;
+  key @6 :Text;
+  sessionToken @7 :Text;
+}
+
 struct ClusterSettings {
   # What every process of a cluster must agree on.
   nodeTimeout @0 :Int64;  # In microseconds.

@@ -13,7 +13,8 @@ interface CoordinatorGate {
   # call is worth repeating. The coordinator connects to the node's `rpcAddress` before it answers, and uses the node
   # from its first heartbeat. Registering again ends the node's earlier session and the containers launched under it.
 
-  attachRunner @1 (token :Text, job :Text, container :Text) -> (listener :Task.TaskListener);
+  attachRunner @1 (token :Text, job :Text, container :Text)
+      -> (listener :Task.TaskListener, secrets :List(Base.S3Secret));
   # Needs the job's token, and a container that this start of the coordinator launched for the job.
 }
 

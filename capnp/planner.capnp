@@ -28,6 +28,7 @@ struct ToPlanner {
       # Later messages are about this script's statements.
       job @0 :Text;
       specJson @1 :Text;
+      secrets @8 :List(Base.S3Secret);
     }
     restore :group {
       index @2 :UInt32;
@@ -156,6 +157,12 @@ struct CommitSpec {
   staging @1 :Text;
   target @2 :Text;
   files @3 :List(File);
+
+  replacedDigest @4 :Text;
+  # If the script read what it replaces: the digest that those files must still have when they are replaced.
+
+  hasSecret @5 :Bool;
+  secret @6 :UInt32;  # Which of the job's secrets opens the target.
 
   struct File {
     path @0 :Text;  # Where the winning attempt wrote it.

@@ -110,6 +110,7 @@ class CommandLine {
     command.add_option("--param", job_.params, "The value of $NAME; repeatable")
         ->type_name("NAME=VALUE")
         ->allow_extra_args(false);
+    command.add_flag("--all-results", job_.allResults, "Keep and print the rows of every query, not only the last");
     command.add_option("--name", job_.name, "A label for the job");
     command.add_option("--timeout", job_.timeout, "Kill the job after this long, such as 2h");
     command.add_option("--report", job_.report, "Write the finished job's JSON here")->type_name("FILE");
@@ -161,7 +162,8 @@ class CommandLine {
     addJobOptions(submitter);
     addFormat(submitter);
     addClientOptions(submitter);
-    submitter.add_option("--idempotency-key", job_.idempotencyKey, "Join the job that has this key, if there is one");
+    CLI::Option* key = submitter.add_option("--idempotency-key", job_.idempotencyKey, "Join the job that has this key, if there is one");
+    submitter.add_flag("--retry-failed", job_.retriesFailed, "Run again if the key's job failed having published nothing")->needs(key);
     submitter.add_flag("--detach", flag_, "Print the job's id and return")->excludes("--report");
     submitter.callback([this] { submit(flag_); });
 

@@ -15,6 +15,15 @@ namespace {
 
 bool hasEnded(const Json& job) { return !job["ended_at"].is_null(); }
 
+/// Each is told once, although a job is seen when it is submitted and when it ends.
+void tellWarnings(const Json& job) {
+  static std::set<std::string> told;
+  for (const Json& warning : job.value("warnings", Json::array())) {
+    const std::string line = fmt::format("warning {}: {}", textOf(warning["code"]), textOf(warning["message"]));
+    if (told.insert(line).second) tell(line);
+  }
+}
+
 Json follow(ApiClient& api, const std::string& id, bool ownsJob) {
   ProgressDisplay progress;
   const std::string path = ApiClient::pathOf("jobs", id);
@@ -42,7 +51,16 @@ Json follow(ApiClient& api, const std::string& id, bool ownsJob) {
 
 }  // namespace
 
-std::string submitJob(ApiClient& api, const JobSpec& spec) { return api.post("/api/v1/jobs", spec.toJson())["id"]; }
+std::string submitJob(ApiClient& api, const JobSpec& spec) {
+  const Json job = api.post("/api/v1/jobs", spec.toJson());
+  tellWarnings(job);
+  if (job.value("joined", false) && hasEnded(job) && job["state"] != "SUCCEEDED") {
+    tell(fmt::format("the idempotency key joins job {}, which ended as {} and is not run again{}", textOf(job["id"]),
+                     textOf(job["state"]),
+                     spec.retriesFailed ? ", since it has published some of its output" : "; --retry-failed would run it"));
+  }
+  return job["id"];
+}
 
 Json runJob(ApiClient& api, const JobSpec& spec, const std::string& report, bool announce) {
   catchInterruptions();
@@ -57,8 +75,7 @@ Json runJob(ApiClient& api, const JobSpec& spec, const std::string& report, bool
 }
 
 Exit exitFor(const Json& job) {
-  for (const Json& warning : job.value("warnings", Json::array()))
-    tell(fmt::format("warning {}: {}", textOf(warning["code"]), textOf(warning["message"])));
+  tellWarnings(job);
   if (job["state"] == "SUCCEEDED") return Exit::Success;
   const std::string site = describeFailure(job);
   tell(fmt::format("job {} {}: {}{}", textOf(job["id"]), job["state"] == "KILLED" ? "was killed" : "failed",
@@ -67,8 +84,15 @@ Exit exitFor(const Json& job) {
 }
 
 Exit printResult(ApiClient& api, const Json& job, const std::string& format) {
-  if (job["state"] == "SUCCEEDED" && !job["result_rows"].is_null())
-    api.download(ApiClient::pathOf("jobs", job["id"]) + "/result?format=" + format, print);
+  if (job["state"] != "SUCCEEDED" || job["result_rows"].is_null()) return exitFor(job);
+  const std::string path = ApiClient::pathOf("jobs", job["id"]) + "/result?format=" + format;
+  std::vector<std::string> earlier;
+  for (const Json& statement : job["statements"]) {
+    if (!statement.value("result_rows", Json()).is_null()) earlier.push_back(textOf(statement["number"]));
+  }
+  if (!earlier.empty()) earlier.pop_back();
+  for (const std::string& number : earlier) api.download(fmt::format("{}&statement={}", path, number), print);
+  api.download(path, print);
   return exitFor(job);
 }
 

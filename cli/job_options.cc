@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/text.h"
 #include "conf/config.h"
 
 namespace bobbin {
@@ -17,7 +18,7 @@ std::string readScript(const std::string& file) {
   try {
     const Fd opened = file == "-" ? Fd() : openFile(file, O_RDONLY);
     std::string_view script(buffer.get(), readUpTo(opened ? opened.get() : STDIN_FILENO, {buffer.get(), limit}));
-    if (script.starts_with("\xEF\xBB\xBF") && script.size() < limit) script.remove_prefix(3);
+    if (script.starts_with(kByteOrderMark) && script.size() < limit) script.remove_prefix(kByteOrderMark.size());
     return std::string(script);
   } catch (const std::system_error& error) {
     throw UsageError(fmt::format("cannot read {}: {}", file, error.code().message()));
@@ -37,7 +38,8 @@ JobSpec JobOptions::toSpec() const {
   if (file.empty() == !sql)
     throw UsageError("give one job: a .sql file, a .yaml job file, - for standard input, or -c \"SQL\"");
   JobSpec spec;
-  if (file.ends_with(".yaml") || file.ends_with(".yml")) {
+  const std::string extension = toLower(fs::path(file).extension().string());
+  if (extension == ".yaml" || extension == ".yml") {
     spec = loadJobFile(file);
   } else {
     spec.sql = sql ? *sql : readScript(file);
@@ -46,6 +48,8 @@ JobSpec JobOptions::toSpec() const {
   spec.name = name.value_or(spec.name);
   spec.workingDirectory = fs::current_path();
   spec.idempotencyKey = idempotencyKey;
+  spec.retriesFailed = retriesFailed;
+  if (allResults) spec.settings["all_results"] = "true";
   if (timeout) spec.timeout = parseDuration(*timeout);
   for (const auto& [flag, given, map] :
        {std::tuple("--set", &settings, &spec.settings), std::tuple("--param", &params, &spec.params)}) {

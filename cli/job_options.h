@@ -17,6 +17,8 @@ struct JobOptions {
   std::optional<std::string> name;
   std::optional<std::string> timeout;
   std::string idempotencyKey;
+  bool retriesFailed = false;
+  bool allResults = false;
   std::string format = "table";
   std::string report;
 

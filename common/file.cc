@@ -4,6 +4,9 @@
 #include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <linux/limits.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <array>
@@ -115,6 +118,17 @@ void replaceFile(const fs::path& path, std::string_view content, mode_t mode) {
 
 void syncPath(const fs::path& path) {
   if (::fsync(openFile(path, O_RDONLY).get()) != 0 && errno != EINVAL) throwErrno("cannot sync " + path.string());
+}
+
+void copyGroupAndAcls(const fs::path& from, const fs::path& to) {
+  struct stat status{};
+  if (::stat(from.c_str(), &status) != 0) return;
+  std::ignore = ::chown(to.c_str(), static_cast<uid_t>(-1), status.st_gid);
+  std::string acl(XATTR_SIZE_MAX, '\0');
+  for (const char* name : {"system.posix_acl_access", "system.posix_acl_default"}) {
+    const ssize_t size = ::getxattr(from.c_str(), name, acl.data(), acl.size());
+    size > 0 ? ::setxattr(to.c_str(), name, acl.data(), size, 0) : ::removexattr(to.c_str(), name);
+  }
 }
 
 bool removeTree(const fs::path& path) {

@@ -50,6 +50,8 @@ std::string readTail(const fs::path& path);
 void replaceFile(const fs::path& path, std::string_view content, mode_t mode = 0600);
 /// Flushes a file, or a directory's entries, to the disk.
 void syncPath(const fs::path& path);
+/// Gives `to` the group and the ACLs of `from`, as far as this user and the file system allow. Never throws.
+void copyGroupAndAcls(const fs::path& from, const fs::path& to);
 /// Removes a file or tree as far as it can, and says whether it is gone.
 bool removeTree(const fs::path& path);
 uint64_t freeBytes(const fs::path& path);

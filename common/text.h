@@ -6,6 +6,8 @@
 
 namespace bobbin {
 
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 std::string toLower(std::string_view text);
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);

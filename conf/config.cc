@@ -193,7 +193,8 @@ JobSpec loadJobFile(const fs::path& file) {
       {"sql_file",
        [&](Value v) {
          try {
-           setSql(v, readFile(v.path()));
+           const std::string sql = readFile(v.path());
+           setSql(v, sql.starts_with(kByteOrderMark) ? sql.substr(kByteOrderMark.size()) : sql);
          } catch (const std::system_error& error) {
            v.refuse(error.what());
          }

@@ -142,8 +142,12 @@ struct SessionState {
   int64_t now = 0;
   /// For the position of an error; empty if it is long.
   string script;
+  /// The numbers of the job's secrets that are in force.
+  vector<uint32_t> secrets;
+  /// What the statement is going to replace, if anything.
+  string replacedTarget;
 
-  BOBBIN_FIELDS(SessionState, settingNames, settingValues, now, script)
+  BOBBIN_FIELDS(SessionState, settingNames, settingValues, now, script, secrets, replacedTarget)
 };
 
 struct BlockPlan {

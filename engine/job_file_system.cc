@@ -1,11 +1,11 @@
 #include "engine/job_file_system.h"
 
-#include <fnmatch.h>
 #include <unistd.h>
 
 #include "common/text.h"
 #include "duckdb/common/file_opener.hpp"
 #include "engine/errors.h"
+#include "tables/directory/errors.h"
 #include "storage/stream_ahead.h"
 #include "engine/lenient_reading.h"
 
@@ -36,20 +36,6 @@ struct Handle : FileHandle {
   std::optional<StreamAhead> ahead;
   std::mutex aheadMutex;
 };
-
-/// `**` stands for any number of directories.
-bool matchesGlob(std::span<const std::string_view> pattern, std::span<const std::string_view> path) {
-  if (pattern.empty() || path.empty()) return pattern.empty() && path.empty();
-  if (pattern[0] == "**")
-    return pattern.size() == 1 || matchesGlob(pattern.subspan(1), path) || matchesGlob(pattern, path.subspan(1));
-  return fnmatch(string(pattern[0]).c_str(), string(path[0]).c_str(), 0) == 0 &&
-         matchesGlob(pattern.subspan(1), path.subspan(1));
-}
-
-/// The directory in which a pattern's wildcards begin.
-string fixedDirectoryOf(const string& pattern) {
-  return pattern.substr(0, pattern.rfind('/', pattern.find_first_of("*?[")));
-}
 
 bool isStaged(const string& path) { return path.find(JobFileSystem::kStagingPrefix) != string::npos; }
 
@@ -89,6 +75,13 @@ std::optional<ObjectInfo> JobFileSystem::pinOf(const string& path) {
   return pinned == pins_.end() ? std::nullopt : std::optional(pinned->second);
 }
 
+void JobFileSystem::blameChange(const string& path, const string& change) const {
+  std::error_code ignored;
+  const string real = isS3Path(path) ? path : fs::weakly_canonical(path, ignored).string();
+  if (!replacedTarget.empty() && isAtOrBelow(real, replacedTarget)) throwConflict(replacedTarget, change);
+  throw Error(ErrorKind::User, change);
+}
+
 std::unique_ptr<ObjectReader> JobFileSystem::tryOpen(const string& path) {
   const string full = absolute(path);
   guard().requireAccess(full);
@@ -100,10 +93,9 @@ std::unique_ptr<ObjectReader> JobFileSystem::tryOpen(const string& path) {
   if (pinned == pins_.end()) {
     if (reader) pins_[path] = reader->info();
   } else if (!reader) {
-    throw Error(ErrorKind::User,
-                "the file \"" + full + "\" vanished while the job was running, or is not visible on every node");
+    blameChange(full, "the file \"" + full + "\" vanished while the job was running, or is not visible on every node");
   } else if (reader->info().version != pinned->second.version) {
-    throwChanged(full);
+    blameChange(full, "the file \"" + full + "\" changed while the job was running");
   }
   return reader;
 }
@@ -128,6 +120,19 @@ void JobFileSystem::forgetPins() {
   const std::lock_guard lock(mutex_);
   pins_.clear();
   hints_.clear();
+  reads_ = {};
+}
+
+void JobFileSystem::noteScanned(const string& path) {
+  const std::lock_guard lock(mutex_);
+  reads_.scanned.insert(absolute(path));
+}
+
+FileReads JobFileSystem::reads() {
+  const std::lock_guard lock(mutex_);
+  FileReads reads = reads_;
+  for (const auto& [path, info] : pins_) reads.note(absolute(path), info.version);
+  return reads;
 }
 
 void JobFileSystem::addHint(const string& hint) {
@@ -201,8 +206,12 @@ void JobFileSystem::Read(FileHandle& handle, void* buffer, int64_t size, idx_t l
     file.ahead->beforeRead(*file.reader, {file.begin + location, static_cast<uint64_t>(size)});
   }
   asDuckDbError([&] {
-    file.reader->readAt({static_cast<char*>(buffer), static_cast<size_t>(size)}, file.begin + location);
-    file.reader->requireUnchanged();
+    try {
+      file.reader->readAt({static_cast<char*>(buffer), static_cast<size_t>(size)}, file.begin + location);
+      file.reader->requireUnchanged();
+    } catch (const InputChanged& change) {
+      blameChange(file.reader->info().path, change.what());
+    }
   });
 }
 
@@ -277,16 +286,18 @@ vector<OpenFileInfo> JobFileSystem::Glob(const string& given, FileOpener* opener
     std::erase_if(files, [&](const OpenFileInfo& file) {
       return hasWildcard && (isStaged(file.path) || guard().isProtected(absolute(file.path)));
     });
+    const std::lock_guard lock(mutex_);
+    if (hasWildcard) reads_.patterns.insert(full);
+    for (const OpenFileInfo& file : files) reads_.note(absolute(file.path), "");
     return files;
   });
 }
 
 vector<OpenFileInfo> JobFileSystem::globS3(const string& pattern) {
   if (!HasGlob(pattern)) return tryOpen(pattern) ? vector<OpenFileInfo>{pattern} : vector<OpenFileInfo>{};
-  const std::vector<std::string_view> wanted = split(pattern, '/');
   vector<OpenFileInfo> files;
   for (const ObjectInfo& object : listings_.candidates(storages(), pattern)) {
-    if (object.path.ends_with('/') || !matchesGlob(wanted, split(object.path, '/'))) continue;
+    if (object.path.ends_with('/') || !matchesGlob(pattern, object.path)) continue;
     files.emplace_back(object.path).extended_info = make_shared_ptr<duckdb::ExtendedOpenFileInfo>();
     files.back().extended_info->options["file_size"] = Value::UBIGINT(object.size);
     const std::lock_guard lock(mutex_);

@@ -3,6 +3,7 @@
 #include "common/units.h"
 #include "duckdb/common/local_file_system.hpp"
 #include "engine/block_plan.h"
+#include "engine/file_reads.h"
 #include "engine/path_guard.h"
 #include "engine/s3_listings.h"
 #include "storage/storages.h"
@@ -32,9 +33,11 @@ class JobFileSystem : public duckdb::FileSystem {
   /// To pin a file is to look at it once, and from then on refuse any other version of it.
   ObjectInfo pin(const string& path);
   void pin(const Fragment& fragment);
-  /// Forgets the hints too.
+  /// Forgets the hints and the reads too.
   void forgetPins();
   vector<string> pinnedPaths();
+  void noteScanned(const string& path);
+  FileReads reads();
   /// Begins to list those of these patterns on S3 that may be read, and forgets earlier listings.
   void listAhead(std::vector<string> patterns);
   /// Something odd about the files, which may explain an error that follows.
@@ -71,6 +74,8 @@ class JobFileSystem : public duckdb::FileSystem {
 
   /// Files directly in this directory are DuckDB's own spill, and are left to the local file system.
   string spillDirectory;
+  /// A change to an input in here is a conflict, since the statement is going to replace it.
+  string replacedTarget;
   /// How much one scan may fetch from S3 ahead of its reader.
   uint64_t readAheadBytes = 16 * kMiB;
 
@@ -82,6 +87,7 @@ class JobFileSystem : public duckdb::FileSystem {
  private:
   std::optional<ObjectInfo> pinOf(const string& path);
   std::unique_ptr<ObjectReader> tryOpen(const string& path);
+  [[noreturn]] void blameChange(const string& path, const string& change) const;
   bool exists(const string& path);
   string escapeExistingNames(const string& pattern);
   vector<duckdb::OpenFileInfo> globS3(const string& pattern);
@@ -96,6 +102,7 @@ class JobFileSystem : public duckdb::FileSystem {
   std::mutex mutex_;
   std::map<string, ObjectInfo> pins_;
   std::set<string> hints_;
+  FileReads reads_;
 };
 
 }  // namespace bobbin

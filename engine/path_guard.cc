@@ -22,12 +22,20 @@ bool isWithinAny(const std::string& path, const std::vector<std::string>& roots)
   return std::ranges::any_of(roots, [&](const std::string& root) { return isWithin(path, root); });
 }
 
-/// Follows links as far as the path exists, and through a last one that dangles.
+bool isSystem(std::string_view path) {
+  return isWithin(path, "/proc") || isWithin(path, "/sys") || (isWithin(path, "/dev") && !isWithin(path, "/dev/shm"));
+}
+
+/// Follows links as far as the path exists, and through a last one that dangles. It stops at one of the system's, such
+/// as /dev/stdout, which leads to whatever this process has open.
 fs::path realPath(fs::path path) {
   constexpr int kMaxLinks = 40;
   std::error_code error;
-  for (int links = 0; links < kMaxLinks && fs::is_symlink(path, error); ++links)
+  for (int links = 0; links < kMaxLinks && fs::is_symlink(path, error); ++links) {
+    path = fs::weakly_canonical(path.parent_path(), error) / path.filename();
+    if (isSystem(path.string())) return path;
     path = path.parent_path() / fs::read_symlink(path, error);
+  }
   const fs::path real = fs::weakly_canonical(path, error);
   return error ? path.lexically_normal() : real;
 }
@@ -103,9 +111,7 @@ bool PathGuard::isProtectedPlace(const std::string& real) {
     return key.find("/../") != std::string::npos || key.find("/./") != std::string::npos ||
            key.find("//") < key.size() - 2;
   }
-  const bool isSystem =
-      isWithin(real, "/proc") || isWithin(real, "/sys") || (isWithin(real, "/dev") && !isWithin(real, "/dev/shm"));
-  return isSystem || isInDaemonDirectory(fs::path(real).parent_path()) || isProtectedContent(real);
+  return isSystem(real) || isInDaemonDirectory(fs::path(real).parent_path()) || isProtectedContent(real);
 }
 
 bool PathGuard::isProtected(const std::string& path) {

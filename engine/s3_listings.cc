@@ -17,7 +17,7 @@ std::shared_future<S3Listings::Listing> S3Listings::list(Storages& storages, con
                                                          std::launch when) {
   return std::async(when, [&storages, pattern, when] {
     constexpr size_t kFootersAhead = 16;
-    Listing listing{listCandidates(storages.s3Client(), pattern)};
+    Listing listing{listCandidates(storages.s3Client(pattern), pattern)};
     if (when != std::launch::async || !pattern.ends_with(".parquet")) return listing;
     for (const ObjectInfo& object : listing.objects | std::views::take(kFootersAhead))
       listing.footers.push_back(storages.of(pattern).reopen(object)->expect({likelyFooter(object.size)}));

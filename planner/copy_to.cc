@@ -15,6 +15,8 @@
 #include "duckdb/planner/operator/logical_copy_to_file.hpp"
 #include "engine/page_codec.h"
 #include "planner/cut/cutter.h"
+#include "planner/sql_text.h"
+#include "planner/target_checks.h"
 #include "tables/directory/errors.h"
 
 namespace bobbin {
@@ -129,6 +131,30 @@ std::vector<StagedFile> filesListedIn(const string& collected) {
   return filled;
 }
 
+void prepareStaging(Cluster& cluster, Storage& storage, const CommitSpec& commit, const string& named) {
+  // The commit checks again. This only spares the user the wait.
+  if (commit.mode == CommitMode::Create && !storage.list(commit.target).empty()) throwTargetNotEmpty(named);
+  cluster.registerStaging({commit.staging, commit.secret});
+  try {
+    storage.makeDirectory(commit.staging);
+    if (isS3Path(commit.target) || !fs::is_directory(commit.target)) return;
+    // Files and folders then inherit what they would have in the target.
+    copyGroupAndAcls(commit.target, commit.staging);
+    const bool passesGroupOn = (fs::status(commit.target).permissions() & fs::perms::set_gid) != fs::perms::none;
+    fs::permissions(commit.staging, fs::perms::owner_all, fs::perm_options::add);
+    fs::permissions(commit.staging, fs::perms::set_gid, passesGroupOn ? fs::perm_options::add : fs::perm_options::remove);
+  } catch (const std::system_error& error) {
+    refuse(fmt::format("IO Error: Cannot write beside \"{}\": {}", named, error.code().message()));
+  }
+}
+
+string listOfFiles(const string& target, const CommitSpec& commit, uint64_t rows) {
+  std::vector<string> paths;
+  for (const StagedFile& file : commit.files)
+    paths.push_back(quotedText(file.name.empty() ? target : (fs::path(target) / file.name).string()));
+  return fmt::format(R"(SELECT {}::BIGINT AS "Count", [{}]::VARCHAR[] AS "Files")", rows, join(paths, ", "));
+}
+
 }  // namespace
 
 CopyExtras takeCopyExtras(duckdb::CopyStatement& statement) {
@@ -142,29 +168,41 @@ CopyExtras takeCopyExtras(duckdb::CopyStatement& statement) {
   return extras;
 }
 
-std::optional<CommitSpec> stageCopy(const CutContext& context, const JobId& job, Plan plan, CopyExtras extras) {
-  const auto& copy = plan->Cast<LogicalCopyToFile>();
-  if (copy.return_type != duckdb::CopyFunctionReturnType::CHANGED_ROWS)
-    refuse("COPY's RETURN_FILES and RETURN_STATS are not supported");
+StagedCopy stageCopy(CutContext context, const JobId& job, Plan plan, CopyExtras extras, const FileReads& earlierReads) {
+  using enum duckdb::CopyFunctionReturnType;
+  auto& copy = plan->Cast<LogicalCopyToFile>();
+  if (copy.return_type == WRITTEN_FILE_STATISTICS)
+    refuse("Bobbin does not support RETURN_STATS. Use RETURN_FILES, and parquet_metadata() on the files.");
+  const bool returnsFiles = std::exchange(copy.return_type, CHANGED_ROWS) == CHANGED_ROWS_AND_FILE_LIST;
+  const bool replacesByName = copy.overwrite_mode == CopyOverwriteMode::COPY_OVERWRITE_OR_IGNORE;
+  const string named = copy.file_path;
   const WriteSpec write = locate(context, job, copy);
-  CommitSpec commit{modeOf(copy, write, extras), write.staging, write.target};
-  if (!context.cluster.isDryRun()) {
-    Storage& storage = context.engine.files().storages().of(write.target);
-    // The commit checks again. This only spares the user the wait.
-    if (commit.mode == CommitMode::Create && !storage.list(write.target).empty()) throwTargetNotEmpty(copy.file_path);
-    context.cluster.registerStaging(write.staging);
-    try {
-      storage.makeDirectory(write.staging);
-    } catch (const std::system_error& error) {
-      refuse(fmt::format("IO Error: Cannot write beside \"{}\": {}", copy.file_path, error.code().message()));
-    }
-  }
+  JobFileSystem& files = context.engine.files();
+  const string inside = write.target + (write.toDirectory ? "/" : "");
+  CommitSpec commit{.mode = modeOf(copy, write, extras),
+                    .staging = write.staging,
+                    .target = write.target,
+                    .secret = files.storages().secretFor(inside)};
+  const bool isDry = context.cluster.isDryRun();
+  Storage& storage = files.storages().of(isDry ? "" : inside);
+  if (!isDry) prepareStaging(context.cluster, storage, commit, named);
+  if (copy.overwrite_mode != CopyOverwriteMode::COPY_APPEND)
+    context.session.replacedTarget = files.replacedTarget = write.target;
   const auto block = Cutter(context, std::move(plan))
                          .run({.kind = OutputSpec::Kind::Files, .collect = Collect::ForScript, .write = write});
-  if (context.cluster.isDryRun()) return std::nullopt;
+  files.replacedTarget.clear();
+  if (isDry) return {.lastBlock = block->id};
+
   commit.files = filesListedIn(block->output.value().collectedPath);
-  if (commit.files.empty() && commit.mode == CommitMode::File) return std::nullopt;
-  return commit;
+  FileReads allReads = earlierReads;
+  allReads.add(files.reads());
+  const FileReads reads = takeReadsWithin(allReads, write.target);
+  if (commit.mode == CommitMode::Merge || commit.mode == CommitMode::ReplacePartitions)
+    checkKeptFiles(storage, reads, commit, replacesByName);
+  guardAgainstLostUpdate(storage, reads, commit);
+  const string answer = returnsFiles ? listOfFiles(named, commit, block->output.value().rows) : "";
+  if (commit.files.empty() && commit.mode == CommitMode::File) return {std::nullopt, block->id, answer};
+  return {commit, block->id, answer};
 }
 
 }  // namespace bobbin

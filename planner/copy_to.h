@@ -13,7 +13,15 @@ struct CopyExtras {
 /// Takes out of the statement, before it is bound, the options that DuckDB lacks.
 CopyExtras takeCopyExtras(duckdb::CopyStatement& statement);
 
-/// Runs the plan, whose root is the COPY. Nothing if there is nothing to publish.
-std::optional<CommitSpec> stageCopy(const CutContext& context, const JobId& job, Plan plan, CopyExtras extras);
+struct StagedCopy {
+  /// Nothing if there is nothing to publish.
+  std::optional<CommitSpec> commit;
+  BlockId lastBlock = 0;
+  /// For RETURN_FILES, a query of constants that gives what DuckDB would.
+  string answer;
+};
+
+/// Runs the plan, whose root is the COPY. `earlierReads` are those that the session's tables and variables come from.
+StagedCopy stageCopy(CutContext context, const JobId& job, Plan plan, CopyExtras extras, const FileReads& earlierReads);
 
 }  // namespace bobbin

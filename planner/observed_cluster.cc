@@ -17,7 +17,7 @@ BlockOutput ObservedCluster::await(BlockId block) {
   return outputs_.at(block);
 }
 
-void ObservedCluster::registerStaging(const string& directory) {
+void ObservedCluster::registerStaging(const StagingDirectory& directory) {
   if (real_) real_->registerStaging(directory);
 }
 

@@ -14,7 +14,7 @@ class ObservedCluster : public Cluster {
 
   void submit(BlockSpec block, const BlockOutput& estimate) override;
   BlockOutput await(BlockId block) override;
-  void registerStaging(const string& directory) override;
+  void registerStaging(const StagingDirectory& directory) override;
   bool isDryRun() const override { return !real_ || real_->isDryRun(); }
 
   /// A paragraph for each block.

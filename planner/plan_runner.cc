@@ -11,6 +11,7 @@
 #include "duckdb/transaction/meta_transaction.hpp"
 #include "engine/expressions.h"
 #include "engine/page_codec.h"
+#include "engine/warnings.h"
 #include "planner/constant_query.h"
 #include "planner/cut/cutter.h"
 #include "planner/cut/determinism.h"
@@ -29,6 +30,10 @@ bool needsStatistics(LogicalOperator& op) {
     const auto& call = expression.Cast<duckdb::BoundAggregateExpression>();
     return call.function.name == "bitstring_agg" && call.function.original_arguments.empty();
   });
+}
+
+bool setsSeed(LogicalOperator& op) {
+  return anyExpression(op, [](const Expression& expression) { return scalarFunctionOf(expression) == "setseed"; });
 }
 
 }  // namespace
@@ -71,6 +76,10 @@ Plan PlanRunner::optimise(Bound bound) {
   session_.scans.redirect(*bound.binder, bound.plan, measure);
   Plan plan = optimiseSoundly(*bound.binder, std::move(bound.plan));
   plan->ResolveOperatorTypes();
+  if (anyOperator(*plan, setsSeed)) {
+    warnUser("NO_EFFECT", "setseed has no effect on later queries: each task draws its own random numbers. For a "
+                          "repeatable choice of rows, use hash(key)");
+  }
   isDeterministic_ = isDeterministic_ && bobbin::isDeterministic(client(), *plan);
   if (!cluster_.isDryRun()) session_.sequences.draw(*this, *bound.binder, plan);
   return plan;
@@ -105,6 +114,7 @@ CutContext PlanRunner::contextFor(duckdb::Binder& binder) {
   Engine& engine = session_.engine;
   SessionState state{settingsForRunners(), {}, engine.now(), script_.size() <= kLongestScriptShipped ? script_ : ""};
   for (const string& name : state.settingNames) state.settingValues.push_back(engine.setting(name));
+  std::ranges::copy(engine.files().storages().secretsInForce(), std::back_inserter(state.secrets));
   return {engine, binder, cluster_, settings_, statement_, state, isDeterministic_};
 }
 

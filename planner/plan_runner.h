@@ -26,6 +26,8 @@ struct SessionParts {
   ScriptTables& tables;
   TableScans& scans;
   Sequences& sequences;
+  /// The files that its tables and variables were made from.
+  const FileReads& reads;
 };
 
 /// Binds, optimises and runs the plans of one statement, one after the other. For one thread.

@@ -8,6 +8,7 @@
 #include "common/process/fork_server.h"
 #include "engine/errors.h"
 #include "engine/warnings.h"
+#include "planner/lexical/secrets.h"
 #include "planner/observed_cluster.h"
 #include "planner/planner_session.h"
 #include "planner/s3_lookahead.h"
@@ -31,8 +32,8 @@ class RemoteCluster : public Cluster {
     return std::move(arrived_.extract(block).mapped());
   }
 
-  void registerStaging(const string& directory) override {
-    send(StagingDirectory{directory});
+  void registerStaging(const StagingDirectory& directory) override {
+    send(directory);
     std::get<StagingNoted>(receive());
   }
 
@@ -69,7 +70,9 @@ void serveSession(Engine& engine, RemoteCluster& coordinator) {
     const ToPlanner message = coordinator.receive();
     if (const auto* script = std::get_if<ParseScript>(&message)) {
       listenForWarnings([&](const Warning& warning) { coordinator.send(warning); });
-      const ScriptParsed parsed{script->job, session.parse(script->job, JobSpec::fromJson(script->specJson))};
+      JobSpec spec = JobSpec::fromJson(script->specJson);
+      spec.secrets = script->secrets;
+      const ScriptParsed parsed{script->job, session.parse(script->job, spec)};
       lookahead = S3Lookahead(parsed.statements);
       coordinator.send(parsed);
     } else if (const auto* finished = std::get_if<RestoreStatement>(&message)) {
@@ -100,7 +103,8 @@ void servePlanners() {
   });
 }
 
-std::vector<ExplainedStatement> planDryRun(const JobSpec& spec, StatementContext cluster) {
+std::vector<ExplainedStatement> planDryRun(JobSpec spec, StatementContext cluster) {
+  hideSecrets(spec);
   Engine engine;
   engine.start({}, spec.workingDirectory, {.memory = cluster.containerMemory});
   ObservedCluster dry;

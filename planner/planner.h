@@ -17,6 +17,6 @@ struct ExplainedStatement {
 
 /// Plans a job in this process for a cluster of that size, with estimates in the place of measured sizes.
 /// Throws an `Error`.
-std::vector<ExplainedStatement> planDryRun(const JobSpec& spec, StatementContext cluster);
+std::vector<ExplainedStatement> planDryRun(JobSpec spec, StatementContext cluster);
 
 }  // namespace bobbin

@@ -12,7 +12,9 @@
 #include "engine/scan/error_lines.h"
 #include "engine/warnings.h"
 #include "planner/cut/plan_size.h"
+#include "planner/lexical/parameters.h"
 #include "planner/step_runner.h"
+#include "planner/target_checks.h"
 
 namespace bobbin {
 
@@ -32,7 +34,8 @@ PlannerSession::PlannerSession(Engine& engine, Cluster& cluster)
       cluster_(cluster),
       tables_(engine.context()),
       scans_(engine.context(), tables_),
-      sequences_(engine.context()) {}
+      sequences_(engine.context()),
+      secrets_(engine.files().storages()) {}
 
 void PlannerSession::explainingErrors(const std::function<void()>& work) {
   engine_.files().forgetPins();
@@ -54,6 +57,7 @@ std::vector<std::string> PlannerSession::parse(JobId job, const JobSpec& spec) {
   explainingErrors([&] {
     settings_ = JobSettings::parse(spec.settings);
     if (settings_.lenientReading) engine_.set(kLenientReading, Value(true));
+    secrets_.offer(spec.secrets);
     script_ = Script(bindParameters(spec.sql, spec.params));
     engine_.transact(wallNow(), [&] { script_.check(engine_.context()); });
   });
@@ -77,22 +81,30 @@ StatementOutcome PlannerSession::runSteps(const RunStatement& request) {
   StatementOutcome outcome;
   SessionChange change{engine_.now()};
   scans_.forgetLent();
-  PlanRunner runner({engine_, tables_, scans_, sequences_}, cluster_, settings_, request.context, script_.text());
+  PlanRunner runner({engine_, tables_, scans_, sequences_, reads_}, cluster_, settings_, request.context, script_.text());
   if (request.isRepeat && leavesSessionAlone(*steps.back())) {
     // Whether it drew from a sequence is not known, so the repeat cannot vouch for the session.
     if (sequences_.exist()) outcome.sessionChange = pack(change);
     outcome.tableBlocks = tables_.liveBlocks();
     return outcome;
   }
+  const bool givesResult = !request.isRepeat && script_.statements()[request.context.index].givesRows &&
+                           (settings_.allResults || request.context.index == resultIndex_);
   for (const auto& step : steps) {
     change.steps.emplace_back();
     StepRunner(runner, job_, outcome, [&](StepChange made) {
+      const size_t filesRead = reads_.versions.size() + reads_.patterns.size();
       apply(made, *step);
-      change.steps.back() = std::move(made);
-    }).run(*step, request.context.index == resultIndex_ && !request.isRepeat);
+      const bool leavesNoTrace = made.kind == StepChange::Kind::Write && !tables_.isInTransaction() &&
+                                 filesRead == reads_.versions.size() + reads_.patterns.size();
+      if (!leavesNoTrace) change.steps.back() = std::move(made);
+    }).run(*step, givesResult && step == steps.back());
   }
   change.tables = tables_.takeEdits();
   change.sequences = sequences_.takePositions();
+  const auto holdsValue = [](const StepChange& step) { return step.kind == StepChange::Kind::SetVariable; };
+  if (!change.tables.empty() || std::ranges::any_of(change.steps, holdsValue)) change.reads = engine_.files().reads();
+  reads_.add(change.reads);
   if (!change.isEmpty()) {
     outcome.sessionChange = pack(change);
     requireFitsInPlan(outcome.sessionChange.size(), "what the statement defines");
@@ -120,6 +132,7 @@ void PlannerSession::restore(const RestoreStatement& request) {
       for (idx_t step = 0; step < change.steps.size(); ++step) apply(change.steps[step], *steps[step]);
       tables_.replay(change.tables);
       sequences_.replay(change.sequences);
+      reads_.add(change.reads);
     });
   });
 }
@@ -138,6 +151,7 @@ void PlannerSession::apply(const StepChange& change, const SQLStatement& step) {
   switch (change.kind) {
     case StepChange::Kind::RunHere:
       if (statement.type == StatementType::TRANSACTION_STATEMENT) return controlTransaction(statement);
+      if (secrets_.apply(statement)) return;
       return engine_.runUnlocked(statement.Copy());
     case StepChange::Kind::SetVariable:
       return duckdb::ClientConfig::GetConfig(engine_.context())
@@ -148,8 +162,11 @@ void PlannerSession::apply(const StepChange& change, const SQLStatement& step) {
       engine_.run(unique_ptr<SQLStatement>(std::move(create)));
       break;
     }
-    case StepChange::Kind::WriteInTransaction:
-      return writtenInTransaction_.push_back(change.value.ToString());
+    case StepChange::Kind::Write:
+      if (tables_.isInTransaction()) writtenInTransaction_.push_back(change.value.ToString());
+      // What the script wrote itself is no conflict.
+      takeReadsWithin(reads_, change.value.ToString());
+      break;
     case StepChange::Kind::None:
       break;
   }

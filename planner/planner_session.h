@@ -2,6 +2,7 @@
 
 #include "planner/script.h"
 #include "planner/session_change.h"
+#include "planner/session_secrets.h"
 
 namespace bobbin {
 
@@ -33,6 +34,8 @@ class PlannerSession {
   ScriptTables tables_;
   TableScans scans_;
   Sequences sequences_;
+  SessionSecrets secrets_;
+  FileReads reads_;
   /// What the open transaction has published, which no rollback can take back.
   std::vector<string> writtenInTransaction_;
 

@@ -2,13 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
-
 #include "common/error.h"
 #include "common/text.h"
 #include "duckdb/parser/expression/constant_expression.hpp"
 #include "duckdb/parser/expression/star_expression.hpp"
-#include "duckdb/parser/keyword_helper.hpp"
 #include "duckdb/parser/parser.hpp"
 #include "duckdb/parser/query_node/select_node.hpp"
 #include "duckdb/parser/statement/call_statement.hpp"
@@ -26,10 +23,6 @@ using duckdb::StatementType;
 using duckdb::StringUtil;
 
 namespace {
-
-bool isNameCharacter(char c) {
-  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || static_cast<unsigned char>(c) >= 0x80;
-}
 
 bool endsStatement(const string& sql, const duckdb::SimplifiedToken& token) {
   return token.type == duckdb::SimplifiedTokenType::SIMPLIFIED_TOKEN_OPERATOR && sql[token.start] == ';';
@@ -86,37 +79,6 @@ void followDepthLimit(const SQLStatement& step, duckdb::ParserOptions& options) 
 }
 
 }  // namespace
-
-string bindParameters(const string& sql, const StringMap& parameters) {
-  if (sql.find('$') == string::npos) return sql;
-  string bound;
-  size_t copied = 0;
-  bool followsString = false;
-  bool startsStatement = true;
-  bool isInPrepare = false;
-  for (const duckdb::SimplifiedToken& token : duckdb::Parser::Tokenize(sql)) {
-    if (token.start < copied) continue;
-    if (std::exchange(startsStatement, endsStatement(sql, token)))
-      isInPrepare = StringUtil::CIEquals(sql.substr(token.start, std::strlen("prepare")), "prepare");
-    const bool isString = token.type == duckdb::SimplifiedTokenType::SIMPLIFIED_TOKEN_STRING_CONSTANT;
-    const bool wouldContinueString = std::exchange(followsString, isString);
-    if (isString || sql[token.start] != '$') continue;
-    const auto first = sql.begin() + static_cast<ptrdiff_t>(token.start) + 1;
-    const string name(first, std::find_if_not(first, sql.end(), isNameCharacter));
-    if (name.empty()) continue;
-    const auto given =
-        std::ranges::find_if(parameters, [&](const auto& entry) { return StringUtil::CIEquals(entry.first, name); });
-    if (given == parameters.end() && isInPrepare) continue;
-    if (given == parameters.end())
-      throw Error(ErrorKind::User,
-                  fmt::format("the script uses ${0}, which has no value; pass --param {0}=VALUE", name));
-    // Joined to an E'...' before it, the value's backslashes would become escapes.
-    bound += sql.substr(copied, token.start - copied) + (wouldContinueString ? "/**/" : "") +
-             duckdb::KeywordHelper::WriteQuoted(given->second, '\'');
-    copied = token.start + 1 + name.size();
-  }
-  return bound + sql.substr(copied);
-}
 
 Script::Script(string sql) : text_(std::move(sql)) {
   // The lexer would take them for letters.

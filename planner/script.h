@@ -6,11 +6,6 @@
 
 namespace bobbin {
 
-/// Puts a string literal in the place of each `$NAME`. DuckDB's own lexer finds them, so none inside a string, a quoted
-/// name or a comment is touched. Unlike a prepared parameter, a literal is also allowed in a view and as a file name.
-/// In a PREPARE, a name with no value is left for EXECUTE.
-string bindParameters(const string& sql, const StringMap& parameters);
-
 /// What one statement comes to. A PIVOT is several: first the queries that find its columns.
 using Steps = vector<unique_ptr<duckdb::SQLStatement>>;
 

@@ -8,12 +8,12 @@ namespace bobbin {
 /// What one step leaves in DuckDB's catalog or settings.
 struct StepChange {
   /// RunHere: the step reads no data, so the planner's DuckDB can run it as it is.
-  enum class Kind : uint8_t { None, RunHere, CreateEntry, SetVariable, WriteInTransaction };
+  enum class Kind : uint8_t { None, RunHere, CreateEntry, SetVariable, Write };
 
   Kind kind = Kind::None;
   /// CreateEntry: a table or an enum, with no query.
   unique_ptr<duckdb::CreateInfo> entry;
-  /// SetVariable: its value. WriteInTransaction: the target.
+  /// SetVariable: its value. Write: the target.
   Value value = Value();
 
   BOBBIN_FIELDS(StepChange, kind, entry, value)
@@ -25,12 +25,13 @@ struct SessionChange {
   vector<StepChange> steps;
   vector<ScriptTables::Edit> tables;
   vector<Sequences::Position> sequences;
+  FileReads reads;
 
   bool isEmpty() const {
     const auto isNone = [](const StepChange& step) { return step.kind == StepChange::Kind::None; };
     return tables.empty() && sequences.empty() && std::ranges::all_of(steps, isNone);
   }
-  BOBBIN_FIELDS(SessionChange, now, steps, tables, sequences)
+  BOBBIN_FIELDS(SessionChange, now, steps, tables, sequences, reads)
 };
 
 }  // namespace bobbin

@@ -8,6 +8,7 @@
 #include "duckdb/main/config.hpp"
 #include "duckdb/main/prepared_statement_data.hpp"
 #include "duckdb/parser/expression/function_expression.hpp"
+#include "duckdb/parser/parsed_data/create_secret_info.hpp"
 #include "duckdb/parser/statement/list.hpp"
 #include "duckdb/parser/statement/merge_into_statement.hpp"
 #include "engine/warnings.h"
@@ -80,9 +81,12 @@ bool isCheckpoint(const duckdb::CallStatement& call) {
 
 std::optional<Unsupported> unsupportedIn(ClientContext& context, const SQLStatement& statement) {
   switch (statement.type) {
-    case StatementType::CREATE_STATEMENT:
-      if (statement.Cast<duckdb::CreateStatement>().info->type != duckdb::CatalogType::SECRET_ENTRY) break;
-      return Unsupported{"CREATE SECRET", "Give the cluster its S3 credentials."};
+    case StatementType::CREATE_STATEMENT: {
+      const duckdb::CreateInfo& info = *statement.Cast<duckdb::CreateStatement>().info;
+      if (info.type != duckdb::CatalogType::SECRET_ENTRY) break;
+      if (info.Cast<duckdb::CreateSecretInfo>().type->ToString() == "'s3'") break;
+      return Unsupported{"a secret of any TYPE but s3", "Reach other object stores by s3:// paths and an ENDPOINT."};
+    }
     case StatementType::SET_STATEMENT:
       return unsupportedInSet(context, statement.Cast<duckdb::SetStatement>());
     case StatementType::PRAGMA_STATEMENT:
@@ -165,6 +169,8 @@ bool RowGivers::next(const SQLStatement& statement) {
       return true;
     case StatementType::PRAGMA_STATEMENT:
       return !hasNoEffect(statement);
+    case StatementType::COPY_STATEMENT:
+      return statement.Cast<duckdb::CopyStatement>().info->parsed_options.contains("return_files");
     case StatementType::INSERT_STATEMENT:
       return !statement.Cast<duckdb::InsertStatement>().returning_list.empty();
     case StatementType::UPDATE_STATEMENT:

@@ -12,7 +12,6 @@
 #include "engine/cell_kind.h"
 #include "planner/alter_table.h"
 #include "planner/constant_query.h"
-#include "planner/copy_to.h"
 #include "planner/observed_cluster.h"
 #include "planner/script_table_target.h"
 #include "planner/sql_text.h"
@@ -96,17 +95,23 @@ void StepRunner::runPlanned(Invocation invocation, bool givesResult) {
     case Op::LOGICAL_SET:
     case Op::LOGICAL_CREATE_TYPE:
       return computeValues(std::move(bound));
-    case Op::LOGICAL_COPY_TO_FILE: {
-      const shared_ptr<duckdb::Binder> binder = bound.binder;
-      Plan plan = runner_.optimise(std::move(bound));
-      outcome_.commit = stageCopy(runner_.contextFor(*binder), job_, std::move(plan), extras);
-      if (outcome_.commit && runner_.session().tables.isInTransaction())
-        changeSession_({.kind = StepChange::Kind::WriteInTransaction, .value = outcome_.commit->target});
-      return;
-    }
+    case Op::LOGICAL_COPY_TO_FILE:
+      return copy(std::move(bound), extras, givesResult);
     default:
       return query(std::move(bound), givesResult, bind);
   }
+}
+
+void StepRunner::copy(Bound bound, CopyExtras extras, bool givesResult) {
+  const shared_ptr<duckdb::Binder> binder = bound.binder;
+  Plan plan = runner_.optimise(std::move(bound));
+  const StagedCopy staged = stageCopy(runner_.contextFor(*binder), job_, std::move(plan), extras, runner_.session().reads);
+  runner_.continueAt(staged.lastBlock + 1, true);
+  outcome_.commit = staged.commit;
+  if (staged.commit) changeSession_({.kind = StepChange::Kind::Write, .value = staged.commit->target});
+  if (staged.answer.empty() || !givesResult) return;
+  const auto bind = [&] { return runner_.bind(staged.answer); };
+  query(bind(), givesResult, bind);
 }
 
 void StepRunner::explain(const SQLStatement& step, bool givesResult) {

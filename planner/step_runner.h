@@ -1,5 +1,6 @@
 #pragma once
 
+#include "planner/copy_to.h"
 #include "planner/prepared_statements.h"
 #include "planner/session_change.h"
 
@@ -20,6 +21,7 @@ class StepRunner {
 
  private:
   void runPlanned(Invocation invocation, bool givesResult);
+  void copy(Bound bound, CopyExtras extras, bool givesResult);
   void explain(const duckdb::SQLStatement& step, bool givesResult);
   void createTable(Bound bound);
   void computeValues(Bound bound);

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/ids.h"
+#include "protocol/s3_settings.h"
 
 // What the agents and the coordinator tell each other. `capnp/cluster.capnp` describes every field.
 namespace bobbin {
@@ -73,12 +74,6 @@ struct PathPolicy {
   std::vector<std::string> allowed;
   /// Recognises the secret under any name.
   std::string secretDigest;
-};
-
-/// Where S3 is. Empty fields leave it to the AWS environment variables and profile.
-struct S3Settings {
-  std::string endpoint;
-  std::string region;
 };
 
 /// What every process of a cluster must agree on. The coordinator hands it out.

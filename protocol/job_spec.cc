@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "common/error.h"
+#include "common/frame.h"
 #include "common/json.h"
 #include "common/text.h"
 
@@ -63,11 +64,13 @@ StringMap toTextMap(const Json& object) {
 
 void requireText(std::string_view field, const std::string& text, size_t limit) {
   if (text.size() > limit) throw UsageError(fmt::format("{} is over the limit of {}", field, formatBytes(limit)));
-  if (text.find('\0') != std::string::npos) throw UsageError(fmt::format("{} holds a NUL byte", field));
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    throw UsageError(fmt::format("{} is in UTF-16 or UTF-32; save it as UTF-8", field));
+  if (text.find('\0') != std::string::npos) throw UsageError(fmt::format("{} holds a NUL byte, as text in UTF-16 does; save it as UTF-8", field));
   try {
     Json(text).dump();
   } catch (const Json::type_error&) {
-    throw UsageError(fmt::format("{} is not valid UTF-8", field));
+    throw UsageError(fmt::format("{} is not valid UTF-8; save it in that encoding", field));
   }
 }
 
@@ -86,6 +89,7 @@ JobSettings JobSettings::parse(const StringMap& settings) {
       {"task_retries", [](S& s, Text v) { s.taskRetries = parseCount(v, 0, 1000); }},
       {"speculation", [](S& s, Text v) { s.speculation = parseBool(v); }},
       {"lenient_reading", [](S& s, Text v) { s.lenientReading = parseBool(v); }},
+      {"all_results", [](S& s, Text v) { s.allResults = parseBool(v); }},
       {"queue", [](S& s, Text v) { s.queue = v; }},
   };
   JobSettings parsed;
@@ -116,6 +120,7 @@ JobSpec JobSpec::fromJson(std::string_view text) {
       {"settings", [](JobSpec& s, Value v) { s.settings = toTextMap(v); }},
       {"timeout", [](JobSpec& s, Value v) { s.timeout = parseDuration(toText(v)); }},
       {"idempotency_key", [](JobSpec& s, Value v) { s.idempotencyKey = toText(v); }},
+      {"retry_failed", [](JobSpec& s, Value v) { s.retriesFailed = parseBool(v.dump()); }},
   };
   const auto limitDepth = [](int depth, Json::parse_event_t, Json&) {
     constexpr int kMaxDepth = 4;
@@ -136,7 +141,10 @@ std::string JobSpec::toJson() const {
   Json object = {{"name", name},     {"sql", sql},           {"working_directory", workingDirectory},
                  {"params", params}, {"settings", settings}, {"idempotency_key", idempotencyKey}};
   if (timeout) object["timeout"] = fmt::format("{}ms", timeout->count() / 1000);
+  if (retriesFailed) object["retry_failed"] = true;
   return object.dump();
 }
+
+std::string JobSpec::workDigest() const { return fmt::format("{:016x}", checksum(Json(params).dump(), checksum(sql))); }
 
 }  // namespace bobbin

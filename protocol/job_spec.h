@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/units.h"
+#include "protocol/s3_settings.h"
 
 namespace bobbin {
 
@@ -26,6 +27,8 @@ struct JobSettings {
   uint32_t taskRetries = 3;
   bool speculation = true;
   bool lenientReading = false;
+  /// Whether the rows of every query are kept, and not only the last one's.
+  bool allResults = false;
   /// Empty for the cluster's first queue.
   std::string queue;
 
@@ -47,11 +50,17 @@ struct JobSpec {
   StringMap settings;
   std::optional<Duration> timeout;
   std::string idempotencyKey;
+  /// Whether a job that has the key, and failed having published nothing, is run again. Only admission reads it.
+  bool retriesFailed = false;
+  /// Taken out of `sql` at admission. They are not part of the JSON, so a job from the journal has none.
+  std::vector<S3Secret> secrets;
 
   /// These throw a UsageError that names the field at fault.
   void validate() const;
   static JobSpec fromJson(std::string_view text);
   std::string toJson() const;
+  /// Tells whether two submissions ask for the same work: the same SQL with the same parameters.
+  std::string workDigest() const;
 };
 
 }  // namespace bobbin

@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/ids.h"
+#include "protocol/s3_settings.h"
 #include "protocol/warning.h"
 
 // What a session's planner and the coordinator tell each other. `capnp/planner.capnp` describes every field.
@@ -94,6 +95,8 @@ struct CommitSpec {
   std::string staging;
   std::string target;
   std::vector<StagedFile> files;
+  std::string replacedDigest;
+  std::optional<uint32_t> secret;
 };
 
 /// The `inputsDigest` of a statement that reads no file and leaves nothing to chance.
@@ -110,6 +113,7 @@ struct StatementOutcome {
 struct ParseScript {
   JobId job;
   std::string specJson;
+  std::vector<S3Secret> secrets;
 };
 
 struct ScriptParsed {
@@ -129,6 +133,9 @@ struct RunStatement {
 
 struct StagingDirectory {
   std::string path;
+  std::optional<uint32_t> secret;
+
+  bool operator==(const StagingDirectory&) const = default;
 };
 
 struct StagingNoted {};

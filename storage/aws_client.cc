@@ -1,6 +1,7 @@
 // The plug-in libbobbin_s3.so: an `S3Client` over the AWS SDK.
 
 #include <aws/core/Aws.h>
+#include <aws/core/auth/AWSCredentials.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
 #include <aws/core/utils/stream/PreallocatedStreamBuf.h>
 #include <aws/s3/S3Client.h>
@@ -80,7 +81,7 @@ auto resultOf(Outcome outcome, std::string_view action, const std::string& path)
   const auto status = static_cast<int>(error.GetResponseCode());
   const std::string message =
       fmt::format("cannot {} {}: {} {}{}", action, path, error.GetExceptionName(), error.GetMessage(),
-                  status == 403 ? " (HTTP 403: check the daemons' AWS credentials)" : "");
+                  status == 403 ? " (HTTP 403: check the daemons' AWS credentials, or the script's secret)" : "");
   if (status >= 300 && status < 500 && status != 429) throw Error(ErrorKind::User, message);
   throw std::system_error(std::make_error_code(std::errc::io_error), message);
 }
@@ -117,7 +118,7 @@ std::string settingOr(const std::string& setting, std::initializer_list<const ch
 
 class AwsClient : public S3Client {
  public:
-  explicit AwsClient(const S3Settings& settings);
+  explicit AwsClient(const S3Secret& secret);
 
   size_t requestsAtOnce() const override { return kRequestsAtOnce; }
   std::optional<Head> head(const std::string& path) override;
@@ -140,13 +141,14 @@ class AwsClient : public S3Client {
   std::unique_ptr<Aws::S3::S3Client> client_;
 };
 
-AwsClient::AwsClient(const S3Settings& settings) {
+AwsClient::AwsClient(const S3Secret& secret) {
   static const Sdk kSdk;
+  const S3Settings& settings = secret.place;
   // Asking the instance metadata for a region takes seconds off EC2. The credential chain still asks it last.
   Aws::S3::S3ClientConfiguration config(Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
   if (!settings.region.empty()) config.region = settings.region;
   config.endpointOverride = settingOr(settings.endpoint, {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
-  config.useVirtualAddressing = config.endpointOverride.empty();
+  config.useVirtualAddressing = config.endpointOverride.empty() && !secret.usesPathStyle;
   config.caFile = settingOr("", {"AWS_CA_BUNDLE", "SSL_CERT_FILE"});
   // libcurl's built-in path to the authorities is that of the machine that built it.
   for (const char* bundle : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"}) {
@@ -159,7 +161,9 @@ AwsClient::AwsClient(const S3Settings& settings) {
   // Other makers' servers reject the newer checksum trailers.
   config.checksumConfig.requestChecksumCalculation = Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED;
   config.checksumConfig.responseChecksumValidation = Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED;
-  client_ = std::make_unique<Aws::S3::S3Client>(config);
+  const Aws::Auth::AWSCredentials keys(secret.keyId, secret.key, secret.sessionToken);
+  client_ = secret.usesDaemonsKeys ? std::make_unique<Aws::S3::S3Client>(config)
+                                   : std::make_unique<Aws::S3::S3Client>(keys, nullptr, config);
 }
 
 std::optional<S3Client::Head> AwsClient::head(const std::string& path) {
@@ -294,6 +298,6 @@ void AwsClient::abortEmptyUploads(const std::string& path) {
 }  // namespace
 }  // namespace bobbin
 
-extern "C" bobbin::S3Client* bobbinOpenS3Client(const bobbin::S3Settings* settings) {
-  return new bobbin::AwsClient(*settings);
+extern "C" bobbin::S3Client* bobbinOpenS3Client(const bobbin::S3Secret* secret) {
+  return new bobbin::AwsClient(*secret);
 }

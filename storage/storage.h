@@ -86,9 +86,17 @@ class Storage {
   virtual std::unique_ptr<ObjectWriter> stage(const std::string& staged, const std::string& destination) = 0;
 };
 
-/// The Error for an input that is not what it was when the job first saw it.
+/// An input is not what it was when the job first saw it.
+class InputChanged : public Error {
+  using Error::Error;
+};
+
 [[noreturn]] inline void throwChanged(const std::string& path) {
-  throw Error(ErrorKind::User, "the file \"" + path + "\" changed while the job was running");
+  throw InputChanged(ErrorKind::User, "the file \"" + path + "\" changed while the job was running");
+}
+
+inline bool isAtOrBelow(std::string_view path, std::string_view directory) {
+  return path.starts_with(directory) && (path.size() == directory.size() || path[directory.size()] == '/');
 }
 
 }  // namespace bobbin

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <list>
+#include <map>
 #include <mutex>
+#include <set>
 
 #include "protocol/cluster.h"
 #include "storage/local_storage.h"
@@ -18,16 +21,30 @@ class Storages {
   explicit Storages(std::unique_ptr<S3Client> client);
   ~Storages();
 
+  /// From now on a path is reached with whichever of the secrets `inForce` has the longest scope that covers it, and
+  /// otherwise as the daemon reaches it. Throws if one of them is missing from `secrets`.
+  void useSecrets(const std::vector<S3Secret>& secrets, const std::set<uint32_t>& inForce);
+  std::set<uint32_t> secretsInForce();
+  std::optional<uint32_t> secretFor(std::string_view path);
+
   Storage& of(std::string_view path);
   /// For what a `Storage` cannot say, such as completing an upload.
-  S3Client& s3Client();
+  S3Client& s3Client(std::string_view path);
 
  private:
-  const S3Settings settings_;
+  struct Account {
+    S3Secret secret;
+    std::unique_ptr<S3Client> client;
+    std::unique_ptr<Storage> storage;
+  };
+
+  Account& accountFor(std::string_view path);
+
   LocalStorage local_;
   std::mutex mutex_;
-  std::unique_ptr<S3Client> client_;
-  std::unique_ptr<Storage> s3_;
+  /// The first is the daemon's. None is dropped, since a reader may still use it.
+  std::list<Account> accounts_;
+  std::map<uint32_t, Account*> inForce_;
 };
 
 }  // namespace bobbin

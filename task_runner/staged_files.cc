@@ -94,7 +94,7 @@ class Stage::Writer : public ObjectWriter {
 void Stage::close(std::unique_ptr<ObjectWriter> writer, uint64_t bytes) {
   if (!isS3Path(output_.spec.write.staging)) return writer->finish();
   const std::lock_guard lock(mutex_);
-  const size_t limit = output_.storages.s3Client().requestsAtOnce();
+  const size_t limit = output_.storages.s3Client(output_.spec.write.target + "/").requestsAtOnce();
   while (!closing_.empty() && (closing_.size() >= limit || closingBytes_ + bytes > output_.run.readAheadBytes))
     awaitOldestClose();
   closingBytes_ += bytes;
@@ -121,7 +121,7 @@ std::shared_ptr<ObjectWriter> Stage::create(const string& name) {
                         write.toDirectory ? name : ""};
   const string destination = write.toDirectory ? write.target + "/" + name : write.target;
   return writers_.emplace_back(
-      std::make_shared<Writer>(*this, file, output_.storages.of(file.path).stage(file.path, destination)));
+      std::make_shared<Writer>(*this, file, output_.storages.of(destination).stage(file.path, destination)));
 }
 
 void Stage::finish(int64_t rows) {
@@ -145,7 +145,7 @@ void Stage::finish(int64_t rows) {
 void runCopy(Engine& engine, Plan plan, Output output) {
   auto& copy = plan->Cast<duckdb::LogicalCopyToFile>();
   const string& target = output.spec.write.target;
-  const PartitionFolders folders(engine.context(), copy, output.storages.of(target), target);
+  const PartitionFolders folders(engine.context(), copy, output.storages.of(target + "/"), target);
   redirect(copy, output.spec.write, output.run.sink.id.task, engine.files());
   if (output.spec.kind == OutputSpec::Kind::Part) {
     output.run.rowsOut = copyTo(engine, std::move(plan), [&](const string&) { return makePartWriter(output); });

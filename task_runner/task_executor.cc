@@ -58,6 +58,8 @@ void TaskExecutor::loadBlock(const string& plan) {
   engine_.files().forgetPins();
   unpack(nullptr, plan, block_);
   const SessionState& session = block_.session;
+  engine_.files().storages().useSecrets(secrets, {session.secrets.begin(), session.secrets.end()});
+  engine_.files().replacedTarget = session.replacedTarget;
   for (idx_t index = 0; index < session.settingNames.size(); ++index) {
     const string& name = session.settingNames[index];
     if (engine_.setting(name).ToString() != session.settingValues[index].ToString())

@@ -13,6 +13,9 @@ class TaskExecutor {
   /// Throws an `Error` whose kind says what the coordinator should do.
   SinkOutput run(TaskRun& run);
 
+  /// The job's, of which a block's plan names those in force.
+  std::vector<S3Secret> secrets;
+
  private:
   void loadBlock(const string& plan);
   void execute(TaskRun& run, const vector<InputSlice>& slices, ExchangeSink& sink);

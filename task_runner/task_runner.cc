@@ -13,7 +13,7 @@
 #include "engine/warnings.h"
 #include "exchange/local/local_exchange_manager.h"
 #include "exchange/spool/spool_exchange_manager.h"
-#include "protocol/wire.h"
+#include "protocol/reflection.h"
 #include "task_runner/task_executor.h"
 
 namespace bobbin {
@@ -81,7 +81,8 @@ class TaskRunner {
                         .fetch = {[&boot](const JobId&) { return boot.token; },
                                   boot.tlsCa.empty() ? nullptr : http::TlsContext::forClient(boot.tlsCa),
                                   boot.cluster.nodeTimeout, readAheadFor(boot.launch.resources)}}),
-        spoolExchange_(engine.files().storages(), boot.cluster.spool, readAheadFor(boot.launch.resources) / 2),
+        spoolStorages_(boot.cluster.s3),
+        spoolExchange_(spoolStorages_, boot.cluster.spool, readAheadFor(boot.launch.resources) / 2),
         executor_(engine) {}
 
   /// Ends by exiting the process, since a task may still be running.
@@ -92,8 +93,13 @@ class TaskRunner {
       request.setToken(wire::text(boot_.token));
       request.setJob(wire::text(boot_.launch.job));
       request.setContainer(wire::text(boot_.launch.id));
-      listener_ = request.send().getListener();
-      return work().exclusiveJoin(reportForever()).exclusiveJoin(peer->onDisconnect()).attach(kj::mv(peer));
+      auto reply = request.send();
+      listener_ = reply.getListener();
+      auto working = reply.then([this](auto attachment) {
+        for (const auto secret : attachment.getSecrets()) executor_.secrets.push_back(wire::readStruct<S3Secret>(secret));
+        return work();
+      });
+      return working.exclusiveJoin(reportForever()).exclusiveJoin(peer->onDisconnect()).attach(kj::mv(peer));
     });
     loop_.detach(attached
                      .catch_([](kj::Exception&& error) {
@@ -220,6 +226,8 @@ class TaskRunner {
   rpc::Transport transport_;
   wire::TaskListener::Client listener_ = nullptr;
   LocalExchangeManager localExchange_;
+  /// Apart from the engine's, which follow the script's secrets.
+  Storages spoolStorages_;
   SpoolExchangeManager spoolExchange_;
   TaskExecutor executor_;
   ThreadPool taskThread_{1};

@@ -18,14 +18,14 @@ bool isAtOrBelow(const std::string& path, const std::string& directory) {
 Commit::Commit(Context& context, JobId job, const StagingDirectory& staging)
     : context_(context),
       job_(std::move(job)),
-      staging_(staging.path),
+      staging_(staging),
       state_(State::Announced),
       awaited_(context.ports.journal.sync()) {}
 
 Commit::Commit(Context& context, JobId job, StatementOutcome decided)
     : context_(context),
       job_(std::move(job)),
-      staging_(decided.commit.value().staging),
+      staging_{decided.commit.value().staging, decided.commit.value().secret},
       state_(State::Decided),
       outcome_(std::move(decided)),
       // A record that outlasted a crash of the process may still be lost in one of the machine.

@@ -40,7 +40,7 @@ class Commit {
   State state() const { return state_; }
   /// Whether only storage can still say how it ends.
   bool isBeyondRecall() const { return state_ >= State::Decided && state_ <= State::Interrupted; }
-  const std::string& staging() const { return staging_; }
+  const StagingDirectory& staging() const { return staging_; }
   const StatementOutcome& outcome() const { return outcome_; }
   /// Why it was abandoned or interrupted, unless that was asked for.
   const std::optional<Failure>& failure() const { return failure_; }
@@ -55,7 +55,7 @@ class Commit {
 
   Context& context_;
   const JobId job_;
-  const std::string staging_;
+  const StagingDirectory staging_;
   State state_;
   StatementOutcome outcome_;
   /// What must be durable before it leaves Announced or Decided.

@@ -212,7 +212,7 @@ void Job::decideStatement(const StatementOutcome& outcome) {
 }
 
 void Job::finishStatement(const StatementOutcome& outcome) {
-  if (outcome.result) result_ = session_.blocks().at(*outcome.result).reported();
+  if (outcome.result) results_[progress_.nextIndex()] = session_.blocks().at(*outcome.result).reported().value();
   session_.statementFinished(progress_.nextIndex(), outcome);
   progress_.finish(outcome);
 }
@@ -221,7 +221,7 @@ void Job::finishStatement(const StatementOutcome& outcome) {
 
 void Job::announceCommit(const StagingDirectory& staging) {
   invariant(!commit_ && !progress_.isRepeating(), "a statement commits at most once");
-  if (std::ranges::count(cleanup_.staging, staging.path) == 0) record(staging);
+  if (std::ranges::count(cleanup_.staging, staging) == 0) record(staging);
   commit_.emplace(context_, id(), staging);
 }
 
@@ -286,7 +286,7 @@ void Job::end() {
   enter(State::Ending);
   record(JobEnding{failure_});
   // Were this lost in a crash, the job would resume with its staged files or its result deleted.
-  const bool deletesWhatItNeeds = !cleanup_.staging.empty() || (failure_ && result_);
+  const bool deletesWhatItNeeds = !cleanup_.staging.empty() || (failure_ && !results_.empty());
   if (deletesWhatItNeeds) awaited_ = context_.ports.journal.sync();
   commit_.reset();
   if (query_) query_->cancel();
@@ -307,7 +307,9 @@ void Job::cleanUp() {
   enter(State::Cleaning);
   session_.releaseBlocksOfJob();
   if (session_.state() == Session::State::Closed && session_.usesSpool()) cleanup_.spooledSession = session_.id();
-  if (result_ && !failure_) cleanup_.resultPath = result_->collectedPath;
+  for (const auto& [statement, result] : results_) {
+    if (!failure_) cleanup_.results.push_back(result.collectedPath);
+  }
   context_.ports.files.cleanUp(cleanup_);
 }
 

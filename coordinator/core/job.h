@@ -161,7 +161,8 @@ class Job {
   std::optional<Commit> commit_;
   Cleanup cleanup_;
 
-  std::optional<BlockOutput> result_;
+  /// By statement. The last is the job's.
+  std::map<uint32_t, BlockOutput> results_;
   std::optional<Failure> failure_;
   std::optional<FailureSite> failureSite_;
   WarningList warnings_;

@@ -17,7 +17,7 @@ void Job::recover(const std::vector<JournalRecord>& records) {
       [&](const SinkChosen& chosen) { taskOf(chosen.sink.attempt).replay(chosen); },
       [&](const SinkInvalidated& invalidated) { taskOf(invalidated.attempt).replay(invalidated); },
       [&](const BlockOutput& output) { blocks.at(output.block).replay(output); },
-      [&](const StagingDirectory& staging) { cleanup_.staging.push_back(staging.path); },
+      [&](const StagingDirectory& staging) { cleanup_.staging.push_back(staging); },
       [&](const StatementOutcome& outcome) {
         query_.value().replayFinished();
         if (outcome.commit) {

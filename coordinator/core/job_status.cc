@@ -112,16 +112,22 @@ JobStatus Job::status(bool withDetail) const {
   const bool seemsQueued = isOnTrial || (state_ == State::Queued && progress_.statements().empty());
   const char* state = seemsQueued ? "QUEUED" : "RUNNING";
   JobStatus status{id(), accepted_.spec, queue_.config.name, state, waitingFor(), accepted_.submittedAt};
-  if (state_ >= State::Ending && !failure_ && result_) {
-    status.resultPath = result_->collectedPath;
-    status.resultRows = result_->rows;
+  if (state_ >= State::Ending && !failure_ && !results_.empty()) {
+    status.resultPath = results_.rbegin()->second.collectedPath;
+    status.resultRows = results_.rbegin()->second.rows;
   }
+  status.hasPublished = progress_.hasPublished();
   status.warnings = warnings_.all();
   status.diskBytes = state_ < State::Cleaning ? diskBytes() : 0;
   status.peakDiskBytes = std::max(peakDiskBytes_, status.diskBytes);
   if (!withDetail) return status;
 
   status.statements = progress_.statements();
+  for (const auto& [statement, result] : results_) {
+    if (status.resultPath.empty()) break;
+    status.statements.at(statement).resultPath = result.collectedPath;
+    status.statements.at(statement).resultRows = result.rows;
+  }
   const BlockTable& blocks = session_.blocks();
   for (const SubQuery& block : blocks.from(firstBlock_)) {
     const bool failedHere = failureSite_ && failureSite_->attempt.id.block == block.id();

@@ -73,11 +73,11 @@ struct Collection {
 struct Cleanup {
   /// Empty where only a session ends.
   JobId job;
-  std::vector<std::string> staging;
+  std::vector<StagingDirectory> staging;
   /// A planner that has been stopped, and could make a staging directory until it is gone.
   std::optional<PlannerId> planner;
-  /// The one collected file to keep, if any.
-  std::string resultPath;
+  /// The collected files to keep.
+  std::vector<std::string> results;
   /// A session whose spool must go too, if any.
   SessionId spooledSession;
 };

@@ -24,6 +24,7 @@ class ScriptProgress {
   uint32_t nextIndex() const { return finished_; }
   bool isComplete() const { return length_ == finished_; }
   bool isRepeating() const { return finished_ < throughLastCommit_; }
+  bool hasPublished() const { return throughLastCommit_ > 0; }
   /// The statements that have begun.
   const std::vector<StatementStatus>& statements() const { return statements_; }
 

@@ -64,11 +64,11 @@ void Session::parseScript() {
     context_.ports.planners.start(*planner_, spec_);
     for (const Changes& earlier : changes_) {
       if (earlier.job == job_->id()) break;
-      tellPlanner(ParseScript{earlier.job, earlier.spec->toJson()});
+      tellPlanner(ParseScript{earlier.job, earlier.spec->toJson(), earlier.spec->secrets});
       for (const RestoreStatement& statement : earlier.statements) tellPlanner(statement);
     }
   }
-  tellPlanner(ParseScript{job_->id(), job_->spec().toJson()});
+  tellPlanner(ParseScript{job_->id(), job_->spec().toJson(), job_->spec().secrets});
 }
 
 void Session::restoreScript() {

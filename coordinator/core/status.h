@@ -55,6 +55,9 @@ struct FailureSite {
 struct StatementStatus {
   std::string sql;
   WallMicros startedAt = 0;
+  /// Empty unless its rows are kept.
+  std::string resultPath;
+  uint64_t resultRows = 0;
 };
 
 inline const char* finalStateOf(const std::optional<Failure>& failure) {
@@ -84,6 +87,7 @@ struct JobStatus {
   /// On work disks.
   uint64_t diskBytes = 0;
   uint64_t peakDiskBytes = 0;
+  bool hasPublished = false;
 };
 
 }  // namespace bobbin

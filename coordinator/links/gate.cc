@@ -4,7 +4,7 @@
 
 #include "common/log.h"
 #include "common/version.h"
-#include "protocol/wire.h"
+#include "protocol/reflection.h"
 
 namespace bobbin {
 namespace {
@@ -35,6 +35,11 @@ class Gate final : public wire::CoordinatorGate::Server {
     const JobId job = read(in.getJob());
     if (!tokensMatch(read(in.getToken()), context_.secret.jobToken(job))) rpc::refuse("the token is wrong");
     call.getResults().setListener(runners_.attach(job, read(in.getContainer())));
+    if (const Job* running = context_.core->findJob(job)) {
+      const std::vector<S3Secret>& secrets = running->spec().secrets;
+      auto out = call.getResults().initSecrets(secrets.size());
+      for (uint32_t index = 0; index < secrets.size(); ++index) wire::writeStruct(out[index], secrets[index]);
+    }
     admit_();
     return kj::READY_NOW;
   }

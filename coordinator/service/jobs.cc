@@ -5,6 +5,8 @@
 #include "common/text.h"
 #include "coordinator/service/service.h"
 #include "coordinator/store/status_json.h"
+#include "planner/lexical/parameters.h"
+#include "planner/lexical/secrets.h"
 
 namespace bobbin {
 namespace {
@@ -28,6 +30,16 @@ void requireFreeSpace(const CoordinatorConfig& config, ResultSpace& space) {
   throw Refusal(
       Refusal::Reason::DiskFull,
       fmt::format("the coordinator's state_dir is full: it has {} free, below min_free_space", formatBytes(room)));
+}
+
+bool failedWithoutTrace(const Json& job) {
+  if (job["state"] == "SUCCEEDED") return false;
+  if (job.contains("published")) return !job["published"];
+  // An older history does not say. Its last statement is the one that failed.
+  const Json& statements = job["statements"];
+  return statements.empty() || std::none_of(statements.begin(), statements.end() - 1, [](const Json& statement) {
+           return toLower(statement["sql"].get<std::string>()).find("copy") != std::string::npos;
+         });
 }
 
 }  // namespace
@@ -57,11 +69,13 @@ class Service::KeyLock {
 
 Submission Service::submit(JobSpec spec) {
   spec.validate();
+  std::vector<Warning> warnings;
+  for (const std::string& name : unusedParameters(spec))
+    warnings.push_back({"UNUSED_PARAMETER", fmt::format("the parameter {0} is given, but the script has no ${0}", name)});
+  hideSecrets(spec);
   const KeyLock lock(*this, spec.idempotencyKey);
-  if (!spec.idempotencyKey.empty()) {
-    if (const std::optional<JobId> earlier = parts_.journal.findByIdempotencyKey(spec.idempotencyKey))
-      return {*earlier, false};
-  }
+  if (const std::optional<JobId> earlier = jobToJoin(spec)) return {*earlier, false};
+  spec.retriesFailed = false;
   requireQueue(parts_.config, spec);
   requireFreeSpace(parts_.config, parts_.space);
   holdPlace();
@@ -76,9 +90,23 @@ Submission Service::submit(JobSpec spec) {
   log::info("job accepted", {{"job", job.id}, {"name", job.spec->name}});
   parts_.onEventThread([&](Coordinator& core) {
     --placesHeld_;
-    core.handle(JobSubmitted{job});
+    core.handle(JobSubmitted{job, warnings});
   });
   return {job.id, true};
+}
+
+std::optional<JobId> Service::jobToJoin(const JobSpec& spec) {
+  if (spec.idempotencyKey.empty()) return std::nullopt;
+  const std::optional<KeyedJob> earlier = parts_.journal.findByIdempotencyKey(spec.idempotencyKey);
+  if (!earlier) return std::nullopt;
+  if (!earlier->workDigest.empty() && earlier->workDigest != spec.workDigest()) {
+    throw Refusal(Refusal::Reason::KeyReused,
+                  fmt::format("the idempotency key '{}' belongs to job {}, which has other SQL or parameters",
+                              spec.idempotencyKey, earlier->id));
+  }
+  if (!spec.retriesFailed || liveStatus(earlier->id, false)) return earlier->id;
+  const std::optional<FinishedJob> ended = findFinished(earlier->id);
+  return !ended || failedWithoutTrace(Json::parse(ended->detailJson)) ? std::nullopt : std::optional(earlier->id);
 }
 
 void Service::holdPlace() {
@@ -172,7 +200,7 @@ void Service::raise(Event event) {
 
 void Service::kill(const JobId& id) { raise(JobKillRequested{id}); }
 
-std::optional<fs::path> Service::resultOf(const JobId& id) {
+std::optional<fs::path> Service::resultOf(const JobId& id, std::optional<uint32_t> statement) {
   const auto noResult = [&](const std::string& state) {
     return Refusal(Refusal::Reason::NoResult, fmt::format("job {} is {}, so it has no result", id, state));
   };
@@ -186,7 +214,12 @@ std::optional<fs::path> Service::resultOf(const JobId& id) {
     throw Refusal(Refusal::Reason::ResultExpired,
                   fmt::format("the result of job {} has expired (results_size, results_age, min_free_space)", id));
   }
-  return file;
+  if (!statement) return file;
+  const Json statements = Json::parse(job.detailJson)["statements"];
+  const Json name = *statement <= statements.size() ? statements[*statement - 1].value("result_name", Json()) : Json();
+  if (name.is_string()) return file.replace_filename(name.get<std::string>());
+  throw Refusal(Refusal::Reason::NoResult,
+                fmt::format("job {} kept no rows of statement {}; all_results=true keeps every query's", id, *statement));
 }
 
 }  // namespace bobbin

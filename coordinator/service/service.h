@@ -75,8 +75,8 @@ class Service {
   /// Returns when the job has ended, or after `patience`.
   void awaitEnd(const JobId& id, Duration patience);
   void kill(const JobId& id);
-  /// The page file of a job's result; nothing if it succeeded without one.
-  std::optional<fs::path> resultOf(const JobId& id);
+  /// The page file of a job's result, or of a statement's, counted from 1. Nothing if it succeeded without one.
+  std::optional<fs::path> resultOf(const JobId& id, std::optional<uint32_t> statement = std::nullopt);
   /// For the event thread: a job has ended, or the coordinator is stopping.
   void wakeWaiters();
 
@@ -106,6 +106,8 @@ class Service {
     return std::move(*result);
   }
   void raise(Event event);
+  /// The job that the idempotency key stands for, unless there is none or it is to be run again.
+  std::optional<JobId> jobToJoin(const JobSpec& spec);
   /// Counts a submission towards `max_queued_jobs` while it is being journaled.
   void holdPlace();
   std::optional<JobStatus> liveStatus(const JobId& id, bool withDetail);

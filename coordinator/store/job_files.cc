@@ -30,6 +30,7 @@ JobFiles::JobFiles(const CoordinatorConfig& config, ResultSpace& space, Storages
       storages_(storages),
       local_(local),
       spool_(spool),
+      s3_(config.s3),
       hooks_(std::move(hooks)) {
   fs::create_directories(root_);
 }
@@ -107,9 +108,22 @@ void JobFiles::writePages(const Collection& collection, ExchangeSource& source, 
   file.finish();
 }
 
+std::unique_ptr<Storages> JobFiles::storagesWith(S3Secret secret) const {
+  auto storages = std::make_unique<Storages>(s3_);
+  secret.scopes = {"s3://"};
+  storages->useSecrets({std::move(secret)}, {0});
+  return storages;
+}
+
 void JobFiles::publish(const JobId& job, CommitSpec commit) {
-  begin(job, [this, job, commit = std::move(commit)] {
-    const Publication publication = bobbin::publish(storages_, commit);
+  std::vector<S3Secret> secrets = commit.secret ? hooks_.secretsOf(job) : std::vector<S3Secret>();
+  begin(job, [this, job, commit = std::move(commit), secrets = std::move(secrets)] {
+    if (commit.secret && *commit.secret >= secrets.size()) {
+      const std::string message = fmt::format("{}: \"{}\" may be partly published", kSecretsLost, commit.target);
+      return CommitFinished{job, CommitFinished::Outcome::Abandoned, {ErrorKind::User, message}};
+    }
+    const std::unique_ptr<Storages> own = commit.secret ? storagesWith(secrets[*commit.secret]) : nullptr;
+    const Publication publication = bobbin::publish(own ? *own : storages_, commit);
     return CommitFinished{job, outcomeOf(publication), publication.failure};
   });
 }
@@ -126,10 +140,11 @@ void JobFiles::beginCleanUp(const Cleanup& cleanup) {
     if (work.source) work.source->close();
     earlier.push_back(work.done);
   }
-  begin(cleanup.job, [this, cleanup, earlier] {
+  const std::vector<S3Secret> secrets = cleanup.staging.empty() ? std::vector<S3Secret>() : hooks_.secretsOf(cleanup.job);
+  begin(cleanup.job, [this, cleanup, earlier, secrets] {
     for (const std::shared_future<void>& done : earlier) done.wait();
     try {
-      removeAllButResult(cleanup);
+      removeAllButResults(cleanup, secrets);
     } catch (const std::exception& error) {
       log::warn("cannot remove all of a job's files", {{"job", cleanup.job}, {"error", error.what()}});
     }
@@ -137,13 +152,17 @@ void JobFiles::beginCleanUp(const Cleanup& cleanup) {
   });
 }
 
-void JobFiles::removeAllButResult(const Cleanup& cleanup) const {
-  for (const std::string& staging : cleanup.staging) discardStaging(storages_, staging);
+void JobFiles::removeAllButResults(const Cleanup& cleanup, const std::vector<S3Secret>& secrets) const {
+  for (const StagingDirectory& staging : cleanup.staging) {
+    const bool hasSecret = staging.secret && *staging.secret < secrets.size();
+    discardStaging(hasSecret ? *storagesWith(secrets[*staging.secret]) : storages_, staging.path);
+  }
   if (!cleanup.spooledSession.empty()) spool_->removeJob(cleanup.spooledSession);
   if (cleanup.job.empty()) return;
-  if (cleanup.resultPath.empty()) return remove(cleanup.job);
+  if (cleanup.results.empty()) return remove(cleanup.job);
   for (const fs::directory_entry& entry : fs::directory_iterator(directoryOf(cleanup.job))) {
-    if (entry.path().filename() != fs::path(cleanup.resultPath).filename()) removeTree(entry.path());
+    const auto isIt = [&](const fs::path& result) { return result.filename() == entry.path().filename(); };
+    if (std::ranges::none_of(cleanup.results, isIt)) removeTree(entry.path());
   }
 }
 

@@ -21,6 +21,8 @@ class JobFiles : public FileWork {
     std::function<void(Event)> deliver;
     /// Runs its second argument, on the event thread, once that planner has gone.
     std::function<void(PlannerId, std::function<void()>)> afterPlanner;
+    /// For the event thread.
+    std::function<std::vector<S3Secret>(const JobId&)> secretsOf;
   };
 
   JobFiles(const CoordinatorConfig& config, ResultSpace& space, Storages& storages, ExchangeManager& local,
@@ -48,8 +50,10 @@ class JobFiles : public FileWork {
   void begin(const JobId& job, std::function<Event()> work, std::shared_ptr<ExchangeSource> source = nullptr);
   CollectionFinished copy(const Collection& collection, ExchangeSource& source) const;
   void writePages(const Collection& collection, ExchangeSource& source, const fs::path& path) const;
+  /// Reaches all of S3 with this secret.
+  std::unique_ptr<Storages> storagesWith(S3Secret secret) const;
   void beginCleanUp(const Cleanup& cleanup);
-  void removeAllButResult(const Cleanup& cleanup) const;
+  void removeAllButResults(const Cleanup& cleanup, const std::vector<S3Secret>& secrets) const;
 
   const fs::path root_;
   const bool sync_;
@@ -57,6 +61,7 @@ class JobFiles : public FileWork {
   Storages& storages_;
   ExchangeManager& local_;
   SpoolExchangeManager* const spool_;
+  const S3Settings s3_;
   const Hooks hooks_;
   std::multimap<JobId, Work> underWay_;
 };

@@ -39,6 +39,12 @@ void migrateToFormat2(Database& database) {
   database.run("ALTER TABLE jobs ADD COLUMN connection BLOB");
 }
 
+/// Format 3 ties a key to its work, and keeps a keyed job out of sight where `history_jobs` would drop it.
+void migrateToFormat3(Database& database) {
+  database.run("ALTER TABLE jobs ADD COLUMN work BLOB");
+  database.run("ALTER TABLE jobs ADD COLUMN is_listed INTEGER NOT NULL DEFAULT 1");
+}
+
 }  // namespace
 
 void migrateJournal(Database& database, uint32_t format) {
@@ -47,6 +53,7 @@ void migrateJournal(Database& database, uint32_t format) {
   database.transact([&] {
     if (format < 1) createFormat1(database);
     if (format < 2) migrateToFormat2(database);
+    if (format < 3) migrateToFormat3(database);
     database.run(fmt::format("PRAGMA user_version = {}", kJournalFormat));
   });
   if (format == 0) return;

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <set>
 
 #include "coordinator/store/record_codec.h"
 #include "coordinator/store/sqlite_schema.h"
@@ -62,8 +63,9 @@ void SqliteStore::write(std::span<const StoreWrite> batch, Durability durability
 }
 
 void SqliteStore::apply(const JobId& job, const AcceptedJob& accepted) {
-  writer_.run("INSERT INTO jobs (id, idempotency_key, submitted_at, spec, connection) VALUES (?, ?, ?, ?, ?)",
-              {job, accepted.spec->idempotencyKey, accepted.submittedAt, accepted.spec->toJson(), accepted.connection});
+  const JobSpec& spec = *accepted.spec;
+  writer_.run("INSERT INTO jobs (id, idempotency_key, work, submitted_at, spec, connection) VALUES (?, ?, ?, ?, ?, ?)",
+              {job, spec.idempotencyKey, spec.workDigest(), accepted.submittedAt, spec.toJson(), accepted.connection});
 }
 
 void SqliteStore::apply(const JobId& job, const StoreWrite::Withdrawal&) {
@@ -75,9 +77,14 @@ void SqliteStore::apply(const JobId& job, const JournalRecord& record) {
 }
 
 void SqliteStore::apply(const JobId& job, const std::shared_ptr<const JobStatus>& status) {
-  std::error_code missing;
-  const uintmax_t size = fs::file_size(status->resultPath, missing);
-  const int64_t resultBytes = missing ? 0 : static_cast<int64_t>(size);
+  std::set<std::string> results{status->resultPath};
+  for (const StatementStatus& statement : status->statements) results.insert(statement.resultPath);
+  int64_t resultBytes = 0;
+  for (const std::string& path : results) {
+    std::error_code missing;
+    const uintmax_t size = fs::file_size(path, missing);
+    resultBytes += missing ? 0 : static_cast<int64_t>(size);
+  }
   const FinishedJob finished = toFinishedJob(*status);
   writer_.run("DELETE FROM records WHERE job = ?", {job});
   writer_.run(
@@ -105,9 +112,9 @@ std::vector<JournaledJob> SqliteStore::unfinishedJobs() {
   return jobs;
 }
 
-std::optional<JobId> SqliteStore::findByIdempotencyKey(const std::string& key) {
-  const auto rows = lookUp("SELECT id FROM jobs WHERE idempotency_key = ?", {key});
-  return rows.empty() ? std::nullopt : std::optional(rows[0][0]);
+std::optional<KeyedJob> SqliteStore::findByIdempotencyKey(const std::string& key) {
+  const auto rows = lookUp("SELECT id, work FROM jobs WHERE idempotency_key = ? ORDER BY position DESC LIMIT 1", {key});
+  return rows.empty() ? std::nullopt : std::optional(KeyedJob{rows[0][0], rows[0][1]});
 }
 
 std::optional<FinishedJob> SqliteStore::findFinished(const JobId& id) {
@@ -118,7 +125,7 @@ std::optional<FinishedJob> SqliteStore::findFinished(const JobId& id) {
 
 std::vector<std::pair<JobId, std::string>> SqliteStore::recentJobs(uint32_t limit) {
   std::vector<std::pair<JobId, std::string>> jobs;
-  for (auto& row : lookUp("SELECT id, summary FROM jobs ORDER BY position DESC LIMIT ?", {int64_t{limit}})) {
+  for (auto& row : lookUp("SELECT id, summary FROM jobs WHERE is_listed ORDER BY position DESC LIMIT ?", {int64_t{limit}})) {
     jobs.emplace_back(std::move(row[0]), std::move(row[1]));
   }
   return jobs;
@@ -128,10 +135,15 @@ std::vector<JobId> SqliteStore::expire() {
   const WallMicros now = wallNow();
   const WallMicros pastGrace = now - kGrace.count();
   const std::lock_guard lock(writing_);
+  // A key outlasts `history_jobs`, so that a late repeat still finds its job, if without the bulky parts.
+  writer_.run(
+      "UPDATE jobs SET is_listed = 0, detail = json_set(CAST(detail AS TEXT), '$.blocks', json('[]'), '$.attempts',"
+      " json('[]')) WHERE is_listed AND ended_at < ?1 AND position NOT IN"
+      " (SELECT position FROM jobs WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT ?2)",
+      {pastGrace, int64_t{config_.historyJobs}});
   std::vector<Database::Row> rows = writer_.run(
-      "DELETE FROM jobs WHERE ended_at < ?1 AND (ended_at < ?2 OR position NOT IN"
-      " (SELECT position FROM jobs WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT ?3)) RETURNING id",
-      {pastGrace, now - config_.historyAge.count(), int64_t{config_.historyJobs}});
+      "DELETE FROM jobs WHERE ended_at < ?1 OR (NOT is_listed AND coalesce(length(idempotency_key), 0) = 0) RETURNING id",
+      {std::min(pastGrace, now - config_.historyAge.count())});
   if (!rows.empty()) writer_.run("PRAGMA incremental_vacuum");
   const auto aged = writer_.run(
       "UPDATE jobs SET result_file = NULL, result_bytes = 0 WHERE result_bytes > 0 AND ended_at < ? RETURNING id",

@@ -22,7 +22,7 @@ class SqliteStore : public Store {
   void write(std::span<const StoreWrite> batch, Durability durability) override;
   std::vector<JobId> expire() override;
   std::vector<JobId> evictResults(uint64_t shortage, uint64_t newcomerBytes) override;
-  std::optional<JobId> findByIdempotencyKey(const std::string& key) override;
+  std::optional<KeyedJob> findByIdempotencyKey(const std::string& key) override;
   std::optional<FinishedJob> findFinished(const JobId& id) override;
   std::vector<std::pair<JobId, std::string>> recentJobs(uint32_t limit) override;
 

@@ -1,5 +1,7 @@
 #include "coordinator/store/status_json.h"
 
+#include "common/file.h"
+
 namespace bobbin {
 namespace {
 
@@ -96,6 +98,7 @@ Json summaryJson(const JobStatus& job) {
           {"ended_at", timeJson(job.endedAt)},
           {"seconds", secondsBetween(job.submittedAt, job.endedAt)},
           {"result_rows", job.resultPath.empty() ? Json() : Json(job.resultRows)},
+          {"published", job.hasPublished},
           {"disk_bytes", job.diskBytes},
           {"peak_disk_bytes", job.peakDiskBytes}};
 }
@@ -104,7 +107,9 @@ Json detailJson(const JobStatus& job) {
   Json statements = Json::array();
   for (const StatementStatus& each : job.statements) {
     statements.push_back(
-        {{"number", statements.size() + 1}, {"sql", each.sql}, {"started_at", timeJson(each.startedAt)}});
+        {{"number", statements.size() + 1}, {"sql", each.sql}, {"started_at", timeJson(each.startedAt)},
+{"result_rows", each.resultPath.empty() ? Json() : Json(each.resultRows)},
+{"result_name", nullIfEmpty(fs::path(each.resultPath).filename())}});
   }
   Json object = summaryJson(job);
   object.update({{"sql", job.spec->sql},

@@ -17,6 +17,12 @@ struct FinishedJob {
 
 FinishedJob toFinishedJob(const JobStatus& status);
 
+struct KeyedJob {
+  JobId id;
+  /// Empty if it was stored before keys were tied to their work.
+  std::string workDigest;
+};
+
 /// One change to a Store.
 struct StoreWrite {
   /// Takes back an AcceptedJob whose write failed, in case that landed all the same.
@@ -58,7 +64,8 @@ class Store {
   /// of them has only just ended.
   virtual std::vector<JobId> evictResults(uint64_t shortage, uint64_t newcomerBytes) = 0;
 
-  virtual std::optional<JobId> findByIdempotencyKey(const std::string& key) = 0;
+  /// The latest that has it.
+  virtual std::optional<KeyedJob> findByIdempotencyKey(const std::string& key) = 0;
   virtual std::optional<FinishedJob> findFinished(const JobId& id) = 0;
   /// Newest first, each with its summary, which is empty for a job that has not ended.
   virtual std::vector<std::pair<JobId, std::string>> recentJobs(uint32_t limit) = 0;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/invariant.h"
+#include "common/text.h"
 #include "common/units.h"
 
 namespace bobbin {
@@ -120,7 +121,6 @@ std::vector<RecordStart> splitLines(ObjectReader& file, uint64_t spacing) {
 }
 
 std::vector<RecordStart> splitCsv(ObjectReader& file, uint64_t spacing, CsvSyntax syntax) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   CsvSplitter splitter(spacing, syntax);
   forEachBlock(file, 0, file.info().size, blockBytesFor(file), [&](std::string_view block, uint64_t offset) {
     const size_t mark = offset == 0 && block.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;

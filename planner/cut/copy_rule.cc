@@ -34,7 +34,11 @@ Spread spreadCopy(Cutter& cutter, Plan& slot) {
   WriteSpec& write = *cutter.write;
   Spread flow = cutter.visit(child);
   if (flow && !write.toDirectory && isWorthParts(copy, *flow)) return writeInParts(cutter, slot, *flow);
-  if (flow && !write.toDirectory) flow = cutter.gather(child, *flow);
+  // Such a write replaces files by name, so they must be named as the last run's were: one task to a directory.
+  const bool replacesByName =
+      copy.overwrite_mode == duckdb::CopyOverwriteMode::COPY_OVERWRITE_OR_IGNORE && !copy.filename_pattern.HasUUID();
+  const bool hasOneDirectory = !copy.partition_output || !copy.hive_file_pattern;
+  if (flow && (!write.toDirectory || (replacesByName && hasOneDirectory))) flow = cutter.gather(child, *flow);
   if (!flow) return flow;
   write.numberTasks = !flow->isSingle();
   if (flow->isSingle() || !copy.partition_output) return flow;
@@ -44,9 +48,7 @@ Spread spreadCopy(Cutter& cutter, Plan& slot) {
   Exprs keys;
   for (const idx_t column : copy.partition_columns) keys.push_back(columns[column]->Copy());
   if (!flow->hashKeysAmong(keys)) return cutter.cutByHash(child, *flow, keys);
-  // Such a write replaces files by name, so they must be named as the last run's were: one task to a directory.
-  write.numberTasks =
-      copy.overwrite_mode != duckdb::CopyOverwriteMode::COPY_OVERWRITE_OR_IGNORE || !copy.hive_file_pattern;
+  write.numberTasks = !replacesByName;
   flow->branches[0].splitsSkew = write.numberTasks && Input::from(*child) && !cutter.context().settings.partitions;
   return flow;
 }

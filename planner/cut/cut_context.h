@@ -16,7 +16,7 @@ class Cluster {
   /// Blocks until the block has run.
   virtual BlockOutput await(BlockId block) = 0;
   /// Has the directory removed when the job ends, however it ends.
-  virtual void registerStaging(const string& directory) = 0;
+  virtual void registerStaging(const StagingDirectory& directory) = 0;
   virtual bool isDryRun() const = 0;
 };
 

@@ -47,6 +47,7 @@ FileSet::~FileSet() = default;
 
 Piece FileSet::wholeFile(const string& path) const {
   const ObjectInfo info = context_.engine.files().pin(path);
+  context_.engine.files().noteScanned(path);
   return {{.path = path, .version = info.version, .fileSize = info.size, .modifiedAt = info.modifiedAt},
           info.size,
           info.size + kFileWeight};

@@ -14,6 +14,11 @@ namespace bobbin {
                                    "\" is not empty! Enable the OVERWRITE, APPEND or REPLACE_PARTITIONS option");
 }
 
+[[noreturn]] inline void throwConflict(const std::string& target, const std::string& change) {
+  throw Error(ErrorKind::Conflict, "\"" + target + "\" was not replaced, since someone else has written to it: " +
+                                       change + ". Run the job again");
+}
+
 /// With the staging directory went all that says how far the commit had come.
 [[noreturn]] inline void throwStagingGone(const std::string& staging) {
   throw Error(ErrorKind::User, "the staging directory \"" + staging +
@@ -22,11 +27,13 @@ namespace bobbin {
 
 /// The content of the file `abandoned` in a staging directory, which makes a repeated commit give the same answer.
 inline std::string encodeAbandonment(const Failure& cause) {
+  if (cause.kind == ErrorKind::Conflict) return "conflict\n" + cause.message;
   return (cause.kind == ErrorKind::User ? "user\n" : "disk\n") + cause.message;
 }
 
 inline Failure decodeAbandonment(std::string_view text) {
-  const ErrorKind kind = text.starts_with("user\n") ? ErrorKind::User : ErrorKind::Disk;
+  ErrorKind kind = text.starts_with("user\n") ? ErrorKind::User : ErrorKind::Disk;
+  if (text.starts_with("conflict\n")) kind = ErrorKind::Conflict;
   return {kind, std::string(text.substr(text.find('\n') + 1))};
 }
 

@@ -7,7 +7,8 @@
 #include <sstream>
 
 #include "common/invariant.h"
-#include "tables/directory/errors.h"
+#include "storage/local_storage.h"
+#include "tables/directory/replaced_files.h"
 
 namespace bobbin {
 namespace {
@@ -38,6 +39,8 @@ LocalSwap::LocalSwap(FileCalls& files, const CommitSpec& commit)
 void LocalSwap::finish() {
   if (!hasBegun_) {
     assembleMirror();
+    LocalStorage storage;
+    ReplacedFiles(commit_).requireUnchanged(storage);
     noteInodes();
   }
   files_.sync(staging_);
@@ -145,6 +148,7 @@ void LocalSwap::swapIn(const Unit& unit) const {
     throw Error(ErrorKind::User, fmt::format("cannot write to \"{}\": it is {} directory", unit.live.string(),
                                              old->isDirectory ? "a" : "a file, not a"));
   }
+  copyGroupAndAcls(unit.live, unit.mirrored);
   files_.setPermissions(unit.mirrored, old->permissions);
   // The only unit: once it is in, nothing will need the old one.
   if (commit_.mode == CommitMode::File) return files_.rename(unit.mirrored, unit.live);

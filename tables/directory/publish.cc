@@ -8,7 +8,7 @@ namespace bobbin {
 
 Publication publish(Storages& storages, const CommitSpec& commit) {
   try {
-    if (isS3Path(commit.target)) return publishOnS3(storages.s3Client(), commit);
+    if (isS3Path(commit.target)) return publishOnS3(storages.s3Client(commit.target), commit);
     FileCalls files;
     return publishLocally(files, commit);
   } catch (const std::exception& error) {
@@ -18,7 +18,7 @@ Publication publish(Storages& storages, const CommitSpec& commit) {
 
 void discardStaging(Storages& storages, const std::string& staging) {
   try {
-    isS3Path(staging) ? discardS3Staging(storages.s3Client(), staging) : discardLocalStaging(staging);
+    isS3Path(staging) ? discardS3Staging(storages.s3Client(staging), staging) : discardLocalStaging(staging);
   } catch (const std::exception& error) {
     log::warn("a staging directory stays behind", {{"path", staging}, {"error", error.what()}});
   }

@@ -9,7 +9,8 @@
 #include "common/log.h"
 #include "common/parallel.h"
 #include "storage/s3_receipt.h"
-#include "tables/directory/errors.h"
+#include "storage/s3_storage.h"
+#include "tables/directory/replaced_files.h"
 
 namespace bobbin {
 namespace {
@@ -58,6 +59,11 @@ class S3Commit {
     std::vector<S3Receipt> receipts(commit_.files.size());
     forEachFrom(client_, receipts, 0, [&](size_t index) { receipts[index] = receiptOf(commit_.files[index]); });
     const std::vector<std::string> replaced = objectsReplacedBy(receipts);
+    const auto wasTried = [&] { return commit_.mode == CommitMode::File && wasCompleted(receipts.at(0)); };
+    if (!commit_.replacedDigest.empty() && !hasBegun_ && !wasTried()) {
+      S3Storage storage(client_);
+      ReplacedFiles(commit_).requireUnchanged(storage);
+    }
     // One file takes one request, which is its own check.
     if (!hasBegun_ && commit_.mode != CommitMode::File) {
       check(receipts, replaced);

@@ -1,3 +1,4 @@
+#include "common/json.h"
 #include "common/text.h"
 #include "coordinator/frontends/rest/result_renderer.h"
 #include "coordinator/frontends/rest/route.h"
@@ -9,7 +10,9 @@ constexpr Duration kLongestWait = std::chrono::seconds(30);
 
 void submitJob(const Call& call) {
   const Submission submission = call.service.submit(JobSpec::fromJson(call.request.body));
-  call.responder.send(http::Response::json(call.service.jobJson(submission.job, false), submission.isNew ? 201 : 200));
+  Json job = Json::parse(call.service.jobJson(submission.job, false));
+  job["joined"] = !submission.isNew;
+  call.responder.send(http::Response::json(dumpJson(job), submission.isNew ? 201 : 200));
 }
 
 void listJobs(const Call& call) {
@@ -32,7 +35,9 @@ void sendResult(const Call& call) {
   const std::optional<ResultFormat> format = parseResultFormat(call.request.parameter("format").value_or("json"));
   if (!format) throw UsageError("the format must be table, csv, json or jsonl");
   const uint64_t maxRows = call.request.parameter("limit") ? call.limit() : UINT64_MAX;
-  const std::optional<fs::path> file = call.service.resultOf(call.id);
+  std::optional<uint32_t> statement;
+  if (const auto number = call.request.parameter("statement")) statement = parseCount(*number, 1, UINT32_MAX);
+  const std::optional<fs::path> file = call.service.resultOf(call.id, statement);
   const http::Response head{200, {{"content-type", contentTypeOf(*format)}}};
   if (!file) return call.responder.send(head);
   renderResult(*file, *format, maxRows, [&](std::string_view piece) {
