@@ -35,6 +35,8 @@ struct JournalRecord {
     blockMeasured @12 :Planner.BlockOutput;
     staging :group {
       path @13 :Text;
+      hasSecret @23 :Bool;
+      secret @24 :UInt32;
     }
     statementDecided @14 :Planner.StatementOutcome;  # Its commit, if any, must now be published.
     commitPublished @15 :Void;

@@ -54,6 +54,8 @@ struct FromPlanner {
     block @2 :BlockSpec;
     staging :group {
       path @3 :Text;  # A directory that must be removed when the job ends.
+      hasSecret @7 :Bool;
+      secret @8 :UInt32;  # Which of the job's secrets opens it.
     }
     statementFinished @4 :StatementOutcome;
     failed @5 :Base.Failure;

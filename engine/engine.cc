@@ -18,6 +18,8 @@
 #include "engine/files/table_reader.h"
 #include "engine/lenient_reading.h"
 #include "engine/partial_aggregates.h"
+#include "engine/csv_rejects.h"
+#include "engine/serialized_sql.h"
 #include "engine/task_number.h"
 #include "engine/zones/zones.h"
 
@@ -83,6 +85,8 @@ Engine::Engine() {
   registerTableReader(*database_->instance);
   registerExactParquetValues(*database_->instance);
   correctReversedRanges(*database_->instance);
+  inlineSerializedSql(*database_->instance);
+  registerCsvRejects(*database_->instance);
   registerTaskNumber(*database_->instance);
   warmUp();
 }

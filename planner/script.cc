@@ -14,6 +14,7 @@
 #include "duckdb/parser/statement/select_statement.hpp"
 #include "duckdb/parser/statement/set_statement.hpp"
 #include "duckdb/parser/tableref/table_function_ref.hpp"
+#include "planner/reject_steps.h"
 #include "planner/statement_kinds.h"
 
 namespace bobbin {
@@ -121,7 +122,14 @@ void Script::check(ClientContext& context) {
 }
 
 Steps Script::parse(ClientContext& context, size_t index) const {
-  return stepsOf(inItsPlace(text_, statements_.at(index)), context.GetParserOptions());
+  const Statement& statement = statements_.at(index);
+  Steps own = stepsOf(inItsPlace(text_, statement), context.GetParserOptions());
+  const bool mentionsRejects = toLower(text_.substr(statement.begin, statement.end - statement.begin)).find("rejects") != string::npos;
+  if (!mentionsRejects) return own;
+  // A position in the script is a number that no other scan has.
+  Steps steps = takeRejectSteps(*own.back(), statement.begin);
+  std::ranges::move(own, std::back_inserter(steps));
+  return steps;
 }
 
 unique_ptr<SQLStatement> parseOwnSql(const string& sql) {

@@ -143,12 +143,11 @@ void Coordinator::on(const ConnectionClosed& event) {
 
 void Coordinator::on(JobSubmitted& event) {
   Session* connection = lookUpSession(event.job.connection);
-  if (connection && connection->state() == Session::State::Idle) {
-    return addJob(*connection, std::move(event.job)).requireSpool();
-  }
+  const bool isTaken = connection && connection->state() == Session::State::Idle;
   const JobId id = event.job.id;
-  Job& job = addLoneJob(id, std::move(event.job));
-  if (!job.isScript()) job.fail({ErrorKind::User, "the job's connection has closed, or is running another job"});
+  Job& job = isTaken ? addJob(*connection, std::move(event.job)) : addLoneJob(id, std::move(event.job));
+  for (const Warning& warning : event.warnings) job.warn(warning);
+  if (!isTaken && !job.isScript()) job.fail({ErrorKind::User, "the job's connection has closed, or is running another job"});
   job.requireSpool();
 }
 

@@ -33,6 +33,8 @@ struct ConnectionClosed {
 /// The job is durable in the journal.
 struct JobSubmitted {
   AcceptedJob job;
+  /// What admission has noticed.
+  std::vector<Warning> warnings;
 };
 
 struct JobKillRequested {

@@ -120,7 +120,7 @@ TEST_F(JobTest, AKilledJobsResultIsDeletedOnlyOnceARestartCannotResumeIt) {
   raise(JobKillRequested{"job"});
   EXPECT_THAT(cleanUps, IsEmpty());
   syncJournal();
-  EXPECT_THAT(cleanUps, ElementsAre(Field(&Cleanup::resultPath, "")));
+  EXPECT_THAT(cleanUps, ElementsAre(Field(&Cleanup::results, testing::IsEmpty())));
 }
 
 TEST_F(JobTest, ItsTimeoutRunsOutWhileItIsQueued) {

@@ -100,7 +100,7 @@ std::optional<JobId> Service::jobToJoin(const JobSpec& spec) {
   const std::optional<KeyedJob> earlier = parts_.journal.findByIdempotencyKey(spec.idempotencyKey);
   if (!earlier) return std::nullopt;
   if (!earlier->workDigest.empty() && earlier->workDigest != spec.workDigest()) {
-    throw Refusal(Refusal::Reason::KeyReused,
+    throw UsageError(
                   fmt::format("the idempotency key '{}' belongs to job {}, which has other SQL or parameters",
                               spec.idempotencyKey, earlier->id));
   }

@@ -1,6 +1,7 @@
 #include "planner/cut/leaves.h"
 
 #include "duckdb/common/multi_file/multi_file_states.hpp"
+#include "engine/csv_rejects.h"
 #include "engine/page_codec.h"
 #include "planner/cut/plan_size.h"
 
@@ -137,7 +138,7 @@ void replaceLeaves(const CutContext& context, BlockGraph& graph, Plan& plan) {
       slot = readTable(graph, get);
     } else if (formatOf(get)) {
       slot = readFiles(context, graph, take(), !aggregated.contains(&get));
-    } else if (!dependsOnlyOnArguments(name)) {
+    } else if (!dependsOnlyOnArguments(name) && name != kCsvRejects) {
       slot = computeHere(context, graph, take());
     } else if (name == "range" || name == "generate_series") {
       if (unique_ptr<Input> series = readSeries(graph, get)) slot = std::move(series);

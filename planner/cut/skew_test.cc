@@ -33,7 +33,7 @@ class HotCluster : public Cluster {
     blocks.push_back(std::move(block));
   }
   BlockOutput await(BlockId block) override { return outputs_.at(block); }
-  void registerStaging(const string&) override {}
+  void registerStaging(const StagingDirectory&) override {}
   bool isDryRun() const override { return true; }
 
   std::set<BlockId> hot;

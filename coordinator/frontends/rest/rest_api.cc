@@ -35,8 +35,6 @@ http::Response responseTo(const Refusal& refusal) {
       return error(429, "TOO_MANY_JOBS");
     case Refusal::Reason::DiskFull:
       return error(507, "DISK_FULL");
-    case Refusal::Reason::KeyReused:
-      return error(409, "IDEMPOTENCY_KEY_REUSED");
     case Refusal::Reason::NoResult:
       return error(409, "NO_RESULT");
     case Refusal::Reason::ResultExpired:
