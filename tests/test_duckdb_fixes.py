@@ -1,4 +1,7 @@
-"""Queries that DuckDB 1.4.3 gets wrong and Bobbin must not. Each reference takes a path that is sound."""
+"""Queries that DuckDB 1.4.4 gets wrong and Bobbin must not. Each reference takes a path that is sound."""
+
+import zoneinfo
+from datetime import UTC, datetime
 
 import pytest
 
@@ -139,3 +142,71 @@ def test_a_partitioned_write_may_begin_a_chunk_with_null(cluster, key):
     totals = "SELECT p, sum(id) AS total FROM {} GROUP BY p ORDER BY p"
     written, expected = (oracle.answer(totals.format(each), cluster.directory) for each in ("'out/*/*.parquet'", rows))
     assert written == expected
+
+
+@pytest.mark.parametrize(
+    ("sql", "rows"),
+    [
+        ("SELECT b, TRY(b - a) FROM (VALUES (2000000000, -2000000000), (5, NULL)) t(a, b)", "-2000000000, ,"),
+        ("SELECT t, p FROM (VALUES (1), (2)) l(t) ASOF LEFT JOIN (SELECT 0 AS t, 9 AS p WHERE false) r USING (t)", "1, 2,"),
+        (
+            """SELECT id, count(*) FROM (VALUES (1, 2), (2, -1), (3, 3)) t(id, n),
+               range(TIMESTAMP '2025-01-01', TIMESTAMP '2025-01-01' + to_days(n), INTERVAL 1 DAY) GROUP BY id ORDER BY id""",
+            "1,2 3,3",
+        ),
+        ("SELECT id, count(*) FROM (VALUES (1, 2), (2, -1), (3, 3)) t(id, n), range(0, n) GROUP BY 1 ORDER BY 1", "1,2 3,3"),
+        (
+            """CREATE TABLE t AS FROM (VALUES (1), (NULL)) v(x);
+               SELECT count(*) FROM t WHERE NOT EXISTS (FROM t u WHERE u.x IS DISTINCT FROM t.x)""",
+            "0",
+        ),
+        (
+            "SELECT count(*) OVER (ORDER BY k RANGE BETWEEN 1 PRECEDING AND 0 PRECEDING) FROM (VALUES (1), (1), (1), (2)) t(k)",
+            "3 3 3 4",
+        ),
+        (
+            "SELECT count(*) OVER (ORDER BY k RANGE BETWEEN 0 FOLLOWING AND 1 FOLLOWING) FROM (VALUES (1), (1), (1), (2)) t(k)",
+            "4 4 4 1",
+        ),
+        (
+            """CREATE TABLE a (s TEXT COLLATE NOCASE); CREATE TABLE b (s TEXT COLLATE NOCASE);
+               INSERT INTO a VALUES ('a'), ('b'); INSERT INTO b VALUES ('A');
+               (FROM a EXCEPT FROM b) UNION ALL SELECT count(*)::TEXT FROM (FROM a INTERSECT FROM b)""",
+            "b 1",
+        ),
+        ("WITH RECURSIVE r(x) AS (SELECT 1 UNION SELECT 1) FROM r", "1"),
+        (
+            """COPY (SELECT i AS id, CASE WHEN i >= 2048 THEN {a: i} END AS s FROM range(4096) t(i)) TO 's.parquet';
+               SELECT s.a, s IS NULL FROM (SELECT s FROM 's.parquet' WHERE id = 2048 OFFSET 0)""",
+            "2048,false",
+        ),
+    ],
+    ids=range(10),
+)
+def test_a_query_has_the_answer_that_sql_defines(cluster, sql, rows):
+    for settings in ({}, {"broadcast_threshold": 0, "partitions": 3}):
+        assert cluster.csv(sql, settings).split("\n")[1:-1] == rows.split(" ")
+
+
+@pytest.mark.parametrize("comparison", ["<", "<=", "=", "<>", ">=", ">"])
+@pytest.mark.parametrize("bound", ["DATE '2025-01-01'", "DATE '2025-01-10'", "TIMESTAMP '2025-02-01 00:00:00'"])
+def test_a_truncated_date_compares_as_it_reads(cluster, comparison, bound):
+    days = "(SELECT DATE '2024-12-20' + range::INT AS d FROM range(90))"
+    sql = f"SELECT count(*) FROM {days} WHERE date_trunc('month', d) {comparison} {bound}"
+    assert cluster.csv(sql) == oracle.answer("PRAGMA disable_optimizer;" + sql, cluster.directory)
+
+
+def test_zones_agree_with_the_zone_database(cluster):
+    seconds = [0, 1000000000, 1751371200, 1797768000, 1814443200, 2200000000]
+    rows = oracle.rows(
+        cluster.csv(
+            f"""SELECT name, s, epoch(to_timestamp(s) AT TIME ZONE name)::BIGINT - s AS ahead
+                FROM pg_timezone_names(), unnest({seconds}) u(s) WHERE name LIKE '%/%'"""
+        )
+    )[1:]
+    known = zoneinfo.available_timezones()
+    compared = [(name, int(second), int(ahead)) for name, second, ahead in rows if name in known]
+    assert ("America/Vancouver", 1797768000, -7 * 3600) in compared and len(compared) > 3000
+    for name, second, ahead in compared:
+        moment = datetime.fromtimestamp(second, UTC).astimezone(zoneinfo.ZoneInfo(name))
+        assert moment.utcoffset().total_seconds() == ahead, (name, second)

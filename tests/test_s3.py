@@ -183,3 +183,25 @@ def test_tpch_from_the_tarball_all_on_s3_with_an_agent_killed(release, tpch, s3,
             written = s3.call("GET", f"/{bucket}/out/{name}.csv").decode()
             assert oracle.difference(written, oracle.answer(local[name], tpch, 2)) is None, name
     assert_tidy(s3, bucket)
+
+
+def secret_for(s3, key=CREDENTIALS["AWS_SECRET_ACCESS_KEY"]):
+    return f"""CREATE SECRET (TYPE s3, KEY_ID '{CREDENTIALS["AWS_ACCESS_KEY_ID"]}', SECRET '{key}', REGION 'us-east-1',
+                              ENDPOINT '{s3.address}', URL_STYLE 'path', USE_SSL false);"""
+
+
+def test_a_scripts_secret_says_where_and_who(start, s3, bucket):
+    cluster = start(coordinator={"s3_endpoint": f"http://{s3.host}:9", "s3_region": "us-east-1"})
+    copy = f"INSTALL httpfs; LOAD httpfs; COPY (FROM {R}) TO 's3://{bucket}/out/' (FORMAT parquet);"
+    assert cluster.csv(secret_for(s3) + copy + check_of(f"'s3://{bucket}/out/*.parquet'"), SPREAD) == INTACT
+    assert "wrong-key" not in cluster.error(secret_for(s3, "wrong-key") + f"FROM 's3://{bucket}/out/*.parquet'")
+    assert_tidy(s3, bucket)
+
+
+def test_a_job_that_cannot_resume_without_its_secret_says_so(start, s3, bucket):
+    cluster = start()
+    with cluster.between_blocks(f"{secret_for(s3)} COPY {shuffled_r()} TO 's3://{bucket}/out.parquet'") as job:
+        cluster.coordinator.stop()
+    cluster.start(cluster.coordinator)
+    assert "CREATE SECRET" in cluster.wait(job, "FAILED")["error"]["message"]
+    assert s3.keys(bucket, "out") == []

@@ -80,17 +80,13 @@ def test_a_parameter_binds_as_a_literal_would(cluster):
 @pytest.mark.parametrize(
     ("statement", "name"),
     [
-        ("UPDATE t SET x = 1", "UPDATE"),
-        ("DELETE FROM t", "DELETE"),
         ("ATTACH 'other.db'", "ATTACH"),
-        ("BEGIN", "BEGIN"),
-        ("INSTALL httpfs", "INSTALL"),
-        ("CREATE SEQUENCE s", "CREATE SEQUENCE"),
-        ("CREATE TABLE k (x INT PRIMARY KEY)", "PRIMARY KEY"),
+        ("INSTALL spatial", "spatial"),
         ("SET enable_external_access = true", "SET enable_external_access"),
+        ("SET no_such_setting = 1", "no_such_setting"),
         ("EXPORT DATABASE 'dump'", "EXPORT"),
-        ("PRAGMA threads = 8", "threads"),
-        ("PREPARE q AS SELECT 1", "PREPARE"),
+        ("IMPORT DATABASE 'dump'", "IMPORT"),
+        ("SELECT 1; SELEC 2", "syntax error"),
     ],
 )
 def test_an_unsupported_statement_is_refused_before_any_effect(cluster, statement, name):
@@ -101,14 +97,34 @@ def test_an_unsupported_statement_is_refused_before_any_effect(cluster, statemen
 @pytest.mark.parametrize(
     ("query", "name"),
     [
-        ("SELECT rowid FROM t", "rowid"),
-        ("COPY t TO 't.csv'; FROM read_csv('t.csv', store_rejects = true)", "store_rejects"),
         ("SELECT finalize(sum(x) EXPORT_STATE) FROM t", "EXPORT_STATE"),
         ("SELECT x % 2, avg(x) EXPORT_STATE FROM t GROUP BY 1", "EXPORT_STATE"),
     ],
 )
 def test_an_unsupported_expression_is_refused_by_name(cluster, query, name):
     assert f"{name} is not supported" in cluster.error(f"CREATE TABLE t AS FROM range(9) r(x); {query}")
+
+
+@pytest.mark.parametrize(
+    "statement", ["SET threads = 4", "PRAGMA memory_limit = '1GB'", "RESET threads", "PRAGMA enable_progress_bar", "LOAD json"]
+)
+def test_what_tunes_one_process_is_accepted_with_a_warning(cluster, statement):
+    done = cluster.cli("submit", "-c", f"{statement}; SELECT 1 AS n", "--format", "csv")
+    assert done.stdout == "n\n1\n"
+    assert "no effect" in done.stderr
+
+
+def test_explain_shows_blocks_and_only_analyze_has_an_effect(cluster):
+    script = f"CREATE TABLE t AS FROM {R}; EXPLAIN {{}} DELETE FROM t WHERE id > 0"
+    assert "block" in cluster.csv(script.format("")).lower()
+    counts = [cluster.csv(script.format(word) + "; SELECT count(*) AS n FROM t") for word in ("", "ANALYZE")]
+    assert counts == ["n\n1000000\n", "n\n1\n"]
+
+
+def test_every_result_is_printed_on_request(cluster):
+    script = f"SELECT 1 AS a; CREATE VIEW v AS FROM {R}; SELECT count(*) AS b FROM v"
+    done = cluster.cli("submit", "-c", script, "--format", "jsonl", "--all-results")
+    assert [json.loads(line) for line in done.stdout.split("\n") if line] == [{"a": 1}, {"b": 1000000}]
 
 
 def test_every_type_crosses_an_exchange_unchanged(same_as_duckdb):
