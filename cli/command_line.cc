@@ -7,10 +7,10 @@
 #include "cli/job_views.h"
 #include "cli/provision/slurm.h"
 #include "common/version.h"
-#include "engine/zones/zones.h"
 #include "container_launcher/agent.h"
 #include "coordinator/daemon.h"
 #include "engine/compat/check/check.h"
+#include "engine/zones/zones.h"
 
 namespace bobbin {
 namespace {
@@ -34,7 +34,8 @@ constexpr const char* kFishCompletion = "complete -c bobbin -a '(bobbin complete
 class CommandLine {
  public:
   CommandLine() {
-    app_.set_version_flag("--version", fmt::format("bobbin {} (DuckDB {}) tzdata {}", kVersion, kDuckDbVersion, zoneDataVersion()));
+    app_.set_version_flag("--version",
+                          fmt::format("bobbin {} (DuckDB {}) tzdata {}", kVersion, kDuckDbVersion, zoneDataVersion()));
     app_.require_subcommand(1);
     addClientOptions(app_);
     addRunning();
@@ -162,8 +163,11 @@ class CommandLine {
     addJobOptions(submitter);
     addFormat(submitter);
     addClientOptions(submitter);
-    CLI::Option* key = submitter.add_option("--idempotency-key", job_.idempotencyKey, "Join the job that has this key, if there is one");
-    submitter.add_flag("--retry-failed", job_.retriesFailed, "Run again if the key's job failed having published nothing")->needs(key);
+    CLI::Option* key = submitter.add_option("--idempotency-key", job_.idempotencyKey,
+                                            "Join the job that has this key, if there is one");
+    submitter
+        .add_flag("--retry-failed", job_.retriesFailed, "Run again if the key's job failed having published nothing")
+        ->needs(key);
     submitter.add_flag("--detach", flag_, "Print the job's id and return")->excludes("--report");
     submitter.callback([this] { submit(flag_); });
 

@@ -55,9 +55,10 @@ std::string submitJob(ApiClient& api, const JobSpec& spec) {
   const Json job = api.post("/api/v1/jobs", spec.toJson());
   tellWarnings(job);
   if (job.value("joined", false) && hasEnded(job) && job["state"] != "SUCCEEDED") {
-    tell(fmt::format("the idempotency key joins job {}, which ended as {} and is not run again{}", textOf(job["id"]),
-                     textOf(job["state"]),
-                     spec.retriesFailed ? ", since it has published some of its output" : "; --retry-failed would run it"));
+    tell(fmt::format(
+        "the idempotency key joins job {}, which ended as {} and is not run again{}", textOf(job["id"]),
+        textOf(job["state"]),
+        spec.retriesFailed ? ", since it has published some of its output" : "; --retry-failed would run it"));
   }
   return job["id"];
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/text.h"
 #include "conf/yaml_reader.h"
 #include "storage/storage.h"
 

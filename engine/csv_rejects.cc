@@ -37,7 +37,8 @@ unique_ptr<duckdb::FunctionData> bindRejects(ClientContext&, duckdb::TableFuncti
 }
 
 /// DuckDB puts rejects in temporary tables, which a connection of their own keeps apart and drops.
-unique_ptr<duckdb::GlobalTableFunctionState> findRejects(ClientContext& context, duckdb::TableFunctionInitInput& input) {
+unique_ptr<duckdb::GlobalTableFunctionState> findRejects(ClientContext& context,
+                                                         duckdb::TableFunctionInitInput& input) {
   duckdb::Connection connection(*context.db);
   auto found = make_uniq<RejectsFound>();
   for (const string& sql :

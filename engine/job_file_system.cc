@@ -5,9 +5,9 @@
 #include "common/text.h"
 #include "duckdb/common/file_opener.hpp"
 #include "engine/errors.h"
-#include "tables/directory/errors.h"
-#include "storage/stream_ahead.h"
 #include "engine/lenient_reading.h"
+#include "storage/stream_ahead.h"
+#include "tables/directory/errors.h"
 
 namespace bobbin {
 

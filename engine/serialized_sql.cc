@@ -14,7 +14,8 @@ namespace {
 unique_ptr<duckdb::TableRef> subqueryFromJson(ClientContext& context, duckdb::TableFunctionBindInput& input) {
   if (input.inputs[0].IsNull()) throw duckdb::BinderException("json_execute_serialized_sql cannot execute NULL plan");
   duckdb::Connection connection(*context.db);
-  const auto text = connection.Query("SELECT json_deserialize_sql(" + Value(input.inputs[0].ToString()).ToSQLString() + ")");
+  const auto text =
+      connection.Query("SELECT json_deserialize_sql(" + Value(input.inputs[0].ToString()).ToSQLString() + ")");
   if (text->HasError()) text->ThrowError();
   duckdb::Parser parser(context.GetParserOptions());
   parser.ParseQuery(text->GetValue(0, 0).ToString());

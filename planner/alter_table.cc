@@ -24,8 +24,9 @@ optional_ptr<duckdb::TableCatalogEntry> findAsWritten(PlanRunner& runner, EntryN
 string withField(const string& value, const LogicalType& type, std::span<const string> path,
                  const duckdb::ColumnDefinition& field) {
   if (type.id() != LogicalTypeId::STRUCT) {
-    throw Error(ErrorKind::User,
-                "Bobbin cannot add a field with a DEFAULT inside a list or a map. Use ALTER COLUMN ... TYPE ... USING.");
+    throw Error(
+        ErrorKind::User,
+        "Bobbin cannot add a field with a DEFAULT inside a list or a map. Use ALTER COLUMN ... TYPE ... USING.");
   }
   std::vector<string> fields;
   for (const auto& [name, childType] : duckdb::StructType::GetChildTypes(type)) {
@@ -69,7 +70,8 @@ void rewriteRows(PlanRunner& runner, duckdb::TableCatalogEntry& table, const duc
   Bound rows = runner.bind(fmt::format("SELECT {} FROM {} AS {}", join(values, ", "),
                                        runner.session().scans.lend(std::move(old)), quotedName(table.name)));
   rows.project(columnsOf(*rows.plan), table.GetTypes());
-  runner.session().tables.set(EntryName::of(table), {runner.run(std::move(rows), {.notNull = notNullColumnsOf(table)})});
+  runner.session().tables.set(EntryName::of(table),
+                              {runner.run(std::move(rows), {.notNull = notNullColumnsOf(table)})});
 }
 
 }  // namespace

@@ -55,7 +55,8 @@ std::optional<string> firstKey(PlanRunner& runner, const string& query, const Ke
   std::vector<string> shown;
   for (size_t index = 0; index < parts.size(); ++index) {
     const Value& value = rows[0][index];
-    const bool isText = value.type().id() == LogicalTypeId::BLOB && Value::StringIsValid(duckdb::StringValue::Get(value));
+    const bool isText =
+        value.type().id() == LogicalTypeId::BLOB && Value::StringIsValid(duckdb::StringValue::Get(value));
     shown.push_back(duckdb::StringUtil::Replace(parts[index], "\"", "") + ": " +
                     (isText ? duckdb::StringValue::Get(value) : value.ToString()));
   }
@@ -152,7 +153,8 @@ void checkNotNull(PlanRunner& runner, TableCatalogEntry& table) {
   std::vector<std::pair<string, string>> faults;
   for (const duckdb::ColumnDefinition& column : table.GetColumns().Physical()) {
     if (const string& name = names[column.Physical().index]; !name.empty())
-      faults.emplace_back(fmt::format("bool_or({} IS NULL)", quotedName(column.Name())), "NOT NULL constraint failed: " + name);
+      faults.emplace_back(fmt::format("bool_or({} IS NULL)", quotedName(column.Name())),
+                          "NOT NULL constraint failed: " + name);
   }
   requireNoneOf(runner, table, faults);
 }

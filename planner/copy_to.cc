@@ -142,7 +142,8 @@ void prepareStaging(Cluster& cluster, Storage& storage, const CommitSpec& commit
     copyGroupAndAcls(commit.target, commit.staging);
     const bool passesGroupOn = (fs::status(commit.target).permissions() & fs::perms::set_gid) != fs::perms::none;
     fs::permissions(commit.staging, fs::perms::owner_all, fs::perm_options::add);
-    fs::permissions(commit.staging, fs::perms::set_gid, passesGroupOn ? fs::perm_options::add : fs::perm_options::remove);
+    fs::permissions(commit.staging, fs::perms::set_gid,
+                    passesGroupOn ? fs::perm_options::add : fs::perm_options::remove);
   } catch (const std::system_error& error) {
     refuse(fmt::format("IO Error: Cannot write beside \"{}\": {}", named, error.code().message()));
   }
@@ -168,7 +169,8 @@ CopyExtras takeCopyExtras(duckdb::CopyStatement& statement) {
   return extras;
 }
 
-StagedCopy stageCopy(CutContext context, const JobId& job, Plan plan, CopyExtras extras, const FileReads& earlierReads) {
+StagedCopy stageCopy(CutContext context, const JobId& job, Plan plan, CopyExtras extras,
+                     const FileReads& earlierReads) {
   using enum duckdb::CopyFunctionReturnType;
   auto& copy = plan->Cast<LogicalCopyToFile>();
   if (copy.return_type == WRITTEN_FILE_STATISTICS)

@@ -40,7 +40,8 @@ bool setsSeed(LogicalOperator& op) {
 
 void Bound::project(Exprs columns, const vector<LogicalType>& types) {
   for (idx_t index = 0; index < types.size(); ++index)
-    columns[index] = duckdb::BoundCastExpression::AddCastToType(binder->context, std::move(columns[index]), types[index]);
+    columns[index] =
+        duckdb::BoundCastExpression::AddCastToType(binder->context, std::move(columns[index]), types[index]);
   insertAbove(plan, make_uniq<duckdb::LogicalProjection>(binder->GenerateTableIndex(), std::move(columns)));
 }
 
@@ -72,13 +73,15 @@ Bound PlanRunner::bind(const string& sql) { return bind(parseOwnSql(sql)); }
 
 Plan PlanRunner::optimise(Bound bound) {
   TableScans::Measure measure;
-  if (anyOperator(*bound.plan, needsStatistics)) measure = [&](const StoredRows& rows) { return measureIntegers(rows); };
+  if (anyOperator(*bound.plan, needsStatistics))
+    measure = [&](const StoredRows& rows) { return measureIntegers(rows); };
   session_.scans.redirect(*bound.binder, bound.plan, measure);
   Plan plan = optimiseSoundly(*bound.binder, std::move(bound.plan));
   plan->ResolveOperatorTypes();
   if (anyOperator(*plan, setsSeed)) {
-    warnUser("NO_EFFECT", "setseed has no effect on later queries: each task draws its own random numbers. For a "
-                          "repeatable choice of rows, use hash(key)");
+    warnUser("NO_EFFECT",
+             "setseed has no effect on later queries: each task draws its own random numbers. For a "
+             "repeatable choice of rows, use hash(key)");
   }
   isDeterministic_ = isDeterministic_ && bobbin::isDeterministic(client(), *plan);
   if (!cluster_.isDryRun()) session_.sequences.draw(*this, *bound.binder, plan);
@@ -141,7 +144,8 @@ vector<vector<Value>> PlanRunner::fetch(Bound bound) {
   if (anyOperator(*plan, [](LogicalOperator& op) { return op.type == Op::LOGICAL_GET; })) {
     const auto block = runOptimised(*binder, std::move(plan), {.collect = Collect::ForScript});
     if (cluster_.isDryRun()) return rows;
-    forEachRow(block->output.value().collectedPath, block->types, [&](const vector<Value>& row) { rows.push_back(row); });
+    forEachRow(block->output.value().collectedPath, block->types,
+               [&](const vector<Value>& row) { rows.push_back(row); });
     return rows;
   }
   const auto result = session_.engine.run(std::move(plan));

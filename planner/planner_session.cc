@@ -81,7 +81,8 @@ StatementOutcome PlannerSession::runSteps(const RunStatement& request) {
   StatementOutcome outcome;
   SessionChange change{engine_.now()};
   scans_.forgetLent();
-  PlanRunner runner({engine_, tables_, scans_, sequences_, reads_}, cluster_, settings_, request.context, script_.text());
+  PlanRunner runner({engine_, tables_, scans_, sequences_, reads_}, cluster_, settings_, request.context,
+                    script_.text());
   if (request.isRepeat && leavesSessionAlone(*steps.back())) {
     // Whether it drew from a sequence is not known, so the repeat cannot vouch for the session.
     if (sequences_.exist()) outcome.sessionChange = pack(change);
@@ -179,11 +180,13 @@ void PlannerSession::controlTransaction(const SQLStatement& step) {
   if (begins && tables_.isInTransaction())
     throw duckdb::TransactionException("cannot start a transaction within a transaction");
   if (!begins && !tables_.isInTransaction())
-    throw duckdb::TransactionException("cannot %s - no transaction is active", info.type == COMMIT ? "commit" : "rollback");
+    throw duckdb::TransactionException("cannot %s - no transaction is active",
+                                       info.type == COMMIT ? "commit" : "rollback");
   engine_.keepTransactionOpen(begins);
   const std::vector<string> written = std::exchange(writtenInTransaction_, {});
   if (begins) {
-    if (info.modifier == duckdb::TransactionModifierType::TRANSACTION_READ_ONLY) engine_.context().transaction.SetReadOnly();
+    if (info.modifier == duckdb::TransactionModifierType::TRANSACTION_READ_ONLY)
+      engine_.context().transaction.SetReadOnly();
     return tables_.begin();
   }
   if (info.type == COMMIT) return tables_.commit();

@@ -34,13 +34,15 @@ Invocation resolveExecute(ClientContext& context, const duckdb::ExecuteStatement
   const auto found = prepared.find(execute.name);
   if (found == prepared.end()) throw duckdb::BinderException("Prepared statement \"%s\" does not exist", execute.name);
   Invocation invocation{found->second->unbound_statement->Copy()};
-  for (const auto& [name, given] : execute.named_values) invocation.arguments[name] = argumentOf(context, given->Copy());
+  for (const auto& [name, given] : execute.named_values)
+    invocation.arguments[name] = argumentOf(context, given->Copy());
   duckdb::PreparedStatement::VerifyParameters(invocation.arguments, found->second->unbound_statement->named_param_map);
   return invocation;
 }
 
 Invocation resolvePragma(ClientContext& context, const duckdb::PragmaStatement& pragma) {
-  const auto bound = duckdb::Binder::CreateBinder(context)->BindPragma(*pragma.info->Copy(), duckdb::QueryErrorContext());
+  const auto bound =
+      duckdb::Binder::CreateBinder(context)->BindPragma(*pragma.info->Copy(), duckdb::QueryErrorContext());
   return {parseOwnSql(bound->function.query(context, {bound->parameters, bound->named_parameters}))};
 }
 

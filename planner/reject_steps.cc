@@ -29,7 +29,8 @@ duckdb::QueryNode* queryIn(duckdb::SQLStatement& statement) {
       return statement.Cast<duckdb::CopyStatement>().info->select_statement.get();
     case duckdb::StatementType::CREATE_STATEMENT: {
       duckdb::CreateInfo& info = *statement.Cast<duckdb::CreateStatement>().info;
-      return info.type == duckdb::CatalogType::TABLE_ENTRY ? nodeOf(info.Cast<duckdb::CreateTableInfo>().query) : nullptr;
+      return info.type == duckdb::CatalogType::TABLE_ENTRY ? nodeOf(info.Cast<duckdb::CreateTableInfo>().query)
+                                                           : nullptr;
     }
     default:
       return nullptr;
@@ -82,7 +83,8 @@ void addRejectSteps(FunctionExpression& call, uint64_t scanId, Steps& steps) {
     } else if (!name.empty()) {
       options.push_back(quotedName(name) + " := " + value->ToString());
     }
-    if (name != "store_rejects" && name != "ignore_errors" && !name.starts_with("rejects_")) kept.push_back(argument->Copy());
+    if (name != "store_rejects" && name != "ignore_errors" && !name.starts_with("rejects_"))
+      kept.push_back(argument->Copy());
   }
   if (!storesRejects) return;
   const auto add = [&](const string& sql) { steps.push_back(parseOwnSql(sql)); };
@@ -91,7 +93,8 @@ void addRejectSteps(FunctionExpression& call, uint64_t scanId, Steps& steps) {
   for (const auto& [table, part, columns] : {std::tuple(tables["rejects_table"], "error", kRejectErrorColumns),
                                              std::tuple(tables["rejects_scan"], "scan", kRejectScanColumns)}) {
     add(fmt::format("CREATE TEMP TABLE IF NOT EXISTS {} ({})", quotedName(table), columns));
-    add(fmt::format("INSERT INTO temp.{0} SELECT * REPLACE ({1} AS scan_id) FROM (SELECT \"{2}\".* FROM {3} WHERE "
+    add(
+        fmt::format("INSERT INTO temp.{0} SELECT * REPLACE ({1} AS scan_id) FROM (SELECT \"{2}\".* FROM {3} WHERE "
                     "\"{2}\" IS NOT NULL)",
                     quotedName(table), scanId, part, kCsvRejects));
   }

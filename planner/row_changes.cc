@@ -135,7 +135,8 @@ class RowChanger {
       string source = scans.lend({{rows}, rows->types});
       // A row is deleted once, however many rows of a join it met.
       if (kind == RowChange::Kind::Delete)
-        source = fmt::format("(SELECT DISTINCT ON (c{0}) * FROM {1} ORDER BY c{0} ASC)", rows->types.size() - 1, source);
+        source =
+            fmt::format("(SELECT DISTINCT ON (c{0}) * FROM {1} ORDER BY c{0} ASC)", rows->types.size() - 1, source);
       parts.push_back(
           fmt::format("SELECT {}, '{}' FROM {}", columns, kActionNames.at(static_cast<size_t>(kind)), source));
     }
@@ -292,10 +293,11 @@ class RowChanger {
         Expr applies = allOf(testsFor(when, merge, id));
         // A CASE, unlike an AND, keeps a condition from rows that it is not meant for.
         if (action->condition) {
-          applies = make_uniq<BoundCaseExpression>(
-              std::move(applies),
-              duckdb::BoundCastExpression::AddCastToType(runner_.client(), action->condition->Copy(), LogicalType::BOOLEAN),
-              constantOf(Value::BOOLEAN(false)));
+          applies =
+              make_uniq<BoundCaseExpression>(std::move(applies),
+                                             duckdb::BoundCastExpression::AddCastToType(
+                                                 runner_.client(), action->condition->Copy(), LogicalType::BOOLEAN),
+                                             constantOf(Value::BOOLEAN(false)));
         }
         choice->case_checks.emplace_back();
         choice->case_checks.back().when_expr = std::move(applies);
@@ -331,8 +333,8 @@ class RowChanger {
     messages.project(listOf(action.expressions.empty() ? constantOf(Value("")) : action.expressions[0]->Copy()),
                      {LogicalType::VARCHAR});
     const auto block = runner_.run(std::move(messages));
-    const auto first =
-        runner_.fetch(runner_.bind(fmt::format("FROM {} LIMIT 1", runner_.session().scans.lend({{block}, block->types}))));
+    const auto first = runner_.fetch(
+        runner_.bind(fmt::format("FROM {} LIMIT 1", runner_.session().scans.lend({{block}, block->types}))));
     if (first.empty()) return;
     throw duckdb::ConstraintException("Merge error condition %s%s%s",
                                       duckdb::MergeIntoStatement::ActionConditionToString(when),

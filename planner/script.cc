@@ -55,7 +55,8 @@ Steps stepsOf(const string& sql, const duckdb::ParserOptions& options) {
   if (!steps.empty() && steps[0]->type == StatementType::MULTI_STATEMENT)
     steps = Steps(std::move(steps[0]->Cast<duckdb::MultiStatement>().statements));
   for (unique_ptr<SQLStatement>& step : steps) {
-    if (step->type == StatementType::CREATE_STATEMENT) StringUtil::LTrim(step->Cast<duckdb::CreateStatement>().info->sql);
+    if (step->type == StatementType::CREATE_STATEMENT)
+      StringUtil::LTrim(step->Cast<duckdb::CreateStatement>().info->sql);
     if (step->type == StatementType::CALL_STATEMENT && !hasNoEffect(*step))
       step = selectFrom(step->Cast<duckdb::CallStatement>());
     // Else DuckDB would look for an error's position in it, before `failureOf` can in the script.
@@ -110,8 +111,9 @@ void Script::check(ClientContext& context) {
     statement.text = shortened(sql);
     for (const auto& step : steps) {
       if (const std::optional<Unsupported> refusal = unsupportedIn(context, *step)) {
-        throw Error(ErrorKind::User, fmt::format("Bobbin does not support {}, so nothing was run. {} Statement {}: {}",
-                                                 refusal->what, refusal->instead, statements_.size() + 1, statement.text));
+        throw Error(ErrorKind::User,
+                    fmt::format("Bobbin does not support {}, so nothing was run. {} Statement {}: {}", refusal->what,
+                                refusal->instead, statements_.size() + 1, statement.text));
       }
       followDepthLimit(*step, options);
       statement.givesRows = rowGivers.next(*step);
@@ -124,7 +126,8 @@ void Script::check(ClientContext& context) {
 Steps Script::parse(ClientContext& context, size_t index) const {
   const Statement& statement = statements_.at(index);
   Steps own = stepsOf(inItsPlace(text_, statement), context.GetParserOptions());
-  const bool mentionsRejects = toLower(text_.substr(statement.begin, statement.end - statement.begin)).find("rejects") != string::npos;
+  const bool mentionsRejects =
+      toLower(text_.substr(statement.begin, statement.end - statement.begin)).find("rejects") != string::npos;
   if (!mentionsRejects) return own;
   // A position in the script is a number that no other scan has.
   Steps steps = takeRejectSteps(*own.back(), statement.begin);

@@ -47,8 +47,8 @@ shared_ptr<StoredBlock> ScriptTableTarget::mergeWithOldRows(const std::vector<Ro
     const string rows = runner_.session().scans.lend({{block}, block->types});
     gone.push_back(fmt::format("SELECT c{} FROM {}", width, rows));
     if (kind == RowChange::Kind::Delete) continue;
-    updated.push_back(
-        fmt::format("SELECT *, c{} + {} AS place FROM {}", width, kind == RowChange::Kind::Move ? kPastEveryId : 0, rows));
+    updated.push_back(fmt::format("SELECT *, c{} + {} AS place FROM {}", width,
+                                  kind == RowChange::Kind::Move ? kPastEveryId : 0, rows));
   }
   string rows = fmt::format("SELECT *, c{0} AS place FROM {1} ANTI JOIN ({2}) USING (c{0})", width, numbered_,
                             join(gone, " UNION ALL "));

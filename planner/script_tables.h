@@ -22,8 +22,8 @@ struct EntryName {
 };
 
 /// The rows of a script's tables. DuckDB's catalog has each table, empty; its rows are the output of a list of blocks,
-/// which the cluster keeps, and computes again if they are lost, for as long as a list has them. Blocks never change, so
-/// a change of a table swaps its list, and a rollback restores the lists.
+/// which the cluster keeps, and computes again if they are lost, for as long as a list has them. Blocks never change,
+/// so a change of a table swaps its list, and a rollback restores the lists.
 class ScriptTables {
  public:
   struct List {

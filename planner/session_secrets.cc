@@ -16,7 +16,8 @@ bool SessionSecrets::apply(const duckdb::SQLStatement& statement) {
   if (statement.type == duckdb::StatementType::DROP_STATEMENT) {
     const duckdb::DropInfo& info = *statement.Cast<duckdb::DropStatement>().info;
     if (info.type != duckdb::CatalogType::SECRET_ENTRY) return false;
-    if (numbers_.erase(duckdb::StringUtil::Lower(info.name)) == 0 && info.if_not_found != duckdb::OnEntryNotFound::RETURN_NULL)
+    if (numbers_.erase(duckdb::StringUtil::Lower(info.name)) == 0 &&
+        info.if_not_found != duckdb::OnEntryNotFound::RETURN_NULL)
       throw duckdb::InvalidInputException("Failed to remove non-existent secret with name '%s'", info.name);
   } else if (statement.type == duckdb::StatementType::CREATE_STATEMENT) {
     const duckdb::CreateInfo& created = *statement.Cast<duckdb::CreateStatement>().info;

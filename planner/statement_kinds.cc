@@ -26,10 +26,22 @@ using NameSet = duckdb::case_insensitive_set_t;
 
 /// The PRAGMAs that stand for a query.
 bool informs(const string& pragma) {
-  static const NameSet kInforming = {"collations",    "database_list", "database_size",      "extension_versions",
-                                     "functions",     "metadata_info", "platform",           "show",
-                                     "show_databases", "show_tables",  "show_tables_expanded", "storage_info",
-                                     "table_info",    "user_agent",    "version",            "json_execute_serialized_sql"};
+  static const NameSet kInforming = {"collations",
+                                     "database_list",
+                                     "database_size",
+                                     "extension_versions",
+                                     "functions",
+                                     "metadata_info",
+                                     "platform",
+                                     "show",
+                                     "show_databases",
+                                     "show_tables",
+                                     "show_tables_expanded",
+                                     "storage_info",
+                                     "table_info",
+                                     "user_agent",
+                                     "version",
+                                     "json_execute_serialized_sql"};
   return kInforming.contains(pragma);
 }
 
@@ -153,8 +165,9 @@ void warnOfNoEffect(const SQLStatement& statement) {
   } else {
     return;
   }
-  warnUser("NO_EFFECT", what + " has no effect in Bobbin, where job settings such as container_cores and "
-                               "container_memory say how a job runs");
+  warnUser("NO_EFFECT", what +
+                            " has no effect in Bobbin, where job settings such as container_cores and "
+                            "container_memory say how a job runs");
 }
 
 RowGivers::RowGivers(ClientContext& context) {

@@ -58,7 +58,8 @@ LogicalType enumOf(const vector<vector<Value>>& rows) {
   Vector labels(LogicalType::VARCHAR, rows.size());
   std::set<string> seen;
   for (const vector<Value>& row : rows) {
-    if (!row[0].IsNull() && seen.insert(duckdb::StringValue::Get(row[0])).second) labels.SetValue(seen.size() - 1, row[0]);
+    if (!row[0].IsNull() && seen.insert(duckdb::StringValue::Get(row[0])).second)
+      labels.SetValue(seen.size() - 1, row[0]);
   }
   return LogicalType::ENUM(labels, seen.size());
 }
@@ -105,7 +106,8 @@ void StepRunner::runPlanned(Invocation invocation, bool givesResult) {
 void StepRunner::copy(Bound bound, CopyExtras extras, bool givesResult) {
   const shared_ptr<duckdb::Binder> binder = bound.binder;
   Plan plan = runner_.optimise(std::move(bound));
-  const StagedCopy staged = stageCopy(runner_.contextFor(*binder), job_, std::move(plan), extras, runner_.session().reads);
+  const StagedCopy staged =
+      stageCopy(runner_.contextFor(*binder), job_, std::move(plan), extras, runner_.session().reads);
   runner_.continueAt(staged.lastBlock + 1, true);
   outcome_.commit = staged.commit;
   if (staged.commit) changeSession_({.kind = StepChange::Kind::Write, .value = staged.commit->target});
@@ -187,7 +189,8 @@ void StepRunner::computeValues(Bound bound) {
   if (runner_.cluster().isDryRun() && runner_.nextBlock() != before) return changeSession_({StepChange::Kind::RunHere});
   if (parent->type == Op::LOGICAL_SET) {
     if (rows.size() > 1)
-      throw duckdb::InvalidInputException("a variable can hold only one value, but its expression gave %llu", rows.size());
+      throw duckdb::InvalidInputException("a variable can hold only one value, but its expression gave %llu",
+                                          rows.size());
     return changeSession_({.kind = StepChange::Kind::SetVariable, .value = rows.empty() ? Value(type) : rows[0][0]});
   }
   unique_ptr<duckdb::CreateInfo> entry = std::move(parent->Cast<duckdb::LogicalCreate>().info);

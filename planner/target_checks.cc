@@ -33,7 +33,8 @@ string layoutOf(const string& name) {
   std::vector<string> columns;
   const string folder = fs::path(name).parent_path();
   for (const std::string_view part : split(folder, '/')) {
-    if (const size_t equals = part.find('='); equals != string::npos) columns.push_back(toLower(part.substr(0, equals)));
+    if (const size_t equals = part.find('='); equals != string::npos)
+      columns.push_back(toLower(part.substr(0, equals)));
   }
   return join(columns, ", ");
 }
@@ -111,9 +112,10 @@ void checkKeptFiles(Storage& storage, const FileReads& reads, const CommitSpec& 
     const string name = file.path.substr(commit.target.size() + 1);
     if (isMarkerOrHidden(name) || replaced.include(file.path)) continue;
     if (replacesByName && families.contains(withoutNumbers(name))) {
-      warnUser("FILE_KEPT", fmt::format("\"{}\" is named like the new files but is not replaced, so its rows stay beside "
-                                        "theirs; OVERWRITE would drop them",
-                                        file.path));
+      warnUser("FILE_KEPT",
+               fmt::format("\"{}\" is named like the new files but is not replaced, so its rows stay beside "
+                           "theirs; OVERWRITE would drop them",
+                           file.path));
     }
     const string existing = layoutOf(name);
     if (replacesByName || existing.empty() || existing == layout) continue;

@@ -66,7 +66,8 @@ void requireText(std::string_view field, const std::string& text, size_t limit) 
   if (text.size() > limit) throw UsageError(fmt::format("{} is over the limit of {}", field, formatBytes(limit)));
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
     throw UsageError(fmt::format("{} is in UTF-16 or UTF-32; save it as UTF-8", field));
-  if (text.find('\0') != std::string::npos) throw UsageError(fmt::format("{} holds a NUL byte, as text in UTF-16 does; save it as UTF-8", field));
+  if (text.find('\0') != std::string::npos)
+    throw UsageError(fmt::format("{} holds a NUL byte, as text in UTF-16 does; save it as UTF-8", field));
   try {
     Json(text).dump();
   } catch (const Json::type_error&) {

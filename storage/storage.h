@@ -95,8 +95,4 @@ class InputChanged : public Error {
   throw InputChanged(ErrorKind::User, "the file \"" + path + "\" changed while the job was running");
 }
 
-inline bool isAtOrBelow(std::string_view path, std::string_view directory) {
-  return path.starts_with(directory) && (path.size() == directory.size() || path[directory.size()] == '/');
-}
-
 }  // namespace bobbin

@@ -44,8 +44,9 @@ void Storages::useSecrets(const std::vector<S3Secret>& secrets, const std::set<u
     if (secret.place.endpoint.empty()) secret.place.endpoint = cluster.endpoint;
     if (secret.place.region.empty()) secret.place.region = cluster.region;
     if (secret.usesDaemonsKeys && secret.place.endpoint != cluster.endpoint) {
-      throw Error(ErrorKind::User, "a secret with PROVIDER credential_chain signs with the cluster's keys, so its "
-                                   "ENDPOINT must be the cluster's s3_endpoint; give it a KEY_ID and a SECRET instead");
+      throw Error(ErrorKind::User,
+                  "a secret with PROVIDER credential_chain signs with the cluster's keys, so its "
+                  "ENDPOINT must be the cluster's s3_endpoint; give it a KEY_ID and a SECRET instead");
     }
     const auto known = std::ranges::find(accounts_, secret, &Account::secret);
     inForce_[number] = known != accounts_.end() ? &*known : &accounts_.emplace_back(std::move(secret));

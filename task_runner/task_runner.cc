@@ -96,7 +96,8 @@ class TaskRunner {
       auto reply = request.send();
       listener_ = reply.getListener();
       auto working = reply.then([this](auto attachment) {
-        for (const auto secret : attachment.getSecrets()) executor_.secrets.push_back(wire::readStruct<S3Secret>(secret));
+        for (const auto secret : attachment.getSecrets())
+          executor_.secrets.push_back(wire::readStruct<S3Secret>(secret));
         return work();
       });
       return working.exclusiveJoin(reportForever()).exclusiveJoin(peer->onDisconnect()).attach(kj::mv(peer));

@@ -14,6 +14,8 @@ from tests.harness.processes import PATIENCE
 PT_DYNAMIC, PT_GNU_EH_FRAME = 2, 0x6474E550
 DT_FINI, DT_SYMBOLIC = 13, 16
 OVERRIDDEN = [
+    "Binder::CreatePlan",
+    "ColumnReader::ApplyPendingSkips",
     "ColumnReader::DecompressInternal",
     "ConstantOrNullFun::GetFunction",
     "ExecuteFunctionState::TryExecuteDictionaryExpression",

@@ -148,13 +148,19 @@ def test_a_partitioned_write_may_begin_a_chunk_with_null(cluster, key):
     ("sql", "rows"),
     [
         ("SELECT b, TRY(b - a) FROM (VALUES (2000000000, -2000000000), (5, NULL)) t(a, b)", "-2000000000, ,"),
-        ("SELECT t, p FROM (VALUES (1), (2)) l(t) ASOF LEFT JOIN (SELECT 0 AS t, 9 AS p WHERE false) r USING (t)", "1, 2,"),
+        (
+            "SELECT t, p FROM (VALUES (1), (2)) l(t) ASOF LEFT JOIN (SELECT 0 AS t, 9 AS p WHERE false) r USING (t)",
+            "1, 2,",
+        ),
         (
             """SELECT id, count(*) FROM (VALUES (1, 2), (2, -1), (3, 3)) t(id, n),
                range(TIMESTAMP '2025-01-01', TIMESTAMP '2025-01-01' + to_days(n), INTERVAL 1 DAY) GROUP BY id ORDER BY id""",
             "1,2 3,3",
         ),
-        ("SELECT id, count(*) FROM (VALUES (1, 2), (2, -1), (3, 3)) t(id, n), range(0, n) GROUP BY 1 ORDER BY 1", "1,2 3,3"),
+        (
+            "SELECT id, count(*) FROM (VALUES (1, 2), (2, -1), (3, 3)) t(id, n), range(0, n) GROUP BY 1 ORDER BY 1",
+            "1,2 3,3",
+        ),
         (
             """CREATE TABLE t AS FROM (VALUES (1), (NULL)) v(x);
                SELECT count(*) FROM t WHERE NOT EXISTS (FROM t u WHERE u.x IS DISTINCT FROM t.x)""",

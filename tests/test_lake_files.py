@@ -177,7 +177,9 @@ def test_a_zoned_time_never_turns_null(cluster):
 
 
 def test_bad_rows_go_to_the_tables_of_store_rejects(cluster, same_as_duckdb):
-    (cluster.directory / "a.csv").write_text("v\n" + "".join("x\n" if n % 9000 == 7 else f"{n}\n" for n in range(30000)))
+    (cluster.directory / "a.csv").write_text(
+        "v\n" + "".join("x\n" if n % 9000 == 7 else f"{n}\n" for n in range(30000))
+    )
     sql = """CREATE TABLE t AS FROM read_csv('a.csv', types={'v': 'INT'}, store_rejects=true);
              SELECT line, csv_line, error_type, (SELECT count(*) FROM t) FROM reject_errors ORDER BY line"""
     same_as_duckdb(sql, SMALL)

@@ -46,7 +46,9 @@ def test_a_zoned_time_keeps_its_instant_in_parquet(cluster):
     assert cluster.csv(sql) == "t\n10:00:00+00\n"
 
 
-@pytest.mark.parametrize("text", ["INTERVAL 1 MICROSECOND", "-INTERVAL 1 DAY", "(2 ** 126)::HUGEINT + (2 ** 125)::HUGEINT"])
+@pytest.mark.parametrize(
+    "text", ["INTERVAL 1 MICROSECOND", "-INTERVAL 1 DAY", "(2 ** 126)::HUGEINT + (2 ** 125)::HUGEINT"]
+)
 def test_what_parquet_cannot_hold_is_refused_by_column(cluster, text):
     assert 'column "odd"' in cluster.error(f"COPY (SELECT {text} AS odd) TO 't.parquet'")
     assert not (cluster.directory / "t.parquet").exists()

@@ -106,7 +106,8 @@ def test_an_unsupported_expression_is_refused_by_name(cluster, query, name):
 
 
 @pytest.mark.parametrize(
-    "statement", ["SET threads = 4", "PRAGMA memory_limit = '1GB'", "RESET threads", "PRAGMA enable_progress_bar", "LOAD json"]
+    "statement",
+    ["SET threads = 4", "PRAGMA memory_limit = '1GB'", "RESET threads", "PRAGMA enable_progress_bar", "LOAD json"],
 )
 def test_what_tunes_one_process_is_accepted_with_a_warning(cluster, statement):
     done = cluster.cli("submit", "-c", f"{statement}; SELECT 1 AS n", "--format", "csv")

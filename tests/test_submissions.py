@@ -82,7 +82,9 @@ def test_an_overwritten_directory_keeps_its_group(cluster):
 
 
 def test_return_files_lists_what_was_published(cluster):
-    job = cluster.submit("COPY (SELECT range AS k, 1 AS v FROM range(2)) TO 't' (FORMAT csv, PARTITION_BY k, RETURN_FILES)")
+    job = cluster.submit(
+        "COPY (SELECT range AS k, 1 AS v FROM range(2)) TO 't' (FORMAT csv, PARTITION_BY k, RETURN_FILES)"
+    )
     (row,) = json.loads(cluster.result(job, "json"))
     assert row["Count"] == 2
     assert sorted(cluster.directory / name for name in row["Files"]) == sorted(cluster.directory.glob("t/*/*"))

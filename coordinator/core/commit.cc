@@ -4,16 +4,10 @@
 
 #include "common/invariant.h"
 #include "common/log.h"
+#include "common/text.h"
 #include "coordinator/core/context.h"
 
 namespace bobbin {
-namespace {
-
-bool isAtOrBelow(const std::string& path, const std::string& directory) {
-  return path.starts_with(directory) && (path.size() == directory.size() || path[directory.size()] == '/');
-}
-
-}  // namespace
 
 Commit::Commit(Context& context, JobId job, const StagingDirectory& staging)
     : context_(context),

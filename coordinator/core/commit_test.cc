@@ -83,7 +83,7 @@ TEST_F(CommitTest, AKillComesWhileTheFilesAreWritten) {
   holds.syncs = false;
   syncJournal();
   EXPECT_EQ(stateOf("job"), "KILLED");
-  EXPECT_THAT(cleanUps, ElementsAre(Field(&Cleanup::staging, ElementsAre("staging"))));
+  EXPECT_THAT(cleanUps, ElementsAre(Field(&Cleanup::staging, ElementsAre(StagingDirectory{"staging"}))));
   EXPECT_EQ(cleanUps[0].planner, plannerOf("job"));
 }
 

@@ -147,7 +147,8 @@ void Coordinator::on(JobSubmitted& event) {
   const JobId id = event.job.id;
   Job& job = isTaken ? addJob(*connection, std::move(event.job)) : addLoneJob(id, std::move(event.job));
   for (const Warning& warning : event.warnings) job.warn(warning);
-  if (!isTaken && !job.isScript()) job.fail({ErrorKind::User, "the job's connection has closed, or is running another job"});
+  if (!isTaken && !job.isScript())
+    job.fail({ErrorKind::User, "the job's connection has closed, or is running another job"});
   job.requireSpool();
 }
 

@@ -71,7 +71,8 @@ Submission Service::submit(JobSpec spec) {
   spec.validate();
   std::vector<Warning> warnings;
   for (const std::string& name : unusedParameters(spec))
-    warnings.push_back({"UNUSED_PARAMETER", fmt::format("the parameter {0} is given, but the script has no ${0}", name)});
+    warnings.push_back(
+        {"UNUSED_PARAMETER", fmt::format("the parameter {0} is given, but the script has no ${0}", name)});
   hideSecrets(spec);
   const KeyLock lock(*this, spec.idempotencyKey);
   if (const std::optional<JobId> earlier = jobToJoin(spec)) return {*earlier, false};
@@ -100,9 +101,8 @@ std::optional<JobId> Service::jobToJoin(const JobSpec& spec) {
   const std::optional<KeyedJob> earlier = parts_.journal.findByIdempotencyKey(spec.idempotencyKey);
   if (!earlier) return std::nullopt;
   if (!earlier->workDigest.empty() && earlier->workDigest != spec.workDigest()) {
-    throw UsageError(
-                  fmt::format("the idempotency key '{}' belongs to job {}, which has other SQL or parameters",
-                              spec.idempotencyKey, earlier->id));
+    throw UsageError(fmt::format("the idempotency key '{}' belongs to job {}, which has other SQL or parameters",
+                                 spec.idempotencyKey, earlier->id));
   }
   if (!spec.retriesFailed || liveStatus(earlier->id, false)) return earlier->id;
   const std::optional<FinishedJob> ended = findFinished(earlier->id);
@@ -218,8 +218,9 @@ std::optional<fs::path> Service::resultOf(const JobId& id, std::optional<uint32_
   const Json statements = Json::parse(job.detailJson)["statements"];
   const Json name = *statement <= statements.size() ? statements[*statement - 1].value("result_name", Json()) : Json();
   if (name.is_string()) return file.replace_filename(name.get<std::string>());
-  throw Refusal(Refusal::Reason::NoResult,
-                fmt::format("job {} kept no rows of statement {}; all_results=true keeps every query's", id, *statement));
+  throw Refusal(
+      Refusal::Reason::NoResult,
+      fmt::format("job {} kept no rows of statement {}; all_results=true keeps every query's", id, *statement));
 }
 
 }  // namespace bobbin

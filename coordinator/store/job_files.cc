@@ -140,7 +140,8 @@ void JobFiles::beginCleanUp(const Cleanup& cleanup) {
     if (work.source) work.source->close();
     earlier.push_back(work.done);
   }
-  const std::vector<S3Secret> secrets = cleanup.staging.empty() ? std::vector<S3Secret>() : hooks_.secretsOf(cleanup.job);
+  const std::vector<S3Secret> secrets =
+      cleanup.staging.empty() ? std::vector<S3Secret>() : hooks_.secretsOf(cleanup.job);
   begin(cleanup.job, [this, cleanup, earlier, secrets] {
     for (const std::shared_future<void>& done : earlier) done.wait();
     try {

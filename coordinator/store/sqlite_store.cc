@@ -125,7 +125,8 @@ std::optional<FinishedJob> SqliteStore::findFinished(const JobId& id) {
 
 std::vector<std::pair<JobId, std::string>> SqliteStore::recentJobs(uint32_t limit) {
   std::vector<std::pair<JobId, std::string>> jobs;
-  for (auto& row : lookUp("SELECT id, summary FROM jobs WHERE is_listed ORDER BY position DESC LIMIT ?", {int64_t{limit}})) {
+  for (auto& row :
+       lookUp("SELECT id, summary FROM jobs WHERE is_listed ORDER BY position DESC LIMIT ?", {int64_t{limit}})) {
     jobs.emplace_back(std::move(row[0]), std::move(row[1]));
   }
   return jobs;
@@ -142,7 +143,8 @@ std::vector<JobId> SqliteStore::expire() {
       " (SELECT position FROM jobs WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT ?2)",
       {pastGrace, int64_t{config_.historyJobs}});
   std::vector<Database::Row> rows = writer_.run(
-      "DELETE FROM jobs WHERE ended_at < ?1 OR (NOT is_listed AND coalesce(length(idempotency_key), 0) = 0) RETURNING id",
+      "DELETE FROM jobs WHERE ended_at < ?1 OR (NOT is_listed AND coalesce(length(idempotency_key), 0) = 0) RETURNING "
+      "id",
       {std::min(pastGrace, now - config_.historyAge.count())});
   if (!rows.empty()) writer_.run("PRAGMA incremental_vacuum");
   const auto aged = writer_.run(

@@ -106,10 +106,11 @@ Json summaryJson(const JobStatus& job) {
 Json detailJson(const JobStatus& job) {
   Json statements = Json::array();
   for (const StatementStatus& each : job.statements) {
-    statements.push_back(
-        {{"number", statements.size() + 1}, {"sql", each.sql}, {"started_at", timeJson(each.startedAt)},
-{"result_rows", each.resultPath.empty() ? Json() : Json(each.resultRows)},
-{"result_name", nullIfEmpty(fs::path(each.resultPath).filename())}});
+    statements.push_back({{"number", statements.size() + 1},
+                          {"sql", each.sql},
+                          {"started_at", timeJson(each.startedAt)},
+                          {"result_rows", each.resultPath.empty() ? Json() : Json(each.resultRows)},
+                          {"result_name", nullIfEmpty(fs::path(each.resultPath).filename())}});
   }
   Json object = summaryJson(job);
   object.update({{"sql", job.spec->sql},

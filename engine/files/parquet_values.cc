@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "duckdb/common/types/decimal.hpp"
 #include "duckdb/catalog/catalog_entry/copy_function_catalog_entry.hpp"
 #include "duckdb/common/type_visitor.hpp"
+#include "duckdb/common/types/decimal.hpp"
 #include "duckdb/common/types/time.hpp"
 #include "duckdb/common/vector_operations/vector_operations.hpp"
 #include "duckdb/main/extension/extension_loader.hpp"

@@ -12,8 +12,8 @@
 #include "engine/files/hive_partitions.h"
 #include "engine/files/listing.h"
 #include "engine/files/schema_drift.h"
-#include "engine/system_catalog.h"
 #include "engine/lenient_reading.h"
+#include "engine/system_catalog.h"
 #include "parquet_multi_file_info.hpp"
 
 namespace bobbin {

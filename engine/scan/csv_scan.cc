@@ -141,7 +141,9 @@ std::optional<CsvDialect> csvDialectOf(ClientContext& context, MultiFileBindData
 string describeCsv(LogicalGet& get) {
   const auto& csv = get.bind_data->Cast<MultiFileBindData>().bind_data->Cast<ReadCSVData>();
   if (csv.options.store_rejects.GetValue()) {
-    throw Error(ErrorKind::User, "Bobbin does not support store_rejects here. Use it with read_csv in a SELECT, a CREATE TABLE ... AS, an INSERT or a COPY ... TO.");
+    throw Error(ErrorKind::User,
+                "Bobbin does not support store_rejects here. Use it with read_csv in a SELECT, a CREATE TABLE ... AS, "
+                "an INSERT or a COPY ... TO.");
   }
   return pack(PinnedCsv{csv.options, csv.csv_schema.GetNames(), csv.csv_schema.GetTypes()}.packed(),
               csv.csv_schema.GetPath());

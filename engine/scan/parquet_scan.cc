@@ -2,8 +2,8 @@
 
 #include "engine/compat/page_checksums.h"
 #include "engine/errors.h"
-#include "engine/scan/s3_read_ahead.h"
 #include "engine/lenient_reading.h"
+#include "engine/scan/s3_read_ahead.h"
 #include "parquet_multi_file_info.hpp"
 
 namespace bobbin {

@@ -47,7 +47,9 @@ class Icu:
                 return [self.read(part) for part in parts]
             return {self.call("ures_getKey", ctypes.c_char_p, part).decode(): self.read(part) for part in parts}
         getter, width = {0: ("ures_getString", 2), 1: ("ures_getBinary", 1), 14: ("ures_getIntVector", 4)}[kind]
-        data = ctypes.string_at(self.call(getter, ctypes.c_void_p, resource, ctypes.byref(length)), length.value * width)
+        data = ctypes.string_at(
+            self.call(getter, ctypes.c_void_p, resource, ctypes.byref(length)), length.value * width
+        )
         return data.decode("utf-16-le") if kind == 0 else data if kind == 1 else struct.unpack(f"{length.value}i", data)
 
     def offsets(self, name: str, instants: list[int]) -> list[tuple[int, int]]:

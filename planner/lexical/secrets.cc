@@ -24,10 +24,12 @@ using duckdb::ParsedExpression;
 constexpr size_t kLongestSecretStatement = 16 * kKiB;
 
 std::string literalOf(const ParsedExpression& value, const std::string& option) {
-  if (value.expression_class == ExpressionClass::CONSTANT) return value.Cast<duckdb::ConstantExpression>().value.ToString();
+  if (value.expression_class == ExpressionClass::CONSTANT)
+    return value.Cast<duckdb::ConstantExpression>().value.ToString();
   if (value.expression_class == ExpressionClass::COLUMN_REF) return value.Cast<duckdb::ColumnRefExpression>().GetName();
   // As `true` and `false` are parsed.
-  if (value.expression_class == ExpressionClass::CAST) return literalOf(*value.Cast<duckdb::CastExpression>().child, option);
+  if (value.expression_class == ExpressionClass::CAST)
+    return literalOf(*value.Cast<duckdb::CastExpression>().child, option);
   throw UsageError(fmt::format("in CREATE SECRET, the value of {} must be a literal or a $parameter", option));
 }
 
@@ -51,18 +53,24 @@ S3Secret s3SecretOf(const CreateSecretInfo& info) {
   const std::string provider = info.provider ? toLower(literalOf(*info.provider, "provider")) : "config";
   if (provider != "config" && provider != "credential_chain")
     throw UsageError("in CREATE SECRET, the PROVIDER must be config or credential_chain");
-  S3Secret secret{scopesOf(info), {take("endpoint"), take("region")}, toLower(take("url_style")) == "path",
-                  false,          take("key_id"),                     take("secret"),
+  S3Secret secret{scopesOf(info),
+                  {take("endpoint"), take("region")},
+                  toLower(take("url_style")) == "path",
+                  false,
+                  take("key_id"),
+                  take("secret"),
                   take("session_token")};
   secret.usesDaemonsKeys = provider == "credential_chain" && secret.keyId.empty();
   const bool usesTls = !std::set<std::string>{"f", "false", "0"}.contains(toLower(take("use_ssl")));
   std::string& endpoint = secret.place.endpoint;
-  if (!endpoint.empty() && endpoint.find("://") == std::string::npos) endpoint.insert(0, usesTls ? "https://" : "http://");
+  if (!endpoint.empty() && endpoint.find("://") == std::string::npos)
+    endpoint.insert(0, usesTls ? "https://" : "http://");
   for (const char* harmless : {"chain", "refresh", "url_compatibility_mode", "validation"}) take(harmless);
   if (options.empty()) return secret;
   // Its name is not shown, since it may be a value that lacks one.
-  throw UsageError("CREATE SECRET has an option that Bobbin lacks; it takes KEY_ID, SECRET, SESSION_TOKEN, REGION, "
-                   "ENDPOINT, URL_STYLE, USE_SSL, SCOPE and PROVIDER");
+  throw UsageError(
+      "CREATE SECRET has an option that Bobbin lacks; it takes KEY_ID, SECRET, SESSION_TOKEN, REGION, "
+      "ENDPOINT, URL_STYLE, USE_SSL, SCOPE and PROVIDER");
 }
 
 /// Returns what is to stand in the statement's place.
@@ -75,8 +83,9 @@ std::string takeSecret(const std::string& statement, JobSpec& spec) {
   } catch (const Error& error) {
     throw UsageError(error.what());
   } catch (const std::exception&) {
-    throw UsageError("CREATE SECRET has a syntax error, which is not shown since it could hold a value. Write "
-                     "CREATE SECRET name (TYPE s3, KEY_ID '...', SECRET '...');");
+    throw UsageError(
+        "CREATE SECRET has a syntax error, which is not shown since it could hold a value. Write "
+        "CREATE SECRET name (TYPE s3, KEY_ID '...', SECRET '...');");
   }
   const auto& info = parser.statements.at(0)->Cast<duckdb::CreateStatement>().info->Cast<CreateSecretInfo>();
   const std::string type = toLower(literalOf(*info.type, "type"));
@@ -134,8 +143,9 @@ void hideSecrets(JobSpec& spec) {
     const std::string subject =
         words[words.skip(token + 1, {"or", "replace", "temp", "temporary", "persistent", "global", "session"})];
     const bool startsStatement = token == 0 || words.semicolonAfter(token - 1) == token - 1;
-    const bool setsKey = word != "create" && startsStatement &&
-                         (subject == "s3_access_key_id" || subject == "s3_secret_access_key" || subject == "s3_session_token");
+    const bool setsKey =
+        word != "create" && startsStatement &&
+        (subject == "s3_access_key_id" || subject == "s3_secret_access_key" || subject == "s3_session_token");
     if (!setsKey && (word != "create" || subject != "secret")) continue;
     const size_t begin = words.positionOf(token);
     token = words.semicolonAfter(token);

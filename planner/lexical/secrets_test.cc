@@ -13,23 +13,26 @@ using testing::HasSubstr;
 using testing::Not;
 
 TEST(Secrets, ValuesMoveOutOfTheScriptAndItsParameters) {
-  JobSpec spec{.sql = "SELECT 1;\ncreate or replace secret s (TYPE S3, KEY_ID id1,\nSECRET $key, USE_SSL false, "
-                      "ENDPOINT 'host:1', SCOPE ['s3://a', $place]); FROM $place",
+  JobSpec spec{.sql =
+                   "SELECT 1;\ncreate or replace secret s (TYPE S3, KEY_ID id1,\nSECRET $key, USE_SSL false, "
+                   "ENDPOINT 'host:1', SCOPE ['s3://a', $place]); FROM $place",
                .params = {{"key", "it's"}, {"place", "s3://b"}}};
   hideSecrets(spec);
   EXPECT_EQ(spec.sql, "SELECT 1;\nCREATE OR REPLACE SECRET s (TYPE 's3', hidden 0)\n; FROM $place");
   EXPECT_EQ(spec.params, (StringMap{{"place", "s3://b"}}));
-  EXPECT_THAT(spec.secrets, ElementsAre(S3Secret{
-                                .scopes = {"s3://a", "s3://b"}, .place = {"http://host:1"}, .keyId = "id1", .key = "it's"}));
+  EXPECT_THAT(
+      spec.secrets,
+      ElementsAre(S3Secret{.scopes = {"s3://a", "s3://b"}, .place = {"http://host:1"}, .keyId = "id1", .key = "it's"}));
 }
 
 TEST(Secrets, NoMistakeShowsAValue) {
   for (const char* sql :
        {"CREATE SECRET (TYPE s3, SECRET 'hunter2'", "CREATE SECRET (TYPE s3 SECRET 'hunter2')",
-        "CREATE SECRET (TYPE s3, SECRET 'hunter2)", "CREATE SECRET (SECRET 'hunter2')", "CREATE SECRET (TYPE s3, hunter2)",
-        "CREATE SECRET (TYPE s3, SECRET upper('hunter2'))", "SELECT 1 CREATE SECRET (TYPE s3, SECRET 'hunter2')",
-        "CREATE /* a */ PERSISTENT SECRET (TYPE postgres, PASSWORD $$hunter2$$)", "SET s3_secret_access_key = 'hunter2'",
-        "EXPLAIN CREATE SECRET (TYPE s3, SECRET \"hunter2\")"}) {
+        "CREATE SECRET (TYPE s3, SECRET 'hunter2)", "CREATE SECRET (SECRET 'hunter2')",
+        "CREATE SECRET (TYPE s3, hunter2)", "CREATE SECRET (TYPE s3, SECRET upper('hunter2'))",
+        "SELECT 1 CREATE SECRET (TYPE s3, SECRET 'hunter2')",
+        "CREATE /* a */ PERSISTENT SECRET (TYPE postgres, PASSWORD $$hunter2$$)",
+        "SET s3_secret_access_key = 'hunter2'", "EXPLAIN CREATE SECRET (TYPE s3, SECRET \"hunter2\")"}) {
     JobSpec spec{.sql = sql};
     try {
       hideSecrets(spec);
@@ -41,8 +44,9 @@ TEST(Secrets, NoMistakeShowsAValue) {
 }
 
 TEST(Secrets, OtherUsesOfTheWordAreLeftAlone) {
-  const std::string sql = "CREATE TABLE secret (s3_session_token TEXT); -- create secret\n"
-                          "UPDATE secret SET s3_session_token = 'create secret (x)'";
+  const std::string sql =
+      "CREATE TABLE secret (s3_session_token TEXT); -- create secret\n"
+      "UPDATE secret SET s3_session_token = 'create secret (x)'";
   JobSpec spec{.sql = sql};
   hideSecrets(spec);
   EXPECT_EQ(spec.sql, sql);

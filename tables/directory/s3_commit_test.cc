@@ -19,7 +19,7 @@ class Bucket {
  public:
   explicit Bucket(const Scenario& scenario)
       : storages(std::make_unique<MemoryS3>()),
-        s3(dynamic_cast<MemoryS3&>(storages.s3Client())),
+        s3(dynamic_cast<MemoryS3&>(storages.s3Client("s3://b/"))),
         commit{scenario.mode, "s3://b/.bobbin-staging-job-0", "s3://b/out"},
         scenario_(scenario) {
     log::mute();

@@ -13,7 +13,9 @@ SET_UP = [
     "INSERT INTO keyed SELECT range, nullif(range % 17, 3), range * 3, 's' || range % 5 FROM range(3000)",
     "INSERT INTO heap SELECT range % 2000, range % 11, nullif(range % 100, 0), 't' || range % 7 FROM range(5000)",
 ]
-CHECK = """SELECT 'keyed' AS t, id, k, v, s FROM keyed UNION ALL SELECT 'heap', id, k, v + w, s FROM heap ORDER BY ALL"""
+CHECK = (
+    """SELECT 'keyed' AS t, id, k, v, s FROM keyed UNION ALL SELECT 'heap', id, k, v + w, s FROM heap ORDER BY ALL"""
+)
 
 
 def _statement(chance: random.Random) -> str:
@@ -64,7 +66,9 @@ def make_script(seed: int) -> tuple[str, bool]:
     is_open = False
     while len(statements) < len(SET_UP) + 10:
         is_control = chance.random() < 0.25
-        statement = (chance.choice(["COMMIT", "ROLLBACK"]) if is_open else "BEGIN") if is_control else _statement(chance)
+        statement = (
+            (chance.choice(["COMMIT", "ROLLBACK"]) if is_open else "BEGIN") if is_control else _statement(chance)
+        )
         try:
             with oracle.connect() as connection:
                 connection.execute(";".join([*statements, statement, *["COMMIT"] * (is_open != is_control)]))

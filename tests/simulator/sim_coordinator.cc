@@ -185,7 +185,8 @@ void SimCoordinator::cleanUp(Cleanup cleanup) {
     std::erase_if(world_.spool, [&](const auto& file) { return file.first.job == cleanup.spooledSession; });
     for (size_t index = 0; index < world_.collected.size(); ++index) {
       CollectedFile& file = world_.collected[index];
-      if (file.job == cleanup.job && std::ranges::count(cleanup.results, std::to_string(index)) == 0) file.isDeleted = true;
+      if (file.job == cleanup.job && std::ranges::count(cleanup.results, std::to_string(index)) == 0)
+        file.isDeleted = true;
     }
     later(time_.upTo(50ms), [=, this] { handle(CleanupFinished{cleanup.job}); });
   });
