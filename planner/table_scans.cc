@@ -44,7 +44,7 @@ bool needsProjection(const LogicalGet& get) {
 
 TableScans::TableScans(ClientContext& context, const ScriptTables& tables)
     : context_(context), tables_(tables), lent_(make_shared_ptr<LentRows>()) {
-  duckdb::TableFunction function(kLentRows, {LogicalType::UBIGINT}, nullptr, bindLentRows);
+  duckdb::TableFunction function(kLentRows, {LogicalType::BIGINT}, nullptr, bindLentRows);
   function.projection_pushdown = true;
   function.function_info = lent_;
   duckdb::ExtensionLoader(*context.db, "bobbin").RegisterFunction(function);

@@ -138,7 +138,8 @@ def test_a_partitioned_write_may_begin_a_chunk_with_null(cluster, key):
     texts = "if(range % 2048 > 0, 'a text too long to be inline ' || range % 2, NULL)"
     oracle.run(f"COPY (SELECT range AS id, {texts} AS s FROM range(10000)) TO 'texts.parquet'", cluster.directory)
     rows = f"(SELECT id, {key} AS p FROM 'texts.parquet')"
-    cluster.run(f"COPY {rows} TO 'out' (FORMAT parquet, PARTITION_BY (p))", {"task_retries": 0})
+    copy = f"SET null_partition_name = 'NULL'; COPY {rows} TO 'out' (FORMAT parquet, PARTITION_BY (p))"
+    cluster.run(copy, {"task_retries": 0})
     totals = "SELECT p, sum(id) AS total FROM {} GROUP BY p ORDER BY p"
     written, expected = (oracle.answer(totals.format(each), cluster.directory) for each in ("'out/*/*.parquet'", rows))
     assert written == expected

@@ -104,13 +104,13 @@ def test_a_bad_row_is_reported_with_its_line_in_the_whole_file(cluster, name, go
     assert re.search(rf"{line}\b", message), message
 
 
-@pytest.mark.parametrize("damage", ["page", "footer", "empty"])
+@pytest.mark.parametrize("damage", ["page", "footer", "cut"])
 def test_a_corrupt_parquet_file_is_named_and_not_retried(cluster, damage):
     write_parts(cluster.directory, "c", *["SELECT md5(range::VARCHAR) AS s FROM range(50000)"] * 2)
     path = cluster.directory / "c/1.parquet"
     data = path.read_bytes()
     path.write_bytes(
-        {"page": data[:4] + b"\xff" * 300 + data[304:], "footer": data[:-60] + b"\xff" * 52 + data[-8:], "empty": b""}[
+        {"page": data[:4] + b"\xff" * 300 + data[304:], "footer": data[:-60] + b"\xff" * 52 + data[-8:], "cut": data[:-100]}[
             damage
         ]
     )

@@ -154,7 +154,7 @@ def test_a_value_past_the_sample_is_never_changed(cluster, form, usual, odd):
     (cluster.directory / f"a.{form}").write_text(("k,v\n" if form == "csv" else "") + line(usual) * 30000 + line(odd))
     for settings in ({}, SMALL):
         message = cluster.error(f"SELECT max(v) FROM 'a.{form}'", settings)
-        assert f"a.{form}" in message and '"v"' in message, message
+        assert f"a.{form}" in message and ('"v"' in message or odd in message), message
 
 
 def test_long_integers_stay_apart(cluster):

@@ -10,18 +10,33 @@ namespace bobbin {
 
 namespace yy = duckdb_yyjson;
 
-JsonCheck::JsonCheck(string column, const LogicalType& type, const std::set<LogicalTypeId>& freeTypes)
-    : column_(std::move(column)), type_(type.id()) {
+namespace {
+
+/// DuckDB parses a fraction as a double, and scales that.
+bool reachesDecimalUnchanged(double number, const LogicalType& type) {
+  constexpr int kSureDigits = std::numeric_limits<double>::digits10;
+  if (std::abs(number) < std::pow(10.0, kSureDigits - duckdb::DecimalType::GetScale(type))) return true;
+  const string text = fmt::format("{:.{}g}", number, kSureDigits);
+  Value written(text);
+  Value read = Value::DOUBLE(number);
+  return std::strtod(text.c_str(), nullptr) == number && written.DefaultTryCastAs(type) && read.DefaultTryCastAs(type) &&
+         written == read;
+}
+
+}  // namespace
+
+JsonCheck::JsonCheck(string column, const LogicalType& type, const std::set<LogicalTypeId>& checked)
+    : column_(std::move(column)), type_(type.id()), fullType_(type) {
   if (type_ == LogicalTypeId::STRUCT) {
     for (const auto& [key, field] : duckdb::StructType::GetChildTypes(type))
-      children_.emplace_back(column_.empty() ? key : column_ + "." + key, field, freeTypes).key_ = key;
+      children_.emplace_back(column_.empty() ? key : column_ + "." + key, field, checked).key_ = key;
   } else if (type_ == LogicalTypeId::LIST) {
-    children_.emplace_back(column_, duckdb::ListType::GetChildType(type), freeTypes);
+    children_.emplace_back(column_, duckdb::ListType::GetChildType(type), checked);
   } else if (type_ == LogicalTypeId::MAP) {
-    children_.emplace_back(column_, duckdb::MapType::ValueType(type), freeTypes);
+    children_.emplace_back(column_, duckdb::MapType::ValueType(type), checked);
   }
   std::erase_if(children_, [](const JsonCheck& child) { return !child.isNeeded_; });
-  isNeeded_ = !children_.empty() || type.IsNumeric() || type_ == LogicalTypeId::BOOLEAN || freeTypes.contains(type_);
+  isNeeded_ = !children_.empty() || checked.contains(type_);
 }
 
 inline bool JsonCheck::mayBeChanged(yy::yyjson_val* value) const {
@@ -67,7 +82,14 @@ void JsonCheck::checkScalar(yy::yyjson_val* value, const std::function<void(cons
   const auto found = [&](Loss loss, std::string_view text) {
     if (loss != Loss::None) report({loss, column_, string(text), type_});
   };
-  if (yy::unsafe_yyjson_is_bool(value)) {
+  if (type_ == LogicalTypeId::DECIMAL) {
+    if (yy::unsafe_yyjson_is_real(value) && !reachesDecimalUnchanged(yy::unsafe_yyjson_get_real(value), fullType_))
+      found(Loss::Value, fmt::format("{}", yy::unsafe_yyjson_get_real(value)));
+  } else if (type_ == LogicalTypeId::BLOB) {
+    // The writer escapes bytes, and the reader does not undo that.
+    if (yy::unsafe_yyjson_is_str(value) && std::string_view(yy::unsafe_yyjson_get_str(value)).find("\\x") != string::npos)
+      found(Loss::Value, yy::unsafe_yyjson_get_str(value));
+  } else if (yy::unsafe_yyjson_is_bool(value)) {
     if (type_ != LogicalTypeId::BOOLEAN) found(Loss::Value, yy::unsafe_yyjson_get_bool(value) ? "true" : "false");
   } else if (yy::unsafe_yyjson_is_num(value)) {
     const double number = yy::unsafe_yyjson_get_num(value);

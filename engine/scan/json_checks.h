@@ -6,8 +6,8 @@
 
 namespace bobbin {
 
-/// Finds the JSON values that a guessed type changes, as BIGINT does 1.5. It visits only the parts of a value that such
-/// a type could. Thread-safe.
+/// Finds the JSON values that their type changes, as a guessed BIGINT does 1.5. It visits only the parts of a value that
+/// such a type could. Thread-safe.
 class JsonCheck {
  public:
   struct Finding {
@@ -17,8 +17,8 @@ class JsonCheck {
     LogicalTypeId type = LogicalTypeId::INVALID;
   };
 
-  /// `freeTypes` are the temporal types that no format holds to one spelling.
-  JsonCheck(string column, const LogicalType& type, const std::set<LogicalTypeId>& freeTypes);
+  /// Only the parts that have one of the `checked` types are looked at.
+  JsonCheck(string column, const LogicalType& type, const std::set<LogicalTypeId>& checked);
 
   bool isNeeded() const { return isNeeded_; }
   /// Calls `report` for each loss in a value that DuckDB has read as the type.
@@ -31,6 +31,7 @@ class JsonCheck {
   string column_;
   string key_;
   LogicalTypeId type_;
+  LogicalType fullType_;
   bool isNeeded_ = false;
   /// A struct's fields that need checking, a list's elements or a map's values.
   std::vector<JsonCheck> children_;

@@ -37,7 +37,7 @@ void transfer(Fields fields, JSONScanData& json, vector<string>& dateFormats) {
          dateFormats);
 }
 
-/// Checks the values of each chunk against the types that were guessed from a sample.
+/// Checks the values of each chunk against their types.
 class CheckedJsonReader : public duckdb::JSONReader {
  public:
   using JSONReader::JSONReader;
@@ -52,6 +52,13 @@ class CheckedJsonReader : public duckdb::JSONReader {
     idx_t row = 0;
     bool hasWarned = false;
     const std::function report = [&](const JsonCheck::Finding& finding) {
+      if (finding.type == LogicalTypeId::DECIMAL || finding.type == LogicalTypeId::BLOB) {
+        const char* cause = finding.type == LogicalTypeId::BLOB
+                                ? "its escapes would stay. Declare it VARCHAR, and cast that"
+                                : "a JSON number passes through a double. Declare it DOUBLE, or quote it in the file";
+        state.AddTransformError(row, fmt::format(R"(The type of column "{}" would change the value {}: {})",
+                                                 finding.column, finding.text, cause));
+      }
       const string mend =
           fmt::format("declaring it {} in columns={{...}}", typeThatHolds(finding.text, finding.type, finding.loss));
       if (finding.loss == Loss::Value) {
@@ -72,19 +79,20 @@ class CheckedJsonReader : public duckdb::JSONReader {
  private:
   void prepare(ClientContext& context, const duckdb::JSONScanGlobalState& scan, const DataChunk& chunk) {
     const JSONScanData& json = scan.json_data;
-    if (json.options.type != duckdb::JSONScanType::READ_JSON || !json.options.auto_detect || scan.names.empty() ||
-        isLenient(context))
-      return;
-    std::set<LogicalTypeId> freeTypes = {LogicalTypeId::TIME};
+    if (json.options.type != duckdb::JSONScanType::READ_JSON || scan.names.empty() || isLenient(context)) return;
+    using enum LogicalTypeId;
+    // Any other type that the user declares is a cast that the user asks for.
+    std::set<LogicalTypeId> checked = {DECIMAL, BLOB};
+    if (json.options.auto_detect) checked.insert({BOOLEAN, BIGINT, UBIGINT, HUGEINT, DOUBLE, TIME});
     for (const LogicalTypeId type : kFormattedTypes) {
-      if (!json.date_format_map->HasFormats(type)) freeTypes.insert(type);
+      if (json.options.auto_detect && !json.date_format_map->HasFormats(type)) checked.insert(type);
     }
     duckdb::child_list_t<LogicalType> fields;
     for (const string& name : scan.names) fields.emplace_back(name, chunk.data[fields.size()].GetType());
     if (json.options.record_type == duckdb::JSONRecordType::RECORDS) {
-      check_.emplace("", LogicalType::STRUCT(fields), freeTypes);
+      check_.emplace("", LogicalType::STRUCT(fields), checked);
     } else {
-      check_.emplace(fields[0].first, fields[0].second, freeTypes);
+      check_.emplace(fields[0].first, fields[0].second, checked);
     }
   }
 

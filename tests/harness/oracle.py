@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import itertools
 import math
 import re
 import tempfile
@@ -28,10 +29,21 @@ def run(sql: str, directory: Path) -> None:
         connection.execute(sql)
 
 
+def statements(sql: str) -> list[str]:
+    """DuckDB's shell parses them one by one, so that a SET can change how the next reads."""
+    text = sql.encode()
+    ends = [at for at, kind in duckdb.tokenize(sql) if kind == duckdb.token_type.operator and text[at] == ord(";")]
+    pieces = (text[begin + 1 : end].decode() for begin, end in itertools.pairwise([-1, *ends, len(text)]))
+    return [piece for piece in pieces if piece.strip()]
+
+
 def answer(sql: str, directory: Path, threads: int = 1) -> str:
     """The script's last query, as DuckDB's COPY writes it."""
     with contextlib.chdir(directory), connect(threads) as connection, tempfile.TemporaryDirectory() as scratch:
-        connection.sql(sql).write_csv(f"{scratch}/answer.csv", header=True)
+        *earlier, last = statements(sql)
+        for statement in earlier:
+            connection.execute(statement)
+        connection.sql(last).write_csv(f"{scratch}/answer.csv", header=True)
         return Path(scratch, "answer.csv").read_bytes().decode()
 
 
