@@ -8,13 +8,32 @@
 
 namespace bobbin {
 
+namespace {
+
+/// The parser's own message does not name what an editor has put there unseen.
+std::string_view hiddenCauseIn(std::string_view line) {
+  if (line.starts_with('\t')) return "; indent with spaces, not tabs";
+  if (line.find("\xC2\xA0") != std::string_view::npos) return "; the line has a no-break space";
+  if (trim(line).find('\r') != std::string_view::npos) return "; lines must end with a line feed, not a lone CR";
+  return line.starts_with("```") ? "; remove the Markdown fence" : "";
+}
+
+}  // namespace
+
 YamlValue YamlValue::load(const fs::path& file) {
+  std::string text;
   try {
-    return {YAML::Load(readFile(file)), file.string(), fs::absolute(file).parent_path(), "", 1};
+    text = readFile(file);
+    return {YAML::Load(text), file.string(), fs::absolute(file).parent_path(), "", 1};
   } catch (const std::system_error& error) {
     throw UsageError(error.what());
   } catch (const YAML::Exception& error) {
-    throw UsageError(fmt::format("{}:{}: not valid YAML: {}", file.string(), error.mark.line + 1, error.msg));
+    const std::vector<std::string_view> lines = split(text, '\n');
+    // A line that only continues a value is found at fault on the next.
+    std::string_view cause;
+    for (size_t line = 0; line < lines.size() && std::cmp_less_equal(line, error.mark.line) && cause.empty(); ++line)
+      cause = hiddenCauseIn(lines[line]);
+    throw UsageError(fmt::format("{}:{}: not valid YAML: {}{}", file.string(), error.mark.line + 1, error.msg, cause));
   }
 }
 

@@ -8,7 +8,7 @@
 #include "duckdb/parser/statement/list.hpp"
 #include "engine/errors.h"
 #include "engine/lenient_reading.h"
-#include "engine/scan/csv_diagnosis.h"
+#include "engine/scan/untidy_files.h"
 #include "engine/scan/error_lines.h"
 #include "engine/warnings.h"
 #include "planner/cut/plan_size.h"
@@ -46,7 +46,7 @@ void PlannerSession::explainingErrors(const std::function<void()>& work) {
     vector<Fragment> opened;
     for (const string& path : engine_.files().pinnedPaths()) opened.push_back({path});
     if (failure.kind == ErrorKind::User)
-      failure.message = withLineInWholeFile(failure.message, opened, engine_.files()) + hintsOnCsvFiles();
+      failure.message = withLineInWholeFile(failure.message, opened, engine_.files()) + hintsOnUntidyFiles(engine_.files());
     throw Error(failure);
   }
 }
@@ -194,30 +194,6 @@ void PlannerSession::controlTransaction(const SQLStatement& step) {
   tables_.rollBack();
   for (const string& target : written)
     warnUser("NOT_ROLLED_BACK", fmt::format("ROLLBACK does not undo a COPY: what was written to {} stays", target));
-}
-
-string PlannerSession::hintsOnCsvFiles() {
-  constexpr size_t kMostFiles = 10;
-  constexpr uint64_t kBytesExamined = 256 * kKiB;
-  string hints;
-  size_t examined = 0;
-  for (const string& path : engine_.files().pinnedPaths()) {
-    const string extension = duckdb::StringUtil::Lower(fs::path(path).extension());
-    if ((extension != ".csv" && extension != ".tsv" && extension != ".txt") || ++examined > kMostFiles) continue;
-    try {
-      const std::unique_ptr<ObjectReader> file = engine_.files().openObject(path);
-      string start(std::min(file->info().size, kBytesExamined), '\0');
-      file->readAt(start, 0);
-      for (const string& finding : diagnoseCsv(start, start.size() == file->info().size)) {
-        hints += fmt::format("\nIn \"{}\", {} in read_csv.", path, finding);
-      }
-    } catch (const std::exception& error) {
-      log::warn("cannot examine a CSV file for hints", {{"job", job_}, {"path", path}, {"error", error.what()}});
-    }
-  }
-  if (!hints.empty()) hints = "\n\nThe cause may be an untidy CSV file." + hints;
-  for (const string& hint : engine_.files().hints()) hints += "\n\nThe cause may be that " + hint + ".";
-  return hints;
 }
 
 }  // namespace bobbin

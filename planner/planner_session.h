@@ -27,7 +27,6 @@ class PlannerSession {
   string digestOfInputs();
   void apply(const StepChange& change, const duckdb::SQLStatement& step);
   void controlTransaction(const duckdb::SQLStatement& step);
-  string hintsOnCsvFiles();
 
   Engine& engine_;
   Cluster& cluster_;

@@ -159,6 +159,7 @@ QUERY = "SELECT city, sum(amount), min(day) FROM read_csv('m.csv'{}) GROUP BY 1 
         (HEADER + LINES[0] + "   \n" + "".join(LINES[1:]), "line 3 is blank"),
         (CLEAN + "21,Lima,2024-03-30,N/A\n", "missing values"),
         (re.sub(r"1(\d\d\d\.5)", r'"1,\1"', CLEAN), "thousands"),
+        (re.sub(r"1(\d\d\d)\.5", r"1.\1,5", CLEAN.replace(",", ";")), "thousands points"),
     ],
 )
 def test_an_untidy_csv_gets_the_option_that_mends_it(cluster, text, cause):
@@ -173,6 +174,36 @@ def test_an_untidy_csv_gets_the_option_that_mends_it(cluster, text, cause):
 def test_a_csv_with_no_rows_says_so(cluster, text, advice):
     (cluster.directory / "m.csv").write_text(text)
     assert re.search(advice, cluster.error(QUERY.format("")))
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("m.csv", CLEAN.replace("1007.5", "#DIV/0!").encode(), "amount has a value unlike.*'#DIV/0!' on line 9"),
+        ("m.csv.gz", gzip.compress((CLEAN + "Total,,,x\n").encode()), "amount has a value unlike.*line 22"),
+        ("m.csv", CLEAN.replace(".5", ".5 kg").encode(), "units"),
+        ("m.csv", CLEAN.encode("utf-16"), "UTF-16"),
+        ("m.jsonl", b'{"amount": 1}\n{"amount": "n/a"}\n', "missing values.*line 2"),
+        ("m.jsonl", b'{"amount": "1.5"}\n', "numbers in quotes"),
+        ("m.jsonl", '{"amount": 1}\n'.encode("utf-16"), "UTF-16"),
+        ("m.jsonl", b'# export\n{"amount": 1}\n', "line 1 is a comment"),
+    ],
+    ids=range(8),
+)
+def test_an_error_names_its_true_cause_in_the_file(cluster, name, data, cause):
+    (cluster.directory / name).write_bytes(data)
+    assert re.search(f'In "{name}", .*{cause}', cluster.error(f"SELECT sum(amount) FROM '{name}'"))
+
+
+@pytest.mark.parametrize(
+    ("form", "spelling"), [("csv", "%d %b %Y"), ("json", "%d.%m.%Y"), ("json", "%d/%m/%Y"), ("json", "%m/%d/%Y")]
+)
+def test_dates_that_are_left_as_text_are_warned_of(cluster, form, spelling):
+    oracle.run(f"COPY ({ROWS}) TO 'd.{form}' (DATEFORMAT '{spelling}')", cluster.directory)
+    assert not cluster.run(f"SELECT max(name) FROM 'd.{form}'")["warnings"]
+    (warning,) = cluster.run(f"SELECT max(day) FROM 'd.{form}'")["warnings"]
+    advice = re.search("dateformat='.*?'", warning["message"])[0]
+    assert cluster.csv(f"SELECT max(day) AS d FROM read_{form}('d.{form}', {advice})") == "d\n2024-10-26\n"
 
 
 def test_relative_paths_mean_the_submitters_directory(cluster):

@@ -3,6 +3,7 @@
 #include "duckdb/common/multi_file/multi_file_states.hpp"
 #include "engine/csv_rejects.h"
 #include "engine/page_codec.h"
+#include "engine/scan/untidy_files.h"
 #include "planner/cut/plan_size.h"
 
 namespace bobbin {
@@ -53,6 +54,7 @@ unique_ptr<Input> readSeries(BlockGraph& graph, LogicalGet& get) {
 
 Plan readFiles(const CutContext& context, BlockGraph& graph, unique_ptr<LogicalGet> get, bool showsRows) {
   auto input = make_uniq<Input>(graph.newInputId(), Input::Kind::Files, get->GetColumnBindings(), get->types);
+  if (formatOf(*get) != FileFormat::Parquet) warnOfTextColumns(context.client(), *get);
   input->spec.scan = describeScan(*get, showsRows);
   input->files = make_shared_ptr<FileSet>(context, std::move(get));
   return input;
