@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from bench import events, limits, overheads, queries, recovery, sharing
+from bench import events, limits, object_store, overheads, queries, recovery, sharing
 from bench.conditions import CONDITIONS
 from bench.measure import Options, report
 
@@ -14,6 +14,7 @@ SUITES = {
         queries.tpch10_random,
         queries.tpcds1,
         events.events,
+        object_store.s3_delay,
         queries.scaling,
         queries.shuffled,
         overheads.sort,

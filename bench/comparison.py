@@ -106,4 +106,6 @@ def beside_duckdb(title: str, data: Path, jobs: Jobs, options: Options, target: 
     for name in conditions:
         report(f"{title}, {name}, over DuckDB", _ratio(times[name], times[DUCKDB]))
         report(f"{title}, {name}, over loopback", _ratio(times[name], times[LOOPBACK]))
+    if {"s3", "slow-s3"} <= set(conditions):
+        report(f"{title}, slow-s3, over s3", _ratio(times["slow-s3"], times["s3"]), "1.5")
     return times

@@ -1,14 +1,16 @@
 """Where a suite runs. Each condition has two cores in all, as DuckDB beside it has."""
 
 import contextlib
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from bench.measure import one_core_agents
-from tests.harness import network
+from bench.measure import note, one_core_agents
+from tests.harness import network, s3
 from tests.harness.cluster import Cluster, Settings
 
 
@@ -54,8 +56,28 @@ def slow_link() -> Iterator[Site]:
             yield Site(cluster)
 
 
+@contextlib.contextmanager
+def on_s3(delay: float) -> Iterator[Site]:
+    """Data, spool and output on an S3 server, which shares the two cores."""
+    os.environ.update(s3.CREDENTIALS)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.closing(s3.S3Server(Path(scratch))) as server:
+        server.call("PUT", "/bench")
+        proxy = s3.DelayingProxy(server, delay)
+
+        def place(data: Path) -> str:
+            server.upload(data, f"bench/{data.name}")
+            return f"s3://bench/{data.name}"
+
+        config = {"s3_endpoint": f"http://{proxy.address}", "s3_region": "us-east-1", "spool": "s3://bench/spool"}
+        with Cluster(Path(scratch), coordinator=config, agent={"memory": "8GiB"}) as cluster:
+            yield Site(cluster, place, "s3://bench/output", {"exchange": "spool"})
+        note(f"{proxy.requests} requests to S3, each {delay * 1000:.0f} ms late")
+
+
 # slow-link moves this process to a network of its own, so it starts before the servers of the others.
 CONDITIONS: dict[str, Callable[[], contextlib.AbstractContextManager[Site]]] = {
     "slow-link": slow_link,
     "two-cores": two_cores,
+    "s3": partial(on_s3, 0),
+    "slow-s3": partial(on_s3, 0.025),
 }

@@ -79,6 +79,8 @@ std::optional<Unsupported> unsupportedInSet(ClientContext& context, const duckdb
 std::optional<Unsupported> unsupportedInPragma(ClientContext& context, const string& name) {
   if (StringUtil::CIEquals(name, "import_database") || StringUtil::CIEquals(name, "copy_database"))
     return Unsupported{"IMPORT DATABASE", "Use CREATE TABLE ... AS FROM 'file' for each table."};
+  if (StringUtil::CIEquals(name, "add_parquet_key"))
+    return Unsupported{"encrypted Parquet", "Decrypt the files in DuckDB, and let the storage encrypt them."};
   duckdb::Catalog::GetEntry<duckdb::PragmaFunctionCatalogEntry>(context, INVALID_CATALOG, DEFAULT_SCHEMA, name);
   return std::nullopt;
 }

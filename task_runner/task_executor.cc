@@ -3,11 +3,11 @@
 #include <ranges>
 
 #include "common/invariant.h"
-#include "duckdb/optimizer/join_filter_pushdown_optimizer.hpp"
 #include "duckdb/optimizer/optimizer.hpp"
 #include "duckdb/optimizer/topn_optimizer.hpp"
 #include "duckdb/planner/binder.hpp"
 #include "duckdb/planner/filter/constant_filter.hpp"
+#include "engine/compat/join_filters_under_limits.h"
 #include "engine/errors.h"
 #include "engine/scan/error_lines.h"
 #include "engine/scan/file_scan.h"
@@ -130,7 +130,7 @@ void TaskExecutor::restoreDynamicFilters(Plan& plan) {
     plan = duckdb::TopN(context).Optimize(std::move(plan));
   const shared_ptr<duckdb::Binder> binder = duckdb::Binder::CreateBinder(context);
   duckdb::Optimizer optimizer(*binder, context);
-  duckdb::JoinFilterPushdownOptimizer(optimizer).VisitOperator(*plan);
+  pushJoinFiltersSoundly(optimizer, plan);
 }
 
 }  // namespace bobbin

@@ -197,3 +197,34 @@ class _Relay(socketserver.BaseRequestHandler):
                 self.request.sendall(piece)
             self.request.sendall(piece[: len(piece) * 3 // 4])
             self.request.shutdown(socket.SHUT_RDWR)
+
+
+class DelayingProxy(_Proxy):
+    """Holds each request back for so many seconds, and counts them."""
+
+    request_queue_size = 256
+
+    def __init__(self, server: S3Server, seconds: float):
+        self.seconds, self.requests = seconds, 0
+        super().__init__(server, _Delayer)
+
+
+class _Delayer(socketserver.BaseRequestHandler):
+    server: DelayingProxy
+
+    def handle(self) -> None:
+        with socket.create_connection(self.server.upstream) as upstream, contextlib.suppress(OSError):
+            for end in (upstream, self.request):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            threading.Thread(target=self.answer, args=(upstream,), daemon=True).start()
+            while piece := self.request.recv(1 << 20):
+                if re.match(rb"[A-Z]+ /\S* HTTP/1.1\r\n", piece):
+                    self.server.requests += 1
+                    time.sleep(self.server.seconds)
+                upstream.sendall(piece)
+
+    def answer(self, upstream: socket.socket) -> None:
+        buffer = memoryview(bytearray(1 << 20))
+        with contextlib.suppress(OSError):
+            while size := upstream.recv_into(buffer):
+                self.request.sendall(buffer[:size])
