@@ -30,4 +30,6 @@ def s3_delay(options: Options) -> None:
     with CONDITIONS["slow-s3"]() as slow, CONDITIONS["s3"]() as quick:
         for (what, late), prompt in zip(_scripts(slow).items(), _scripts(quick).values(), strict=True):
             delayed, direct = medians(options.runs, partial(run_all, slow, *late), partial(run_all, quick, *prompt))
-            report(f"{what}, 25 ms late, over no delay", f"{delayed / direct:.2f} ({delayed:.1f} s, {direct:.1f} s)", "1.5")
+            report(
+                f"{what}, 25 ms late, over no delay", f"{delayed / direct:.2f} ({delayed:.1f} s, {direct:.1f} s)", "1.5"
+            )

@@ -8,8 +8,8 @@
 #include "duckdb/parser/statement/list.hpp"
 #include "engine/errors.h"
 #include "engine/lenient_reading.h"
-#include "engine/scan/untidy_files.h"
 #include "engine/scan/error_lines.h"
+#include "engine/scan/untidy_files.h"
 #include "engine/warnings.h"
 #include "planner/cut/plan_size.h"
 #include "planner/lexical/parameters.h"
@@ -46,7 +46,8 @@ void PlannerSession::explainingErrors(const std::function<void()>& work) {
     vector<Fragment> opened;
     for (const string& path : engine_.files().pinnedPaths()) opened.push_back({path});
     if (failure.kind == ErrorKind::User)
-      failure.message = withLineInWholeFile(failure.message, opened, engine_.files()) + hintsOnUntidyFiles(engine_.files());
+      failure.message =
+          withLineInWholeFile(failure.message, opened, engine_.files()) + hintsOnUntidyFiles(engine_.files());
     throw Error(failure);
   }
 }

@@ -220,7 +220,12 @@ def test_zones_agree_with_the_zone_database(cluster):
 
 
 @pytest.mark.parametrize(
-    "rows", ["FROM a LIMIT 15", "FROM a ORDER BY id LIMIT 15 OFFSET 2", "SELECT DISTINCT ON (k % 5) * FROM a ORDER BY k % 5, id"]
+    "rows",
+    [
+        "FROM a LIMIT 15",
+        "FROM a ORDER BY id LIMIT 15 OFFSET 2",
+        "SELECT DISTINCT ON (k % 5) * FROM a ORDER BY k % 5, id",
+    ],
 )
 def test_a_joins_keys_do_not_change_which_rows_are_picked_below_it(tables, rows):
     sql = f"SELECT id FROM ({rows}) JOIN (SELECT id FROM b WHERE id IN (4, 20)) USING (id) ORDER BY id"

@@ -110,9 +110,11 @@ def test_a_corrupt_parquet_file_is_named_and_not_retried(cluster, damage):
     path = cluster.directory / "c/1.parquet"
     data = path.read_bytes()
     path.write_bytes(
-        {"page": data[:4] + b"\xff" * 300 + data[304:], "footer": data[:-60] + b"\xff" * 52 + data[-8:], "cut": data[:-100]}[
-            damage
-        ]
+        {
+            "page": data[:4] + b"\xff" * 300 + data[304:],
+            "footer": data[:-60] + b"\xff" * 52 + data[-8:],
+            "cut": data[:-100],
+        }[damage]
     )
     job = cluster.wait(cluster.submit("SELECT max(s) FROM 'c/*.parquet'"), "FAILED")
     assert "c/1.parquet" in job["error"]["message"]

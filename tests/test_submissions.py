@@ -128,7 +128,10 @@ def test_a_key_outlasts_a_short_history(start):
 @pytest.mark.parametrize("detach", [[], ["--detach"]])
 def test_a_parameter_that_the_script_lacks_is_warned_of(cluster, detach):
     (cluster.directory / "job.YAML").write_text("sql: SELECT $day\nparams: {day: 1}\n")
-    assert len(re.findall("UNUSED_PARAMETER.*dya", cluster.cli("submit", "job.YAML", "--param", "dya=2", *detach).stderr)) == 1
+    assert (
+        len(re.findall("UNUSED_PARAMETER.*dya", cluster.cli("submit", "job.YAML", "--param", "dya=2", *detach).stderr))
+        == 1
+    )
 
 
 def test_a_secrets_values_reach_no_file_or_message(cluster):

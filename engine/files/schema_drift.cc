@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "duckdb/common/exception/conversion_exception.hpp"
 #include "duckdb/common/vector_operations/vector_operations.hpp"
 #include "duckdb/planner/expression/bound_function_expression.hpp"
 #include "duckdb/planner/expression/bound_reference_expression.hpp"

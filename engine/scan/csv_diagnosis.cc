@@ -10,7 +10,6 @@
 namespace bobbin {
 namespace {
 
-
 struct Line {
   size_t number = 0;
   std::vector<std::string> fields{""};
@@ -81,8 +80,9 @@ std::vector<Untidiness> diagnoseCsv(std::string_view start, bool isWholeFile) {
     return findings;
   }
   if (trim(start).empty()) {
-    found("the file is empty, so it has no header: declare its columns with columns={'name': 'TYPE', ...}, "
-          "auto_detect=false");
+    found(
+        "the file is empty, so it has no header: declare its columns with columns={'name': 'TYPE', ...}, "
+        "auto_detect=false");
   }
   if (start.starts_with("```")) return {{"a Markdown fence (```) surrounds the table: remove those lines"}};
   const std::vector<Line> lines = parseWithBestDelimiter(start, isWholeFile);

@@ -19,8 +19,8 @@ bool reachesDecimalUnchanged(double number, const LogicalType& type) {
   const string text = fmt::format("{:.{}g}", number, kSureDigits);
   Value written(text);
   Value read = Value::DOUBLE(number);
-  return std::strtod(text.c_str(), nullptr) == number && written.DefaultTryCastAs(type) && read.DefaultTryCastAs(type) &&
-         written == read;
+  return std::strtod(text.c_str(), nullptr) == number && written.DefaultTryCastAs(type) &&
+         read.DefaultTryCastAs(type) && written == read;
 }
 
 }  // namespace
@@ -87,7 +87,8 @@ void JsonCheck::checkScalar(yy::yyjson_val* value, const std::function<void(cons
       found(Loss::Value, fmt::format("{}", yy::unsafe_yyjson_get_real(value)));
   } else if (type_ == LogicalTypeId::BLOB) {
     // The writer escapes bytes, and the reader does not undo that.
-    if (yy::unsafe_yyjson_is_str(value) && std::string_view(yy::unsafe_yyjson_get_str(value)).find("\\x") != string::npos)
+    if (yy::unsafe_yyjson_is_str(value) &&
+        std::string_view(yy::unsafe_yyjson_get_str(value)).find("\\x") != string::npos)
       found(Loss::Value, yy::unsafe_yyjson_get_str(value));
   } else if (yy::unsafe_yyjson_is_bool(value)) {
     if (type_ != LogicalTypeId::BOOLEAN) found(Loss::Value, yy::unsafe_yyjson_get_bool(value) ? "true" : "false");

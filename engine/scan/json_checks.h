@@ -6,8 +6,8 @@
 
 namespace bobbin {
 
-/// Finds the JSON values that their type changes, as a guessed BIGINT does 1.5. It visits only the parts of a value that
-/// such a type could. Thread-safe.
+/// Finds the JSON values that their type changes, as a guessed BIGINT does 1.5. It visits only the parts of a value
+/// that such a type could. Thread-safe.
 class JsonCheck {
  public:
   struct Finding {

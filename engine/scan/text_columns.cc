@@ -103,7 +103,8 @@ std::optional<Untidiness> diagnoseColumn(const std::string& name, const std::vec
     if (!mend.empty()) {
       mend = fmt::format("use {} in read_csv", mend);
     } else if (spelling == Date) {
-      mend = fmt::format("use dateformat='{}' in {}, if that is their order", dateFormat, isCsv ? "read_csv" : "read_json");
+      mend = fmt::format("use dateformat='{}' in {}, if that is their order", dateFormat,
+                         isCsv ? "read_csv" : "read_json");
     } else {
       mend = "correct the file, or convert the text with replace() and TRY_CAST";
     }

@@ -33,7 +33,8 @@ std::vector<Untidiness> diagnoseJsonLines(std::string_view start) {
     if (!record.is_object()) continue;
     for (const auto& [key, value] : record.items()) {
       if (!value.is_string() && !value.is_number()) continue;
-      const SampledCell& cell = columns[key].emplace_back(value.is_string() ? value.get<string>() : value.dump(), number);
+      const SampledCell& cell =
+          columns[key].emplace_back(value.is_string() ? value.get<string>() : value.dump(), number);
       if (value.is_string() && nlohmann::json::parse(cell.text, nullptr, false).is_number())
         quotedNumbers.try_emplace(key, cell);
     }
@@ -42,14 +43,17 @@ std::vector<Untidiness> diagnoseJsonLines(std::string_view start) {
     if (auto finding = diagnoseColumn(name, cells, false)) {
       findings.push_back(std::move(*finding));
     } else if (const auto quoted = quotedNumbers.find(name); quoted != quotedNumbers.end()) {
-      findings.push_back({fmt::format("column {} has numbers in quotes (\"{}\" on line {}), so it is read as text: cast it",
-                                      name, quoted->second.text, quoted->second.line)});
+      findings.push_back(
+          {fmt::format("column {} has numbers in quotes (\"{}\" on line {}), so it is read as text: cast it", name,
+                       quoted->second.text, quoted->second.line)});
     }
   }
   return findings;
 }
 
-bool isNamedAsCsv(const string& path) { return std::set<string>{".csv", ".tsv", ".txt"}.contains(formatExtensionOf(path)); }
+bool isNamedAsCsv(const string& path) {
+  return std::set<string>{".csv", ".tsv", ".txt"}.contains(formatExtensionOf(path));
+}
 bool isNamedAsJson(const string& path) {
   return std::set<string>{".json", ".jsonl", ".ndjson"}.contains(formatExtensionOf(path));
 }
@@ -84,7 +88,8 @@ string hintsOnUntidyFiles(JobFileSystem& files) {
   for (const string& path : files.pinnedPaths()) {
     if (!(isNamedAsCsv(path) || isNamedAsJson(path)) || ++examined > kMostFiles) continue;
     // About as much as the sniffer sees, of the file that decides the types.
-    for (const Untidiness& finding : diagnoseFile(files, path, isNamedAsCsv(path), examined == 1 ? 2 * kMiB : 256 * kKiB))
+    for (const Untidiness& finding :
+         diagnoseFile(files, path, isNamedAsCsv(path), examined == 1 ? 2 * kMiB : 256 * kKiB))
       hints += fmt::format("\nIn \"{}\", {}.", path, finding.text);
   }
   if (!hints.empty()) hints = "\n\nThe cause may be an untidy file." + hints;

@@ -1,6 +1,7 @@
 #include "planner/sound/optimiser.h"
 
 #include "duckdb/common/enums/date_part_specifier.hpp"
+#include "duckdb/function/cast/cast_function_set.hpp"
 #include "duckdb/main/config.hpp"
 #include "duckdb/optimizer/optimizer.hpp"
 #include "duckdb/optimizer/rule/date_trunc_simplification.hpp"
