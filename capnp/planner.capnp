@@ -77,6 +77,7 @@ struct StatementContext {
   now @2 :Int64;          # The value of now(), in microseconds.
   slots @3 :UInt32;       # How many of the job's containers the cluster can hold.
   containerMemory @4 :UInt64;
+  containerCores @5 :UInt32 = 1;
 }
 
 struct BlockSpec {

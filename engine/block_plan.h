@@ -94,8 +94,10 @@ struct WriteSpec {
   bool toDirectory = false;
   /// Whether file names hold the task's number, as they must where two tasks may write to one directory.
   bool numberTasks = true;
+  /// Whether parts of the file are joined as they are.
+  bool isText = false;
 
-  BOBBIN_FIELDS(WriteSpec, staging, target, toDirectory, numberTasks)
+  BOBBIN_FIELDS(WriteSpec, staging, target, toDirectory, numberTasks, isText)
 };
 
 struct OutputSpec {
@@ -111,8 +113,10 @@ struct OutputSpec {
     Discard,
     /// The plan is a COPY, or reads Parts, and the output lists the files that it staged: see `stagedFileTypes`.
     Files,
-    /// The plan is a COPY, and the output is the bytes of one part of a Parquet file: see `partTypes`.
+    /// The plan is a COPY, and the output is the bytes of one part of a file: see `partTypes`.
     Part,
+    /// The key is the number of the row's partition.
+    Numbered,
   };
 
   Kind kind = Kind::Plain;
@@ -126,13 +130,15 @@ struct OutputSpec {
   WriteSpec write;
   /// Whether the plan ends in a grouping or a top-n that the readers do again. Rows may skip such a grouping.
   bool followsPartialStep = false;
+  /// Plain: if set, the next partition begins after so many bytes.
+  uint64_t bytesPerPartition = 0;
 
   static vector<LogicalType> sampleTypes() { return {LogicalType::BLOB, LogicalType::UBIGINT}; }
   /// Where it was staged, its name in the target, and how many rows its task wrote.
   static vector<LogicalType> stagedFileTypes() { return {LogicalType::BLOB, LogicalType::BLOB, LogicalType::BIGINT}; }
-  /// Whether the bytes are the part's footer, which ends it, and the bytes.
+  /// Whether the bytes are the part's footer, which ends it, and the bytes. That of text is its number of rows.
   static vector<LogicalType> partTypes() { return {LogicalType::BOOLEAN, LogicalType::BLOB}; }
-  BOBBIN_FIELDS(OutputSpec, kind, storedColumns, keys, bounds, notNull, write, followsPartialStep)
+  BOBBIN_FIELDS(OutputSpec, kind, storedColumns, keys, bounds, notNull, write, followsPartialStep, bytesPerPartition)
 };
 
 /// The part of the script's session that expressions depend on.

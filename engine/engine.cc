@@ -19,6 +19,7 @@
 #include "engine/files/table_reader.h"
 #include "engine/lenient_reading.h"
 #include "engine/partial_aggregates.h"
+#include "engine/range_number.h"
 #include "engine/serialized_sql.h"
 #include "engine/task_number.h"
 #include "engine/zones/zones.h"
@@ -88,6 +89,7 @@ Engine::Engine() {
   inlineSerializedSql(*database_->instance);
   registerCsvRejects(*database_->instance);
   registerTaskNumber(*database_->instance);
+  registerRangeNumber(*database_->instance);
   warmUp();
 }
 

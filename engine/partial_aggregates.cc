@@ -4,6 +4,7 @@
 
 #include "duckdb/main/extension/extension_loader.hpp"
 #include "engine/fields.h"
+#include "engine/quantile_digests.h"
 
 namespace bobbin {
 
@@ -60,6 +61,8 @@ struct Inner : duckdb::AggregateFunctionInfo {
     return {aggregate.bind_info.get(), outer.allocator, outer.combine_type};
   }
 
+  bool hasDigest() const { return aggregate.function.name == "approx_quantile"; }
+
   const Expr expression;
   BoundAggregateExpression& aggregate;
   const idx_t stateSize;
@@ -88,10 +91,11 @@ void writeStates(Vector& states, AggregateInputData& input, Vector& result, idx_
   UnifiedVectorFormat format;
   states.ToUnifiedFormat(count, format);
   for (idx_t row = 0; row < count; ++row) {
-    const char* state =
-        duckdb::const_char_ptr_cast(UnifiedVectorFormat::GetData<data_ptr_t>(format)[format.sel->get_index(row)]);
+    data_ptr_t state = UnifiedVectorFormat::GetData<data_ptr_t>(format)[format.sel->get_index(row)];
     duckdb::FlatVector::GetData<duckdb::string_t>(result)[offset + row] =
-        duckdb::StringVector::AddStringOrBlob(result, state, innerOf(input).stateSize);
+        innerOf(input).hasDigest()
+            ? duckdb::StringVector::AddStringOrBlob(result, centroidsOf(state))
+            : duckdb::StringVector::AddStringOrBlob(result, duckdb::const_char_ptr_cast(state), innerOf(input).stateSize);
   }
 }
 
@@ -110,6 +114,15 @@ void absorbStates(Vector blobs[], AggregateInputData& input, idx_t, Vector& stat
   states.Flatten(count);
   AggregateInputData forwarded = inner.input(input);
   inner.aggregate.function.combine(sources, states, forwarded, count);
+}
+
+void absorbDigests(Vector blobs[], AggregateInputData&, idx_t, Vector& states, idx_t count) {
+  blobs[0].Flatten(count);
+  states.Flatten(count);
+  for (idx_t row = 0; row < count; ++row) {
+    const auto& centroids = duckdb::FlatVector::GetData<duckdb::string_t>(blobs[0])[row];
+    addCentroids(duckdb::FlatVector::GetData<data_ptr_t>(states)[row], {centroids.GetData(), centroids.GetSize()});
+  }
 }
 
 void takeArguments(AggregateFunction& function, const AggregateFunction& inner) {
@@ -147,9 +160,15 @@ unique_ptr<FunctionData> bindCarrier(AggregateFunction& function, Expr aggregate
     AggregateInputData forwarded = innerOf(input).input(input);
     innerOf(input).aggregate.function.combine(sources, targets, forwarded, count);
   };
+  if (inner->aggregate.function.destructor) {
+    function.destructor = [](Vector& states, AggregateInputData& input, idx_t count) {
+      AggregateInputData forwarded = innerOf(input).input(input);
+      innerOf(input).aggregate.function.destructor(states, forwarded, count);
+    };
+  }
   if (ends.takesStates) {
     function.arguments = {LogicalType::BLOB};
-    function.update = absorbStates;
+    function.update = inner->hasDigest() ? absorbDigests : absorbStates;
   } else {
     takeArguments(function, inner->aggregate.function);
   }
@@ -217,7 +236,7 @@ Expr sumOfCounts(Expr counts) {
                                              AggregateType::NON_DISTINCT);
 }
 
-bool hasFlatState(const BoundAggregateExpression& aggregate) {
+bool hasPortableState(const BoundAggregateExpression& aggregate) {
   static const std::set<string> kFlat = {"approx_count_distinct",
                                          "avg",
                                          "corr",
@@ -249,7 +268,7 @@ bool hasFlatState(const BoundAggregateExpression& aggregate) {
                                          "var_pop",
                                          "var_samp",
                                          "variance"};
-  return asCarrier(aggregate) || (kFlat.contains(aggregate.function.name) && !aggregate.function.destructor);
+  return asCarrier(aggregate) || aggregate.function.name == "approx_quantile" || (kFlat.contains(aggregate.function.name) && !aggregate.function.destructor);
 }
 
 Expr exportState(const BoundAggregateExpression& aggregate) {

@@ -23,9 +23,9 @@ constexpr const char* kSumOfCounts = "__bobbin_sum_counts";
 /// Adds up partial counts. Unlike `sum`, it gives a BIGINT, and 0 for no rows.
 Expr sumOfCounts(Expr counts);
 
-/// Whether the aggregate's state is plain bytes, with no pointer, so that it can travel as a BLOB.
+/// Whether the aggregate's state can travel as a BLOB: it is plain bytes, or a t-digest.
 /// That includes the calls which the two functions below make, so they can be split again.
-bool hasFlatState(const duckdb::BoundAggregateExpression& aggregate);
+bool hasPortableState(const duckdb::BoundAggregateExpression& aggregate);
 /// Computes the aggregate, but gives its state in place of its value.
 Expr exportState(const duckdb::BoundAggregateExpression& aggregate);
 /// Whether the call is one that `exportState` made.

@@ -44,7 +44,7 @@ void ScriptTables::set(const EntryName& name, const StoredBlocks& blocks) {
                                         block->id,
                                         {},
                                         Order::AsRead,
-                                        BlockOutput{block->id, output.rows, {block->bytes()}, output.taskBytes}}));
+                                        BlockOutput{block->id, output.rows, output.partitionBytes, output.taskBytes}}));
   }
 }
 
@@ -58,7 +58,7 @@ vector<ScriptTables::Edit> ScriptTables::takeEdits() {
     edits.push_back({list.table, static_cast<idx_t>(added - list.blocks.begin())});
     for (const auto& block : std::ranges::subrange(added, list.blocks.end())) {
       const BlockOutput& output = block->output.value();
-      edits.back().added.push_back({block->id, output.rows, {output.taskBytes.begin(), output.taskBytes.end()}});
+      edits.back().added.push_back({block->id, output.rows, {output.taskBytes.begin(), output.taskBytes.end()}, {output.partitionBytes.begin(), output.partitionBytes.end()}});
     }
   }
   afterLastStatement_ = lists_;
@@ -71,7 +71,7 @@ void ScriptTables::replay(const vector<Edit>& edits) {
     blocks.resize(edit.kept);
     for (const Piece& piece : edit.added) {
       blocks.push_back(make_shared_ptr<StoredBlock>(
-          StoredBlock{piece.block, {}, Order::None, BlockOutput{piece.block, piece.rows, {}, piece.taskBytes}}));
+          StoredBlock{piece.block, {}, Order::None, BlockOutput{piece.block, piece.rows, piece.partitionBytes, piece.taskBytes}}));
     }
     set(edit.table, blocks);
   }

@@ -38,7 +38,8 @@ class ScriptTables {
     uint64_t rows = 0;
     vector<uint64_t> taskBytes;
 
-    BOBBIN_FIELDS(Piece, block, rows, taskBytes)
+    vector<uint64_t> partitionBytes;
+    BOBBIN_FIELDS(Piece, block, rows, taskBytes, partitionBytes)
   };
 
   /// How a statement changed one list.

@@ -81,6 +81,7 @@ struct StatementContext {
   WallMicros now = 0;
   uint32_t slots = 1;
   uint64_t containerMemory = 0;
+  uint32_t containerCores = 1;
 };
 
 enum class CommitMode : uint8_t { File, Create, Overwrite, Merge, ReplacePartitions };

@@ -26,12 +26,16 @@ struct SharedState : GlobalSourceState {
 
   std::mutex mutex;
   std::shared_ptr<ExchangeSource> source;
-  /// The next page of Rows, or value of a Series.
+  /// The next page, or the next batch of a Series.
   std::atomic<idx_t> next = 0;
 };
 
 struct ReaderState : duckdb::LocalSourceState {
   std::optional<PageScanner> page;
+  idx_t batch = 0;
+  /// What is left of a Series' batch, as positions.
+  idx_t next = 0;
+  idx_t end = 0;
 };
 
 class PhysicalInput : public PhysicalOperator {
@@ -41,6 +45,14 @@ class PhysicalInput : public PhysicalOperator {
 
   bool IsSource() const override { return true; }
   bool ParallelSource() const override { return input_.parallel; }
+  bool SupportsPartitioning(const duckdb::OperatorPartitionInfo& wanted) const override {
+    return !wanted.RequiresPartitionColumns();
+  }
+  duckdb::OperatorPartitionData GetPartitionData(duckdb::ExecutionContext&, DataChunk&, GlobalSourceState&,
+                                                 duckdb::LocalSourceState& reader,
+                                                 const duckdb::OperatorPartitionInfo&) const override {
+    return duckdb::OperatorPartitionData(reader.Cast<ReaderState>().batch);
+  }
   unique_ptr<GlobalSourceState> GetGlobalSourceState(ClientContext&) const override { return make_uniq<SharedState>(); }
   unique_ptr<duckdb::LocalSourceState> GetLocalSourceState(duckdb::ExecutionContext&,
                                                            GlobalSourceState&) const override {
@@ -51,17 +63,23 @@ class PhysicalInput : public PhysicalOperator {
                            duckdb::OperatorSourceInput& states) const override {
     auto& shared = states.global_state.Cast<SharedState>();
     if (input_.spec.kind == InputSpec::Kind::Series) {
-      generate(shared, chunk);
+      generate(shared, states.local_state.Cast<ReaderState>(), chunk);
     } else {
-      readBatch(shared, states.local_state.Cast<ReaderState>().page, chunk);
+      readBatch(shared, states.local_state.Cast<ReaderState>(), chunk);
     }
     input_.run.rowsIn += chunk.size();
     return chunk.size() == 0 ? SourceResultType::FINISHED : SourceResultType::HAVE_MORE_OUTPUT;
   }
 
  private:
-  void generate(SharedState& shared, DataChunk& chunk) const {
-    const idx_t done = shared.next.fetch_add(STANDARD_VECTOR_SIZE);
+  void generate(SharedState& shared, ReaderState& reader, DataChunk& chunk) const {
+    constexpr idx_t kBatchRows = idx_t{16} * STANDARD_VECTOR_SIZE;
+    if (reader.next == reader.end) {
+      reader.batch = shared.next++;
+      reader.next = reader.batch * kBatchRows;
+      reader.end = reader.next + kBatchRows;
+    }
+    const idx_t done = std::exchange(reader.next, reader.next + STANDARD_VECTOR_SIZE);
     if (!input_.slice || done >= input_.slice->count) return;
     const idx_t count = std::min<idx_t>(STANDARD_VECTOR_SIZE, input_.slice->count - done);
     // Unsigned, since a series may span more than half of the range of its type.
@@ -73,16 +91,17 @@ class PhysicalInput : public PhysicalOperator {
   }
 
   /// Leaves the chunk empty when no page is left.
-  void readBatch(SharedState& shared, std::optional<PageScanner>& page, DataChunk& chunk) const {
+  void readBatch(SharedState& shared, ReaderState& reader, DataChunk& chunk) const {
+    std::optional<PageScanner>& page = reader.page;
     while (!page || !page->next(input_.spec.storedTypes, input_.spec.columns, chunk)) {
-      page = nextPage(shared);
+      page = nextPage(shared, reader.batch);
       if (!page) return;
     }
   }
 
-  std::optional<PageScanner> nextPage(SharedState& shared) const {
+  std::optional<PageScanner> nextPage(SharedState& shared, idx_t& index) const {
     if (input_.spec.kind != InputSpec::Kind::Exchange) {
-      const idx_t index = shared.next++;
+      index = shared.next++;
       return index < input_.spec.pages.size() ? std::optional(PageScanner::copyOf(input_.spec.pages[index]))
                                               : std::nullopt;
     }
@@ -90,6 +109,7 @@ class PhysicalInput : public PhysicalOperator {
     if (!shared.source) shared.source = input_.run.open(input_.spec.id);
     std::optional<Page> page = asDuckDbError([&] { return shared.source->read(); });
     if (!page) return std::nullopt;
+    index = shared.next++;
     input_.run.bytesFetched += page->view().size();
     return PageScanner(std::move(*page));
   }

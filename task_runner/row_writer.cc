@@ -9,7 +9,7 @@
 #include "engine/errors.h"
 #include "engine/page_codec.h"
 #include "engine/result_pages.h"
-#include "task_runner/parquet_parts.h"
+#include "task_runner/file_parts.h"
 
 namespace bobbin {
 
@@ -62,7 +62,7 @@ class PartitionWriter : public RowWriter {
  public:
   PartitionWriter(vector<LogicalType> types, Output output)
       : output_(output),
-        count_(output.run.sink.partitionCount),
+        count_(output.spec.bytesPerPartition > 0 ? 1 : output.run.sink.partitionCount),
         pageBytes_(std::clamp<size_t>(kBufferedBytes / count_, 4 * kKiB, kPageBytes)),
         ends_(count_) {
     invariant(count_ == 1 || !output.spec.keys.empty(), "several partitions have keys to choose one by");
@@ -80,6 +80,10 @@ class PartitionWriter : public RowWriter {
     PerRow partitions;
     if (output_.spec.kind == OutputSpec::Kind::Hash) {
       partitionByHash(chunk, partitions);
+    } else if (output_.spec.kind == OutputSpec::Kind::Numbered) {
+      Vector& numbers = chunk.data[output_.spec.keys[0].column];
+      numbers.Flatten(chunk.size());
+      std::copy_n(FlatVector::GetData<int64_t>(numbers), chunk.size(), partitions.begin());
     } else {
       partitionByRange(chunk, partitions);
     }
@@ -209,6 +213,9 @@ class SampleWriter : public RowWriter {
 }  // namespace
 
 void Output::addPage(uint32_t partition, std::string_view page) const {
+  if (holdBack) return holdBack(partition, page);
+  if (spec.bytesPerPartition > 0)
+    partition = std::min<uint64_t>(run.bytesOut / spec.bytesPerPartition, run.sink.partitionCount - 1);
   asDuckDbError([&] { sink.add(partition, page); });
   run.bytesOut += page.size();
 }

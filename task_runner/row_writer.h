@@ -12,6 +12,8 @@ struct Output {
   ExchangeSink& sink;
   TaskRun& run;
   Storages& storages;
+  /// If set, it gets the pages, and adds them when their turn comes.
+  std::function<void(uint32_t, std::string_view)> holdBack = nullptr;
 
   /// Thread-safe.
   void addPage(uint32_t partition, std::string_view page) const;
@@ -22,6 +24,7 @@ class RowWriter {
  public:
   virtual ~RowWriter() = default;
   virtual void add(DataChunk& chunk) = 0;
+  /// Sends what it holds. Rows and results may then be added to.
   virtual void finish() = 0;
 };
 

@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "duckdb/function/table/read_csv.hpp"
 #include "duckdb/planner/operator/logical_copy_to_file.hpp"
 #include "engine/errors.h"
 #include "engine/page_codec.h"
 #include "storage/s3_client.h"
-#include "task_runner/parquet_parts.h"
+#include "task_runner/file_parts.h"
 #include "task_runner/partition_folders.h"
 
 namespace bobbin {
@@ -148,8 +149,11 @@ void runCopy(Engine& engine, Plan plan, Output output) {
   const PartitionFolders folders(engine.context(), copy, output.storages.of(target + "/"), target);
   redirect(copy, output.spec.write, output.run.sink.id.task, engine.files());
   if (output.spec.kind == OutputSpec::Kind::Part) {
-    output.run.rowsOut = copyTo(engine, std::move(plan), [&](const string&) { return makePartWriter(output); });
-    return;
+    if (output.spec.write.isText && output.run.sink.id.task > 0)
+      copy.bind_data->Cast<duckdb::WriteCSVData>().options.dialect_options.header = {false, true};
+    return sendPart(output, [&](const std::shared_ptr<ObjectWriter>& part) {
+      return copyTo(engine, std::move(plan), [&](const string&) { return part; });
+    });
   }
   Stage stage(output);
   const int64_t rows =

@@ -191,15 +191,16 @@ bool ResourceManager::anyNodeIsLargeEnough(const ContainerRequest& request) cons
 }
 
 Slots ResourceManager::slotsFor(const ContainerRequest& request) const {
-  Slots slots{0, UINT64_MAX};
+  Slots slots{0, UINT64_MAX, UINT32_MAX};
   for (const auto& [name, node] : nodes_) {
     const Resources size = sizeOn(node, request);
     const Resources& capacity = node.info.capacity;
     if (!node.isUsable() || !capacity.covers(size)) continue;
     slots.count += std::min<uint64_t>(capacity.cores / size.cores, capacity.memory / size.memory);
     slots.smallestMemory = std::min(slots.smallestMemory, size.memory);
+    slots.fewestCores = std::min(slots.fewestCores, size.cores);
   }
-  if (slots.count == 0) slots.smallestMemory = request.memory.value_or(kGiB);
+  if (slots.count == 0) return {0, request.memory.value_or(kGiB), 1};
   return slots;
 }
 

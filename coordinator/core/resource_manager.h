@@ -96,6 +96,7 @@ struct ContainerRequest {
 struct Slots {
   uint32_t count = 0;
   uint64_t smallestMemory = 0;
+  uint32_t fewestCores = 1;
 };
 
 /// The nodes, and which share of each is in containers. It keeps the books and decides nothing about jobs.

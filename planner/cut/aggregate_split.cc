@@ -19,18 +19,6 @@ bool isOneOf(const string& name, std::initializer_list<std::string_view> names) 
   return std::ranges::count(names, name) > 0;
 }
 
-/// Binds a built-in function; null if it does not take these arguments.
-Expr bindAggregate(ClientContext& context, const string& name, Exprs arguments, Expr filter = nullptr) {
-  auto& entry = duckdb::Catalog::GetSystemCatalog(context).GetEntry<duckdb::AggregateFunctionCatalogEntry>(
-      context, DEFAULT_SCHEMA, name);
-  duckdb::FunctionBinder binder(context);
-  duckdb::ErrorData error;
-  const duckdb::optional_idx best = binder.BindFunction(name, entry.functions, arguments, error);
-  if (!best.IsValid()) return nullptr;
-  return binder.BindAggregateFunction(entry.functions.GetFunctionByOffset(best.GetIndex()), std::move(arguments),
-                                      std::move(filter));
-}
-
 class Splitter {
  public:
   Splitter(ClientContext& context, idx_t partialIndex, Exprs& partials)
@@ -41,7 +29,7 @@ class Splitter {
     const string& name = aggregate.function.name;
     if (aggregate.order_bys) return nullptr;
     if (isOneOf(name, {"count", "count_star", kSumOfCounts})) return sumOfCounts(add(aggregate.Copy()));
-    if (hasFlatState(aggregate)) return mergeStates(aggregate, add(exportState(aggregate)));
+    if (hasPortableState(aggregate)) return mergeStates(aggregate, add(exportState(aggregate)));
     if (aggregate.children.size() == 2) return splitArgExtreme(aggregate);
     if (aggregate.children.size() != 1) return nullptr;
     if (isOneOf(name, {"sum", "sum_no_overflow"})) return bindAggregate(context_, "sum", listOf(add(aggregate.Copy())));
@@ -92,6 +80,17 @@ class Splitter {
 };
 
 }  // namespace
+
+Expr bindAggregate(ClientContext& context, const string& name, Exprs arguments, Expr filter) {
+  auto& entry = duckdb::Catalog::GetSystemCatalog(context).GetEntry<duckdb::AggregateFunctionCatalogEntry>(
+      context, DEFAULT_SCHEMA, name);
+  duckdb::FunctionBinder binder(context);
+  duckdb::ErrorData error;
+  const duckdb::optional_idx best = binder.BindFunction(name, entry.functions, arguments, error);
+  if (!best.IsValid()) return nullptr;
+  return binder.BindAggregateFunction(entry.functions.GetFunctionByOffset(best.GetIndex()), std::move(arguments),
+                                      std::move(filter));
+}
 
 Expr narrowFilter(Expr filter, Expr condition) {
   if (!filter) return condition;

@@ -15,6 +15,9 @@ struct AggregateSplit {
 /// arguments meet in one task.
 std::optional<AggregateSplit> splitAggregates(ClientContext& context, const Exprs& calls, idx_t partialIndex);
 
+/// Binds a built-in function; null if it does not take these arguments.
+Expr bindAggregate(ClientContext& context, const string& name, Exprs arguments, Expr filter = nullptr);
+
 /// `filter AND condition`, for a call's filter, which may be null.
 Expr narrowFilter(Expr filter, Expr condition);
 

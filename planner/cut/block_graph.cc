@@ -30,6 +30,8 @@ string describeOutput(const Destination& destination) {
       return fmt::format("hash exchange on {}; {} partitions", join(keys, ", "), destination.partitions);
     case Kind::Range:
       return fmt::format("range exchange on {}; {} partitions", join(keys, ", "), destination.partitions);
+    case Kind::Numbered:
+      return fmt::format("range exchange for a window; {} partitions", destination.partitions);
     case Kind::Sample:
       return "sample of the sort keys";
     case Kind::Result:
@@ -49,7 +51,7 @@ string describeOutput(const Destination& destination) {
 /// Order costs a container with several cores its parallelism.
 bool needsOrder(Kind output, Order order) {
   if (output == Kind::Hash) return order == Order::Sorted;
-  return order != Order::None && output != Kind::Range && output != Kind::Sample && output != Kind::Discard;
+  return order != Order::None && output != Kind::Range && output != Kind::Numbered && output != Kind::Sample && output != Kind::Discard;
 }
 
 string defaultLabel(LogicalOperator& op) {
@@ -95,7 +97,7 @@ Destination Destination::hash(const Exprs& keys, uint32_t partitions) {
 
 shared_ptr<StoredBlock> BlockGraph::add(Plan plan, const Flow& flow, Destination destination) {
   plan->ResolveOperatorTypes();
-  const bool isPartitioned = destination.kind == Kind::Hash || destination.kind == Kind::Range;
+  const bool isPartitioned = destination.kind == Kind::Hash || destination.kind == Kind::Range || destination.kind == Kind::Numbered;
   const bool keepsOrder = needsOrder(destination.kind, flow.order);
   const auto stored =
       make_shared_ptr<StoredBlock>(StoredBlock{nextBlock_++, plan->types, isPartitioned ? Order::None : flow.order});
@@ -133,7 +135,8 @@ OutputSpec BlockGraph::addKeys(Plan& plan, Destination& destination) {
                     destination.bounds,
                     destination.notNull,
                     destination.write,
-                    destination.followsPartialStep};
+                    destination.followsPartialStep,
+ destination.bytesPerPartition};
   for (duckdb::BoundOrderByNode& key : destination.keys) {
     const idx_t column =
         std::ranges::find_if(columns, [&](const Expr& each) { return each->Equals(*key.expression); }) -

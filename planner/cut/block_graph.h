@@ -18,6 +18,7 @@ struct Destination {
   vector<string> notNull;
   WriteSpec write;
   bool followsPartialStep = false;
+  uint64_t bytesPerPartition = 0;
   /// Whether the block picks rows to stand for others, and any choice gives its readers the same answer.
   bool anyChoiceServes = false;
 

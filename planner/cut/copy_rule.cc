@@ -6,14 +6,20 @@ namespace bobbin {
 namespace {
 
 bool isWorthParts(const duckdb::LogicalCopyToFile& copy, const Flow& flow) {
-  // Each part ends in a short row group, which a small file is better without.
-  constexpr uint64_t kFewestRows = 2'000'000;
-  return copy.function.name == "parquet" && copy.write_empty_file &&
-         !copy.copy_info->options.contains("encryption_config") && !flow.isSingle() && flow.rowsRead() >= kFewestRows;
+  // Each part of Parquet ends in a short row group, which a small file is better without.
+  constexpr uint64_t kFewestParquetRows = 2'000'000;
+  constexpr uint64_t kFewestTextRows = 100'000;
+  const auto& options = copy.copy_info->options;
+  if (!copy.write_empty_file || flow.isSingle()) return false;
+  if (copy.function.name == "parquet") return flow.rowsRead() >= kFewestParquetRows;
+  // JSON is written as CSV, and an array of it has a prefix. Streams of gzip or zstd may follow one another.
+  return copy.function.name == "csv" && !options.contains("prefix") && !options.contains("suffix") &&
+         flow.rowsRead() >= kFewestTextRows;
 }
 
 /// The COPY goes to a block of many tasks, and what is left of the plan reads their parts in order.
 Spread writeInParts(Cutter& cutter, Plan& slot, const Flow& flow) {
+  cutter.write->isText = slot->Cast<duckdb::LogicalCopyToFile>().function.name == "csv";
   const shared_ptr<StoredBlock> parts =
       cutter.graph().add(std::move(slot), flow, {.kind = OutputSpec::Kind::Part, .write = *cutter.write});
   parts->order = Order::AsRead;

@@ -34,6 +34,8 @@ struct CutContext {
   /// Whether that holds of the whole statement, and so of its blocks, even those of which it cannot be told alone.
   bool isDeterministic = false;
 
+  /// About a second of work, which is what a lost container costs.
+  uint64_t largestTask() const { return 128 * kMiB * statement.containerCores; }
   ClientContext& client() const { return engine.context(); }
   /// Whether the job's settings ask for exchanges even where they could be avoided.
   bool wantsExchanges() const {

@@ -44,10 +44,27 @@ bool fitsOneTask(const CutContext& context, const Input& input) {
   return input.rows() <= kSmallScanRows && bytes <= context.settings.fragmentSize.value_or(UINT64_MAX);
 }
 
+/// Where one container has all the cores, an exchange would only divide what its threads can share.
+bool fillsOnlyContainer(const CutContext& context, const Input& input) {
+  return context.statement.slots == 1 && context.statement.containerCores > 1 && !context.wantsExchanges() &&
+         !context.settings.fragmentSize && input.weight() <= context.largestTask();
+}
+
 bool canSpread(const Input& input) {
   if (input.files) return input.files->canSpread();
   if (input.spec.kind == Input::Kind::Exchange) return !input.blocks.empty() && !input.isGathered;
   return input.spec.kind == Input::Kind::Series;
+}
+
+/// Readers share a table out by the tasks that wrote it. A lone task, as for a gzip file, fills partitions in turn.
+void divideForReaders(const Flow& flow, Destination& destination) {
+  constexpr uint64_t kShares = 256;
+  uint64_t weight = 0;
+  for (const Input* input : flow.branches[0].shared) weight += input->weight();
+  if (weight <= CutContext::kSmallBytes) return;
+  destination.partitions = kShares;
+  // The rows may well take twice what their files suggest.
+  destination.bytesPerPartition = std::max(CutContext::kSmallBytes, 2 * weight / kShares);
 }
 
 Spread spreadRowByRow(Cutter& cutter, LogicalOperator& op) {
@@ -81,6 +98,8 @@ shared_ptr<StoredBlock> Cutter::run(Destination destination) {
     if (!graph_.awaitOne()) throw duckdb::InternalException("the plan waits for a block that is not running");
     flow = visit(root_);
   }
+  if (flow->isSingle() && destination.kind == OutputSpec::Kind::Plain && destination.collect == Collect::No)
+    divideForReaders(*flow, destination);
   const shared_ptr<StoredBlock> last = graph_.add(std::move(root_), *flow, std::move(destination));
   graph_.awaitAll();
   return last;
@@ -145,14 +164,14 @@ Spread Cutter::applyRule(Plan& slot) {
 Spread Cutter::spreadInput(Input& input) const {
   if (input.pendingKeyFilters > 0 || !input.isMeasured()) return std::nullopt;
   const bool isSmall = fitsOneTask(context_, input);
-  if (canSpread(input) && !isSmall) return Flow::spread(input);
+  if (canSpread(input) && !isSmall && !fillsOnlyContainer(context_, input)) return Flow::spread(input);
   return Flow::whole({&input}, input.blocks.empty() ? Order::AsRead : input.blocks[0]->order, isSmall);
 }
 
 Spread Cutter::cut(Plan& slot, const Flow& flow, Destination destination) {
   slot->ResolveOperatorTypes();
   unique_ptr<Input> input = graph_.read({}, slot->GetColumnBindings(), slot->types);
-  input->isRanged = destination.kind == OutputSpec::Kind::Range;
+  input->isRanged = destination.kind == OutputSpec::Kind::Range || destination.kind == OutputSpec::Kind::Numbered;
   if (destination.kind == OutputSpec::Kind::Hash) {
     for (const duckdb::BoundOrderByNode& key : destination.keys) input->hashKeys.emplace_back(key.expression->Copy());
   }

@@ -72,7 +72,15 @@ class Cutter {
     shared_ptr<StoredBlock> proof;
   };
   std::map<const LogicalOperator*, LimitWaves> limitWaves;
-  /// By sort: the block that samples its keys.
+  /// A window whose rows have been dealt out by ranges: one row about each range, and the rows that each lends to later
+  /// ranges and to earlier ones. Null where they are not needed.
+  struct RangedWindow {
+    shared_ptr<StoredBlock> summaries;
+    std::array<shared_ptr<StoredBlock>, 2> neighbours;
+    bool hasBegun = false;
+  };
+  std::map<const LogicalOperator*, RangedWindow> rangedWindows;
+  /// By sort or window: the block that samples its keys.
   std::map<const LogicalOperator*, shared_ptr<StoredBlock>> samples;
   /// By mark join: the block that holds its build side's null summary.
   std::map<const LogicalOperator*, shared_ptr<StoredBlock>> nullSummaries;

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <numeric>
+#include <ranges>
+#include <thread>
 
 #include "common/invariant.h"
 #include "common/parallel.h"
@@ -29,6 +31,12 @@ constexpr uint64_t kRowWeight = 4;
 constexpr uint64_t kCompressionRatio = 4;
 constexpr uint64_t kGuessedRowBytes = 32;
 
+/// How many files to examine at once. The planner shares the coordinator's machine, and on S3 mostly waits.
+size_t threadsFor(const string& path, size_t onS3) {
+  constexpr size_t kMostLocal = 8;
+  return isS3Path(path) ? onS3 : std::min<size_t>(kMostLocal, std::thread::hardware_concurrency());
+}
+
 MultiFileBindData& scanOf(LogicalGet& get) { return get.bind_data->Cast<MultiFileBindData>(); }
 
 }  // namespace
@@ -54,13 +62,11 @@ Piece FileSet::wholeFile(const string& path) const {
 }
 
 void FileSet::addParquetFiles(const vector<OpenFileInfo>& files) {
-  constexpr size_t kS3Requests = 32;
   const duckdb::ParquetOptions options = parquetOptionsOf(*get_);
   const uint64_t large = std::min(kLargeFileBytes, context_.settings.fragmentSize.value_or(UINT64_MAX));
   std::vector<Piece> whole(files.size());
   std::vector<shared_ptr<ParquetReader>> footers(files.size());
-  const bool isOnS3 = !files.empty() && isS3Path(files[0].path);
-  inParallel(files.size(), isOnS3 ? kS3Requests : 1, [&](size_t index) {
+  inParallel(files.size(), files.empty() ? 1 : threadsFor(files[0].path, 32), [&](size_t index) {
     whole[index] = wholeFile(files[index].path);
     if (files.size() > kFewFiles && whole[index].fileBytes <= large) return;
     try {
@@ -145,36 +151,43 @@ void FileSet::addTextFiles(const vector<OpenFileInfo>& files) {
 }
 
 std::vector<Piece> FileSet::splitPieces(uint64_t spacing) const {
-  if (isParquet()) return pieces_;
-  std::vector<Piece> split;
-  for (size_t index = 0; index < pieces_.size(); ++index) {
-    Piece rest = pieces_[index];
-    const string& path = rest.fragment.path;
-    std::vector<RecordStart> starts;
-    if (rest.fileBytes > spacing + spacing / 2 && format_ == FileFormat::Json) {
-      if (isJsonLines(context_.client(), scanOf(*get_), path))
-        starts = splitLines(*context_.engine.files().openObject(path), spacing);
-    } else if (rest.fileBytes > spacing + spacing / 2) {
-      const CsvDialect dialect = csvDialectOf(context_.client(), scanOf(*get_), index, path, true).value();
-      rest.fragment.dialect = dialect.packed;
-      if (dialect.splittable) {
-        starts = splitCsv(*context_.engine.files().openObject(path), spacing,
-                          {dialect.delimiter, dialect.quote, dialect.leadingLines});
-      }
+  if (isParquet() || pieces_.empty()) return pieces_;
+  std::vector<std::vector<Piece>> byFile(pieces_.size());
+  inParallel(pieces_.size(), threadsFor(pieces_[0].fragment.path, 8),
+             [&](size_t index) { byFile[index] = splitFile(index, spacing); });
+  const auto all = byFile | std::views::join;
+  return {all.begin(), all.end()};
+}
+
+std::vector<Piece> FileSet::splitFile(size_t index, uint64_t spacing) const {
+  Piece rest = pieces_[index];
+  const string& path = rest.fragment.path;
+  if (rest.fileBytes <= spacing + spacing / 2) return {rest};
+  std::vector<RecordStart> starts;
+  if (format_ == FileFormat::Json) {
+    if (isJsonLines(context_.client(), scanOf(*get_), path))
+      starts = splitLines(*context_.engine.files().openObject(path), spacing);
+  } else {
+    const CsvDialect dialect = csvDialectOf(context_.client(), scanOf(*get_), index, path, true).value();
+    rest.fragment.dialect = dialect.packed;
+    if (dialect.splittable) {
+      starts = splitCsv(*context_.engine.files().openObject(path), spacing,
+                        {dialect.delimiter, dialect.quote, dialect.leadingLines});
     }
-    for (const RecordStart& start : starts) {
-      invariant(start.offset > rest.fragment.begin, "a file is split at ascending offsets");
-      Piece& head = split.emplace_back(rest);
-      head.fragment.end = start.offset;
-      head.fileBytes = start.offset - head.fragment.begin;
-      head.weight = head.fileBytes;
-      rest.fragment.begin = start.offset;
-      rest.fragment.linesBefore = start.linesBefore;
-      rest.fileBytes -= head.fileBytes;
-      rest.weight = rest.fileBytes;
-    }
-    split.push_back(rest);
   }
+  std::vector<Piece> split;
+  for (const RecordStart& start : starts) {
+    invariant(start.offset > rest.fragment.begin, "a file is split at ascending offsets");
+    Piece& head = split.emplace_back(rest);
+    head.fragment.end = start.offset;
+    head.fileBytes = start.offset - head.fragment.begin;
+    head.weight = head.fileBytes;
+    rest.fragment.begin = start.offset;
+    rest.fragment.linesBefore = start.linesBefore;
+    rest.fileBytes -= head.fileBytes;
+    rest.weight = rest.fileBytes;
+  }
+  split.push_back(rest);
   return split;
 }
 

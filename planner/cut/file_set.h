@@ -51,6 +51,7 @@ class FileSet {
   void addParquetFiles(const vector<duckdb::OpenFileInfo>& files);
   void addRowGroups(const Piece& file, shared_ptr<duckdb::ParquetReader> footer);
   void addTextFiles(const vector<duckdb::OpenFileInfo>& files);
+  std::vector<Piece> splitFile(size_t index, uint64_t spacing) const;
   Piece wholeFile(const string& path) const;
   unique_ptr<duckdb::BaseStatistics> statisticsOf(size_t piece, idx_t column) const;
   std::vector<KeyRange> findClustering(idx_t column) const;

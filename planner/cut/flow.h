@@ -36,6 +36,8 @@ struct Branch {
   bool splitsSkew = false;
   /// The same for the second driver, a join's build side. With both, each share of one meets each share of the other.
   bool splitsBuildSkew = false;
+  /// Whether each partition must have a task to itself.
+  bool keepsPartitionsApart = false;
   uint64_t fewestTasks = 1;
   /// Whether a row costs so much, as in a join with no equality, that even few are worth spreading.
   bool isCostly = false;

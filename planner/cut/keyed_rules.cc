@@ -7,6 +7,7 @@
 #include "engine/expressions.h"
 #include "engine/task_number.h"
 #include "planner/cut/rules.h"
+#include "planner/cut/window_reach.h"
 
 namespace bobbin {
 
@@ -36,6 +37,27 @@ std::pair<idx_t, Exprs> leadingWindows(const Exprs& functions) {
     shared = std::move(narrowed);
   }
   return {functions.size(), std::move(shared)};
+}
+
+/// How many leading functions with no PARTITION BY one range exchange can serve. 0 if some need one task anyway.
+idx_t leadingRangedWindows(ClientContext& context, const Exprs& functions) {
+  using duckdb::BoundWindowExpression;
+  const BoundWindowExpression* ordered = nullptr;
+  idx_t count = functions.size();
+  for (idx_t index = 0; index < functions.size(); ++index) {
+    const auto& function = functions[index]->Cast<BoundWindowExpression>();
+    const WindowReach::Kind kind = reachOf(context, function).kind;
+    if (kind == WindowReach::Kind::Other) return 0;
+    if (kind == WindowReach::Kind::Total) continue;
+    if (!ordered) ordered = &function;
+    if (!function.KeysAreCompatible(*ordered)) {
+      count = std::min(count, index);
+    } else if (index > count) {
+      // Functions of one window must meet its ties in one order.
+      return 0;
+    }
+  }
+  return count;
 }
 
 void splitWindow(Cutter& cutter, LogicalWindow& window, idx_t count) {
@@ -94,6 +116,9 @@ Spread spreadWindow(Cutter& cutter, Plan& slot) {
     flow->isRepeatable = false;
     return flow;
   }
+  // Its ranges are dealt out already, however small they turned out.
+  if (Spread result; cutter.rangedWindows.contains(&window) && spreadUnpartitionedWindow(cutter, slot, *flow, result))
+    return result;
   const auto [count, keys] = leadingWindows(window.expressions);
   if (!flow->isSingle() && count < window.expressions.size()) {
     splitWindow(cutter, window, count);
@@ -103,6 +128,12 @@ Spread spreadWindow(Cutter& cutter, Plan& slot) {
     const Spread grouped = flow->groupedBy(keys);
     return grouped ? Spread(unordered(*grouped)) : cutter.cutByHash(child, *flow, keys);
   }
+  const idx_t ranged = flow->isSingle() ? 0 : leadingRangedWindows(cutter.context().client(), window.expressions);
+  if (ranged > 0 && ranged < window.expressions.size()) {
+    splitWindow(cutter, window, ranged);
+    return cutter.visit(slot);
+  }
+  if (Spread result; ranged > 0 && spreadUnpartitionedWindow(cutter, slot, *flow, result)) return result;
   flow = cutter.gather(child, *flow);
   if (!flow) return flow;
   if (const Input* rows = Input::from(*child); rows && rows->isGathered) {

@@ -75,6 +75,7 @@ class LimitRule {
 
  private:
   Spread start() {
+    if (Input* scan = peekedScan()) return Flow::whole({scan}, flow_.order, false);
     if (mayStopEarly()) {
       std::vector<string> decisions;
       waves_.tasks = layOutTasks(cutter_.context(), flow_, decisions);
@@ -84,6 +85,16 @@ class LimitRule {
     all.tasks = waves_.tasks;
     keepFirstRows(child_);
     return cutter_.gather(child_, all);
+  }
+
+  /// Null unless the rows are simply the first few of some files. One task then stops by itself, with no file split.
+  Input* peekedScan() const {
+    constexpr uint64_t kMostRowsPeeked = 100'000;
+    LogicalOperator* below = child_.get();
+    while (below->type == Op::LOGICAL_PROJECTION) below = below->children[0].get();
+    Input* scan = Input::from(*below, Input::Kind::Files);
+    const bool keepsAll = scan && scan->files->get().table_filters.filters.empty() && scan->spec.keyFilters.empty();
+    return keepsAll && wanted_ <= kMostRowsPeeked ? scan : nullptr;
   }
 
   /// Stopping early fails the job if a lost wave comes back with other rows, so it is for those that will not.

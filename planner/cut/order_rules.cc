@@ -14,12 +14,6 @@ namespace {
 /// One task sorts this much faster than three more blocks could be started.
 constexpr uint64_t kSortedInOneTask = 4 * kMiB;
 
-vector<BoundOrderByNode> copyOfOrders(const vector<BoundOrderByNode>& orders) {
-  vector<BoundOrderByNode> copies;
-  for (const BoundOrderByNode& order : orders) copies.push_back(order.Copy());
-  return copies;
-}
-
 Flow sorted(Flow flow) {
   flow.order = Order::Sorted;
   flow.isRepeatable = false;
@@ -102,6 +96,36 @@ vector<string> chooseBounds(const BlockOutput& sample, uint32_t partitions) {
 
 }  // namespace
 
+vector<BoundOrderByNode> copyOfOrders(const vector<BoundOrderByNode>& orders) {
+  vector<BoundOrderByNode> copies;
+  for (const BoundOrderByNode& order : orders) copies.push_back(order.Copy());
+  return copies;
+}
+
+std::optional<KeyRanges> findRanges(Cutter& cutter, LogicalOperator& op, const Flow& flow,
+                                    const vector<BoundOrderByNode>& orders, uint32_t mostPartitions) {
+  Plan& child = op.children[0];
+  shared_ptr<StoredBlock>& keySample = cutter.samples[&op];
+  if (keySample && keySample->output) {
+    const uint32_t partitions = std::min(cutter.partitionsFor(*child), mostPartitions);
+    return KeyRanges{partitions, chooseBounds(*keySample->output, partitions)};
+  }
+  if (keySample) return std::nullopt;
+
+  const Input* stored = Input::from(*child, Input::Kind::Exchange);
+  vector<BoundOrderByNode> scanKeys = copyOfOrders(orders);
+  if (Plan scan = scanOfKeys(cutter, *child, scanKeys)) {
+    keySample = sample(cutter, std::move(scan), std::move(scanKeys));
+  } else if (!stored) {
+    cutter.cut(child, flow);
+  } else if (stored->weight() <= kSortedInOneTask && !cutter.context().settings.partitions) {
+    return KeyRanges{};
+  } else {
+    keySample = sample(cutter, cutter.readAgain(*stored, stored->spec.bindings), copyOfOrders(orders));
+  }
+  return std::nullopt;
+}
+
 Spread spreadSort(Cutter& cutter, LogicalOperator& sort) {
   Plan& child = sort.children[0];
   const vector<BoundOrderByNode>& orders = sort.Cast<duckdb::LogicalOrder>().orders;
@@ -109,27 +133,14 @@ Spread spreadSort(Cutter& cutter, LogicalOperator& sort) {
   if (!flow) return flow;
   const Input* stored = Input::from(*child, Input::Kind::Exchange);
   if (flow->isSingle() || (stored && stored->isRanged)) return sorted(*flow);
-
-  shared_ptr<StoredBlock>& keySample = cutter.samples[&sort];
-  if (keySample && keySample->output) {
-    const uint32_t partitions = cutter.partitionsFor(*child);
-    return cutter.cut(
-        child, *flow,
-        {OutputSpec::Kind::Range, copyOfOrders(orders), partitions, chooseBounds(*keySample->output, partitions)});
+  std::optional<KeyRanges> ranges = findRanges(cutter, sort, *flow, orders, UINT32_MAX);
+  if (!ranges) return std::nullopt;
+  if (ranges->partitions > 0) {
+    return cutter.cut(child, *flow,
+                      {OutputSpec::Kind::Range, copyOfOrders(orders), ranges->partitions, std::move(ranges->bounds)});
   }
-  if (keySample) return std::nullopt;
-  vector<BoundOrderByNode> scanKeys = copyOfOrders(orders);
-  if (Plan scan = scanOfKeys(cutter, *child, scanKeys)) {
-    keySample = sample(cutter, std::move(scan), std::move(scanKeys));
-  } else if (!stored) {
-    cutter.cut(child, *flow);
-  } else if (stored->weight() <= kSortedInOneTask && !cutter.context().settings.partitions) {
-    cutter.graph().remarks(sort).decision = "sorted " + formatBytes(stored->weight()) + " in one task";
-    return sorted(cutter.gather(child, *flow).value());
-  } else {
-    keySample = sample(cutter, cutter.readAgain(*stored, stored->spec.bindings), copyOfOrders(orders));
-  }
-  return std::nullopt;
+  cutter.graph().remarks(sort).decision = "sorted " + formatBytes(Input::from(*child)->weight()) + " in one task";
+  return sorted(cutter.gather(child, *flow).value());
 }
 
 Spread spreadTopN(Cutter& cutter, LogicalOperator& op) {

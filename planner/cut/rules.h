@@ -23,6 +23,21 @@ Spread spreadCte(Cutter& cutter, Plan& slot);
 Spread spreadDelimJoin(Cutter& cutter, Plan& slot);
 Spread spreadRecursion(Cutter& cutter, Plan& slot);
 
+/// For a window whose functions have no PARTITION BY, and either all are totals or share one ORDER BY, with a reach that
+/// is not `Other`. False if its rows are too few to be worth it.
+bool spreadUnpartitionedWindow(Cutter& cutter, Plan& slot, const Flow& rows, Spread& result);
+
+struct KeyRanges {
+  /// 0 if the rows are so few that one task should sort them.
+  uint32_t partitions = 0;
+  vector<string> bounds;
+};
+
+/// Samples the keys of the operator's child, whose flow is given. Nothing while it waits for a block.
+std::optional<KeyRanges> findRanges(Cutter& cutter, LogicalOperator& op, const Flow& flow,
+                                    const vector<duckdb::BoundOrderByNode>& orders, uint32_t mostPartitions);
+vector<duckdb::BoundOrderByNode> copyOfOrders(const vector<duckdb::BoundOrderByNode>& orders);
+
 /// Whether any of the operator's own expressions is volatile.
 bool hasVolatile(LogicalOperator& op);
 

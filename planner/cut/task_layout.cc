@@ -10,8 +10,6 @@
 namespace bobbin {
 namespace {
 
-/// About a second of work, which is what a lost container costs.
-constexpr uint64_t kLargestTask = 128 * kMiB;
 constexpr uint64_t kMostTasksPerBranch = 100'000;
 
 using Weights = std::vector<uint64_t>;
@@ -135,10 +133,10 @@ class Layout {
     constexpr uint64_t kEvenWaves = 4;
     constexpr uint64_t kMostWaves = 256;
     const uint64_t slots = context_.statement.slots;
-    const uint64_t worthAWave = slots * std::max(16 * kMiB, 100 * sharedBytes);
-    const uint64_t largest = std::max(kLargestTask, 50 * sharedBytes);
+    const uint64_t worthAWave = slots * std::max(16 * kMiB * context_.statement.containerCores, 100 * sharedBytes);
+    const uint64_t largest = std::max(context_.largestTask(), 50 * sharedBytes);
     const uint64_t waves =
-        std::max(std::min(totalWeight_ / worthAWave, kEvenWaves), divideRoundingUp(totalWeight_, slots * largest));
+        std::max(std::min(totalWeight_ / worthAWave, slots > 1 ? kEvenWaves : 1), divideRoundingUp(totalWeight_, slots * largest));
     const uint64_t smallest = isCostly ? 4 * kKiB : 128 * kKiB;
     return std::clamp<uint64_t>(totalWeight_ / smallest, 1, slots * std::min(waves, kMostWaves));
   }
@@ -157,7 +155,7 @@ class Layout {
     // Splitting text costs a pass over it, so a file is split only if it would unbalance the tasks.
     const uint64_t taskBytes = divideRoundingUp(files.fileBytes(), count);
     const bool fitsWhole =
-        std::ranges::all_of(files.pieces(), [&](const Piece& piece) { return piece.fileBytes <= taskBytes; });
+        std::ranges::all_of(files.pieces(), [&](const Piece& piece) { return piece.fileBytes <= taskBytes + (bySize ? 0 : taskBytes / 16); });
     const std::vector<Piece> pieces =
         fitsWhole ? files.pieces()
                   : files.splitPieces(std::max<uint64_t>(1, bySize ? taskBytes : taskBytes / kPiecesPerTask));
@@ -240,7 +238,7 @@ class Layout {
         branch.splitsBuildSkew ? overflowingPartitions(context_, *branch.drivers[1].input) : std::vector<uint32_t>();
 
     std::vector<TaskDraft> tasks;
-    for (const IndexRange run : evenRuns(weights, context_.settings.partitions ? weights.size() : count)) {
+    for (const IndexRange run : evenRuns(weights, context_.settings.partitions || branch.keepsPartitionsApart ? weights.size() : count)) {
       uint64_t buildShares = branch.splitsBuildSkew ? sharesOf(branch.drivers[1], run, target) : 1;
       if (std::ranges::any_of(overflowing, [&](uint32_t partition) { return run.contains(partition); })) {
         // Any of the producers may hold the hot key, so all that a share's producers wrote has to fit.
@@ -290,6 +288,16 @@ class Layout {
   static std::vector<TaskDraft> dealProducers(const Branch::Driver& driver, uint64_t count) {
     const StoredBlock& block = *driver.input->blocks[driver.which];
     std::vector<TaskDraft> tasks;
+    if (block.tasks() == 1) {
+      // One task's rows may have filled several partitions, one after another.
+      Weights filled = block.output.value().partitionBytes;
+      while (filled.size() > 1 && filled.back() == 0) filled.pop_back();
+      for (const IndexRange run : evenRuns(filled, count))
+        tasks.emplace_back().reads.push_back({driver.input->spec.id, block.id, run, {0, 1}});
+      // A rerun may fill more of them.
+      tasks.back().reads[0].partitions.end = block.partitions();
+      return tasks;
+    }
     for (const IndexRange run : evenRuns(block.output.value().taskBytes, count)) {
       tasks.emplace_back().reads.push_back({driver.input->spec.id, block.id, {0, block.partitions()}, run});
     }
@@ -334,7 +342,7 @@ uint32_t partitionCountFor(const CutContext& context, uint64_t weight) {
   constexpr uint64_t kMostPartitions = 2048;
   if (context.settings.partitions) return *context.settings.partitions;
   const uint64_t slots = context.statement.slots;
-  const uint64_t each = std::min(kLargestTask, context.statement.containerMemory / 8);
+  const uint64_t each = std::min(context.largestTask(), context.statement.containerMemory / 8);
   const uint64_t perSlot = std::max(kFewestPerSlot, std::bit_ceil(divideRoundingUp(weight, each * slots)));
   return static_cast<uint32_t>(std::min(perSlot * slots, std::max(kMostPartitions, slots)));
 }

@@ -26,6 +26,16 @@ SPREAD_QUERIES = [
     f"SELECT g, s, grouping(g, s), count(*), avg(k) FROM {A} GROUP BY CUBE (g, s) ORDER BY ALL",
     f"SELECT id, rank() OVER (PARTITION BY k ORDER BY id), sum(id) OVER (PARTITION BY g) FROM {A} ORDER BY id",
     f"SELECT id, row_number() OVER (), lag(s) OVER () FROM {A}",
+    f"SELECT id, id / sum(id) OVER (), avg(g) OVER (), count(g) FILTER (k > 5) OVER () FROM {A}",
+    f"""SELECT id, row_number() OVER w, sum(g) OVER w, min(k) OVER w, count(g) OVER w, ntile(7) OVER w, max(s) OVER ()
+        FROM {A} WINDOW w AS (ORDER BY g DESC NULLS FIRST, id ROWS UNBOUNDED PRECEDING)""",
+    f"""SELECT id, rank() OVER w, dense_rank() OVER w, percent_rank() OVER w, cume_dist() OVER w, sum(id * 0.5) OVER w,
+        rank() OVER (ORDER BY s COLLATE nocase DESC) FROM {A} WINDOW w AS (ORDER BY g, k) ORDER BY id""",
+    f"""SELECT id, lag(s) OVER w, lead(g, 3, -1) OVER w, row_number() OVER w, avg(g) OVER (w ROWS 99 PRECEDING),
+        last_value(g IGNORE NULLS) OVER (w ROWS BETWEEN 2 PRECEDING AND 5 FOLLOWING) FROM {A} WINDOW w AS (ORDER BY k, id)""",
+    f"SELECT sum(hash(id, p)) FROM (SELECT id, lag(id, 60000) OVER (ORDER BY id DESC) AS p FROM {R})",
+    f"SELECT count(DISTINCT p), count(*) FILTER (p = id) FROM (SELECT id, lag(id) OVER (ORDER BY g) AS p FROM {A})",
+    f"SELECT g, abs(approx_quantile(id, 0.9) / 900000 - 1) < 0.01, max(s) FROM {A} GROUP BY 1 ORDER BY 1",
     f"SELECT DISTINCT ON (k) k, id FROM {A} ORDER BY k, id DESC",
     *(
         f"SELECT k FROM {A} {operation} SELECT k FROM {B} ORDER BY 1"

@@ -1,4 +1,4 @@
-#include "task_runner/parquet_parts.h"
+#include "task_runner/file_parts.h"
 
 #include "common/invariant.h"
 #include "common/units.h"
@@ -38,14 +38,22 @@ constexpr std::string_view kMagic = "PAR1";
 
 class PartWriter : public ObjectWriter {
  public:
-  explicit PartWriter(Output output) : output_(output), page_(OutputSpec::partTypes()) {}
+  explicit PartWriter(Output output) : output_(output), page_(OutputSpec::partTypes()), toSkip_(output.spec.write.isText ? 0 : kMagic.size()) {}
 
   void write(std::string_view head, std::string_view body) override {
     held_.append(head).append(body);
-    if (held_.size() >= 3 * kLargestFooter) sendBody(held_.size() - kLargestFooter);
+    const size_t kept = output_.spec.write.isText ? 0 : kLargestFooter;
+    if (held_.size() >= 3 * kept + kMiB) sendBody(held_.size() - kept);
   }
 
-  void finish() override {
+  void finish() override {}
+
+  /// DuckDB drops a compressed file without closing it, so this is called apart.
+  void end(int64_t rows) {
+    if (output_.spec.write.isText) {
+      sendBody(held_.size());
+      return send(true, asBytes(rows));
+    }
     invariant(held_.size() >= sizeof(uint32_t) + kMagic.size(), "a Parquet file ends in a trailer");
     const size_t trailer = held_.size() - sizeof(uint32_t) - kMagic.size();
     const auto footerBytes = ByteReader(std::string_view(held_).substr(trailer)).read<uint32_t>();
@@ -80,7 +88,7 @@ class PartWriter : public ObjectWriter {
   const Output output_;
   PageBuilder page_;
   string held_;
-  size_t toSkip_ = kMagic.size();
+  size_t toSkip_;
 };
 
 void shift(duckdb_parquet::RowGroup& group, int64_t distance) {
@@ -100,15 +108,18 @@ void shift(duckdb_parquet::RowGroup& group, int64_t distance) {
 
 class PartJoiner : public RowWriter {
  public:
-  explicit PartJoiner(Output output) : stage_(output), file_(asDuckDbError([&] { return stage_.create(""); })) {
-    asDuckDbError([&] { file_->write(kMagic); });
+  explicit PartJoiner(Output output) : isText_(output.spec.write.isText), stage_(output), file_(asDuckDbError([&] { return stage_.create(""); })) {
+    if (!isText_) asDuckDbError([&] { file_->write(kMagic); });
   }
 
   void add(DataChunk& chunk) override {
     chunk.Flatten();
     for (idx_t row = 0; row < chunk.size(); ++row) {
       const string_t& bytes = FlatVector::GetData<string_t>(chunk.data[1])[row];
-      if (FlatVector::GetData<bool>(chunk.data[0])[row]) {
+      const bool isFooter = FlatVector::GetData<bool>(chunk.data[0])[row];
+      if (isFooter && isText_) {
+        rows_ += ByteReader({bytes.GetData(), bytes.GetSize()}).read<int64_t>();
+      } else if (isFooter) {
         addFooter(bytes);
       } else {
         asDuckDbError([&] { file_->write({bytes.GetData(), bytes.GetSize()}); });
@@ -118,6 +129,7 @@ class PartJoiner : public RowWriter {
   }
 
   void finish() override {
+    if (isText_) return asDuckDbError([&] { stage_.finish(rows_); });
     const auto buffer = std::make_shared<ThriftBuffer>();
     Protocol protocol(buffer);
     footer_.value().write(&protocol);
@@ -145,6 +157,8 @@ class PartJoiner : public RowWriter {
     std::ranges::copy(part.row_groups, std::back_inserter(footer_->row_groups));
   }
 
+  const bool isText_;
+  int64_t rows_ = 0;
   Stage stage_;
   const std::shared_ptr<ObjectWriter> file_;
   std::optional<duckdb_parquet::FileMetaData> footer_;
@@ -154,7 +168,13 @@ class PartJoiner : public RowWriter {
 
 }  // namespace
 
-std::shared_ptr<ObjectWriter> makePartWriter(Output output) { return std::make_shared<PartWriter>(output); }
+void sendPart(const Output& output, const std::function<int64_t(std::shared_ptr<ObjectWriter>)>& write) {
+  const auto part = std::make_shared<PartWriter>(output);
+  const int64_t rows = write(part);
+  part->end(rows);
+  output.run.rowsOut = rows;
+}
+
 
 std::unique_ptr<RowWriter> makePartJoiner(Output output) { return std::make_unique<PartJoiner>(output); }
 
