@@ -93,9 +93,9 @@ void writeStates(Vector& states, AggregateInputData& input, Vector& result, idx_
   for (idx_t row = 0; row < count; ++row) {
     data_ptr_t state = UnifiedVectorFormat::GetData<data_ptr_t>(format)[format.sel->get_index(row)];
     duckdb::FlatVector::GetData<duckdb::string_t>(result)[offset + row] =
-        innerOf(input).hasDigest()
-            ? duckdb::StringVector::AddStringOrBlob(result, centroidsOf(state))
-            : duckdb::StringVector::AddStringOrBlob(result, duckdb::const_char_ptr_cast(state), innerOf(input).stateSize);
+        innerOf(input).hasDigest() ? duckdb::StringVector::AddStringOrBlob(result, centroidsOf(state))
+                                   : duckdb::StringVector::AddStringOrBlob(result, duckdb::const_char_ptr_cast(state),
+                                                                           innerOf(input).stateSize);
   }
 }
 
@@ -268,7 +268,8 @@ bool hasPortableState(const BoundAggregateExpression& aggregate) {
                                          "var_pop",
                                          "var_samp",
                                          "variance"};
-  return asCarrier(aggregate) || aggregate.function.name == "approx_quantile" || (kFlat.contains(aggregate.function.name) && !aggregate.function.destructor);
+  return asCarrier(aggregate) || aggregate.function.name == "approx_quantile" ||
+         (kFlat.contains(aggregate.function.name) && !aggregate.function.destructor);
 }
 
 Expr exportState(const BoundAggregateExpression& aggregate) {

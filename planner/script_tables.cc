@@ -58,7 +58,10 @@ vector<ScriptTables::Edit> ScriptTables::takeEdits() {
     edits.push_back({list.table, static_cast<idx_t>(added - list.blocks.begin())});
     for (const auto& block : std::ranges::subrange(added, list.blocks.end())) {
       const BlockOutput& output = block->output.value();
-      edits.back().added.push_back({block->id, output.rows, {output.taskBytes.begin(), output.taskBytes.end()}, {output.partitionBytes.begin(), output.partitionBytes.end()}});
+      edits.back().added.push_back({block->id,
+                                    output.rows,
+                                    {output.taskBytes.begin(), output.taskBytes.end()},
+                                    {output.partitionBytes.begin(), output.partitionBytes.end()}});
     }
   }
   afterLastStatement_ = lists_;
@@ -70,8 +73,8 @@ void ScriptTables::replay(const vector<Edit>& edits) {
     StoredBlocks blocks = blocksOf(edit.table);
     blocks.resize(edit.kept);
     for (const Piece& piece : edit.added) {
-      blocks.push_back(make_shared_ptr<StoredBlock>(
-          StoredBlock{piece.block, {}, Order::None, BlockOutput{piece.block, piece.rows, piece.partitionBytes, piece.taskBytes}}));
+      blocks.push_back(make_shared_ptr<StoredBlock>(StoredBlock{
+          piece.block, {}, Order::None, BlockOutput{piece.block, piece.rows, piece.partitionBytes, piece.taskBytes}}));
     }
     set(edit.table, blocks);
   }

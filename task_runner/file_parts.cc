@@ -38,7 +38,8 @@ constexpr std::string_view kMagic = "PAR1";
 
 class PartWriter : public ObjectWriter {
  public:
-  explicit PartWriter(Output output) : output_(output), page_(OutputSpec::partTypes()), toSkip_(output.spec.write.isText ? 0 : kMagic.size()) {}
+  explicit PartWriter(Output output)
+      : output_(output), page_(OutputSpec::partTypes()), toSkip_(output.spec.write.isText ? 0 : kMagic.size()) {}
 
   void write(std::string_view head, std::string_view body) override {
     held_.append(head).append(body);
@@ -108,7 +109,8 @@ void shift(duckdb_parquet::RowGroup& group, int64_t distance) {
 
 class PartJoiner : public RowWriter {
  public:
-  explicit PartJoiner(Output output) : isText_(output.spec.write.isText), stage_(output), file_(asDuckDbError([&] { return stage_.create(""); })) {
+  explicit PartJoiner(Output output)
+      : isText_(output.spec.write.isText), stage_(output), file_(asDuckDbError([&] { return stage_.create(""); })) {
     if (!isText_) asDuckDbError([&] { file_->write(kMagic); });
   }
 
@@ -174,7 +176,6 @@ void sendPart(const Output& output, const std::function<int64_t(std::shared_ptr<
   part->end(rows);
   output.run.rowsOut = rows;
 }
-
 
 std::unique_ptr<RowWriter> makePartJoiner(Output output) { return std::make_unique<PartJoiner>(output); }
 

@@ -28,7 +28,9 @@ class PhysicalOutput : public PhysicalOperator {
   bool IsSink() const override { return true; }
   bool ParallelSink() const override { return order_ || !SinkOrderDependent(); }
   bool SinkOrderDependent() const override { return output_.run.sink.preserveOrderWithinPartition; }
-  duckdb::OperatorPartitionInfo RequiredPartitionInfo() const override { return duckdb::OperatorPartitionInfo(order_ != nullptr); }
+  duckdb::OperatorPartitionInfo RequiredPartitionInfo() const override {
+    return duckdb::OperatorPartitionInfo(order_ != nullptr);
+  }
 
   bool IsSource() const override { return true; }
   duckdb::SourceResultType GetData(ExecutionContext&, DataChunk&, duckdb::OperatorSourceInput&) const override {
@@ -100,7 +102,8 @@ class LogicalOutput : public duckdb::LogicalExtensionOperator {
   PhysicalOperator& CreatePlan(ClientContext& context, duckdb::PhysicalPlanGenerator& generator) override {
     PhysicalOperator& child = generator.CreatePlan(*children[0]);
     // Joining a file's parts is one writer's work.
-    const bool usesBatches = output_.run.sink.preserveOrderWithinPartition && output_.spec.kind != OutputSpec::Kind::Files &&
+    const bool usesBatches = output_.run.sink.preserveOrderWithinPartition &&
+                             output_.spec.kind != OutputSpec::Kind::Files &&
                              duckdb::PhysicalPlanGenerator::UseBatchIndex(context, child);
     PhysicalOperator& sink = generator.Make<PhysicalOutput>(output_, usesBatches);
     sink.children.push_back(child);

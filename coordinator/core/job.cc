@@ -178,7 +178,8 @@ void Job::runNextStatement() {
         progress_.isRepeating() ? progress_.statements()[index].startedAt : context_.ports.clock.wallTime();
     const Slots slots = context_.resources.slotsFor(containerRequest());
     const uint32_t share = std::clamp(slots.count, 1U, queue_.config.maxCores);
-    const StatementBegun begun{{index, session_.blocks().nextId(), now, share, slots.smallestMemory, slots.fewestCores}, script_[index]};
+    const StatementBegun begun{{index, session_.blocks().nextId(), now, share, slots.smallestMemory, slots.fewestCores},
+                               script_[index]};
     record(begun);
     beginStatement(begun);
   }

@@ -51,7 +51,8 @@ string describeOutput(const Destination& destination) {
 /// Order costs a container with several cores its parallelism.
 bool needsOrder(Kind output, Order order) {
   if (output == Kind::Hash) return order == Order::Sorted;
-  return order != Order::None && output != Kind::Range && output != Kind::Numbered && output != Kind::Sample && output != Kind::Discard;
+  return order != Order::None && output != Kind::Range && output != Kind::Numbered && output != Kind::Sample &&
+         output != Kind::Discard;
 }
 
 string defaultLabel(LogicalOperator& op) {
@@ -97,7 +98,8 @@ Destination Destination::hash(const Exprs& keys, uint32_t partitions) {
 
 shared_ptr<StoredBlock> BlockGraph::add(Plan plan, const Flow& flow, Destination destination) {
   plan->ResolveOperatorTypes();
-  const bool isPartitioned = destination.kind == Kind::Hash || destination.kind == Kind::Range || destination.kind == Kind::Numbered;
+  const bool isPartitioned =
+      destination.kind == Kind::Hash || destination.kind == Kind::Range || destination.kind == Kind::Numbered;
   const bool keepsOrder = needsOrder(destination.kind, flow.order);
   const auto stored =
       make_shared_ptr<StoredBlock>(StoredBlock{nextBlock_++, plan->types, isPartitioned ? Order::None : flow.order});
@@ -109,10 +111,17 @@ shared_ptr<StoredBlock> BlockGraph::add(Plan plan, const Flow& flow, Destination
   describe(*plan, block.description);
   block.tasks = layOutTasks(context_, flow, block.description.decisions);
   invariant(!block.tasks.empty() && block.partitionCount > 0, "a block has a task and a partition");
+  // Readers share a table out by the tasks that wrote it. A lone task, as for a gzip file, fills partitions in turn.
+  constexpr uint32_t kShares = 256;
+  const uint64_t weight = weightReadBy(*plan);
+  const bool isDivided = destination.isTable && block.tasks.size() == 1 && weight > CutContext::kSmallBytes;
+  if (isDivided) block.partitionCount = kShares;
   const BlockOutput estimate = estimateOutput(block, plan->EstimateCardinality(context_.client()), stored->types);
   // Only a partial top-n runs in several tasks.
   if (plan->type == Op::LOGICAL_TOP_N && !flow.isSingle()) destination.followsPartialStep = true;
   OutputSpec output = addKeys(plan, destination);
+  // The rows may well take twice what their files suggest.
+  if (isDivided) output.bytesPerPartition = std::max(CutContext::kSmallBytes, 2 * weight / kShares);
   block.isDeterministic =
       context_.isDeterministic || destination.anyChoiceServes || isDeterministic(context_.client(), *plan);
   vector<InputSpec> inputs = takeInputs(plan);
@@ -135,8 +144,7 @@ OutputSpec BlockGraph::addKeys(Plan& plan, Destination& destination) {
                     destination.bounds,
                     destination.notNull,
                     destination.write,
-                    destination.followsPartialStep,
- destination.bytesPerPartition};
+                    destination.followsPartialStep};
   for (duckdb::BoundOrderByNode& key : destination.keys) {
     const idx_t column =
         std::ranges::find_if(columns, [&](const Expr& each) { return each->Equals(*key.expression); }) -

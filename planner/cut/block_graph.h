@@ -18,7 +18,8 @@ struct Destination {
   vector<string> notNull;
   WriteSpec write;
   bool followsPartialStep = false;
-  uint64_t bytesPerPartition = 0;
+  /// Whether later statements read it.
+  bool isTable = false;
   /// Whether the block picks rows to stand for others, and any choice gives its readers the same answer.
   bool anyChoiceServes = false;
 

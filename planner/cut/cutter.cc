@@ -56,17 +56,6 @@ bool canSpread(const Input& input) {
   return input.spec.kind == Input::Kind::Series;
 }
 
-/// Readers share a table out by the tasks that wrote it. A lone task, as for a gzip file, fills partitions in turn.
-void divideForReaders(const Flow& flow, Destination& destination) {
-  constexpr uint64_t kShares = 256;
-  uint64_t weight = 0;
-  for (const Input* input : flow.branches[0].shared) weight += input->weight();
-  if (weight <= CutContext::kSmallBytes) return;
-  destination.partitions = kShares;
-  // The rows may well take twice what their files suggest.
-  destination.bytesPerPartition = std::max(CutContext::kSmallBytes, 2 * weight / kShares);
-}
-
 Spread spreadRowByRow(Cutter& cutter, LogicalOperator& op) {
   Spread flow = cutter.visit(op.children[0]);
   if (!flow) return flow;
@@ -98,8 +87,7 @@ shared_ptr<StoredBlock> Cutter::run(Destination destination) {
     if (!graph_.awaitOne()) throw duckdb::InternalException("the plan waits for a block that is not running");
     flow = visit(root_);
   }
-  if (flow->isSingle() && destination.kind == OutputSpec::Kind::Plain && destination.collect == Collect::No)
-    divideForReaders(*flow, destination);
+  destination.isTable = destination.kind == OutputSpec::Kind::Plain && destination.collect == Collect::No;
   const shared_ptr<StoredBlock> last = graph_.add(std::move(root_), *flow, std::move(destination));
   graph_.awaitAll();
   return last;
@@ -235,12 +223,7 @@ void Cutter::rebind(const vector<ColumnBinding>& from, const vector<ColumnBindin
 }
 
 uint32_t Cutter::partitionsFor(LogicalOperator& subtree) const {
-  uint64_t weight = 0;
-  anyOperator(subtree, [&](LogicalOperator& op) {
-    if (const Input* input = Input::from(op)) weight += input->weight();
-    return false;
-  });
-  return partitionCountFor(context_, weight);
+  return partitionCountFor(context_, weightReadBy(subtree));
 }
 
 idx_t Cutter::newTableIndex() const { return context_.binder.GenerateTableIndex(); }

@@ -74,4 +74,11 @@ duckdb::PhysicalOperator& Input::CreatePlan(ClientContext&, duckdb::PhysicalPlan
   throw duckdb::InternalException("only a runner can read an input");
 }
 
+uint64_t weightReadBy(LogicalOperator& subtree) {
+  if (const Input* input = Input::from(subtree)) return input->weight();
+  uint64_t weight = 0;
+  for (const Plan& child : subtree.children) weight += weightReadBy(*child);
+  return weight;
+}
+
 }  // namespace bobbin

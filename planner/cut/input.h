@@ -78,4 +78,7 @@ class Input : public duckdb::LogicalExtensionOperator {
   void ResolveTypes() override { types = spec.types; }
 };
 
+/// The weight of all the inputs in a subtree.
+uint64_t weightReadBy(LogicalOperator& subtree);
+
 }  // namespace bobbin

@@ -23,8 +23,8 @@ Spread spreadCte(Cutter& cutter, Plan& slot);
 Spread spreadDelimJoin(Cutter& cutter, Plan& slot);
 Spread spreadRecursion(Cutter& cutter, Plan& slot);
 
-/// For a window whose functions have no PARTITION BY, and either all are totals or share one ORDER BY, with a reach that
-/// is not `Other`. False if its rows are too few to be worth it.
+/// For a window whose functions have no PARTITION BY, and either all are totals or share one ORDER BY, with a reach
+/// that is not `Other`. False if its rows are too few to be worth it.
 bool spreadUnpartitionedWindow(Cutter& cutter, Plan& slot, const Flow& rows, Spread& result);
 
 struct KeyRanges {

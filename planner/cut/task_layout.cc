@@ -135,8 +135,8 @@ class Layout {
     const uint64_t slots = context_.statement.slots;
     const uint64_t worthAWave = slots * std::max(16 * kMiB * context_.statement.containerCores, 100 * sharedBytes);
     const uint64_t largest = std::max(context_.largestTask(), 50 * sharedBytes);
-    const uint64_t waves =
-        std::max(std::min(totalWeight_ / worthAWave, slots > 1 ? kEvenWaves : 1), divideRoundingUp(totalWeight_, slots * largest));
+    const uint64_t waves = std::max(std::min(totalWeight_ / worthAWave, slots > 1 ? kEvenWaves : 1),
+                                    divideRoundingUp(totalWeight_, slots * largest));
     const uint64_t smallest = isCostly ? 4 * kKiB : 128 * kKiB;
     return std::clamp<uint64_t>(totalWeight_ / smallest, 1, slots * std::min(waves, kMostWaves));
   }
@@ -154,8 +154,9 @@ class Layout {
     count = leafTaskCount(files.fileBytes(), count);
     // Splitting text costs a pass over it, so a file is split only if it would unbalance the tasks.
     const uint64_t taskBytes = divideRoundingUp(files.fileBytes(), count);
-    const bool fitsWhole =
-        std::ranges::all_of(files.pieces(), [&](const Piece& piece) { return piece.fileBytes <= taskBytes + (bySize ? 0 : taskBytes / 16); });
+    const bool fitsWhole = std::ranges::all_of(files.pieces(), [&](const Piece& piece) {
+      return piece.fileBytes <= taskBytes + (bySize ? 0 : taskBytes / 16);
+    });
     const std::vector<Piece> pieces =
         fitsWhole ? files.pieces()
                   : files.splitPieces(std::max<uint64_t>(1, bySize ? taskBytes : taskBytes / kPiecesPerTask));
@@ -238,7 +239,8 @@ class Layout {
         branch.splitsBuildSkew ? overflowingPartitions(context_, *branch.drivers[1].input) : std::vector<uint32_t>();
 
     std::vector<TaskDraft> tasks;
-    for (const IndexRange run : evenRuns(weights, context_.settings.partitions || branch.keepsPartitionsApart ? weights.size() : count)) {
+    for (const IndexRange run :
+         evenRuns(weights, context_.settings.partitions || branch.keepsPartitionsApart ? weights.size() : count)) {
       uint64_t buildShares = branch.splitsBuildSkew ? sharesOf(branch.drivers[1], run, target) : 1;
       if (std::ranges::any_of(overflowing, [&](uint32_t partition) { return run.contains(partition); })) {
         // Any of the producers may hold the hot key, so all that a share's producers wrote has to fit.

@@ -1,5 +1,6 @@
 // A window with no PARTITION BY is dealt out by ranges of its ORDER BY, one to a task. Each task computes the functions
-// over its own rows, with copies of the few rows next to them, and corrects the results by summaries of the other ranges.
+// over its own rows, with copies of the few rows next to them, and corrects the results by summaries of the other
+// ranges.
 #include <fmt/format.h>
 
 #include <cmath>
@@ -36,7 +37,8 @@ class WindowList {
 
   Expr add(Expr function) {
     window_->expressions.push_back(std::move(function));
-    return columnRef(window_->expressions.back()->return_type, {window_->window_index, window_->expressions.size() - 1});
+    return columnRef(window_->expressions.back()->return_type,
+                     {window_->window_index, window_->expressions.size() - 1});
   }
   void putAbove(Plan& rows) {
     if (!window_->expressions.empty()) insertAbove(rows, std::move(window_));
@@ -91,14 +93,16 @@ class WindowRule {
   bool joinTotals(const Flow& flow, Spread& result) {
     const Input* stored = Input::from(*child_, Input::Kind::Exchange);
     if (!stored) {
- result = cutter_.cut(child_, flow);
- return true;
-}
+      result = cutter_.cut(child_, flow);
+      return true;
+    }
     const vector<ColumnBinding> outputs = window_.GetColumnBindings();
     Exprs calls;
-    for (const Expr& function : window_.expressions) calls.push_back(plainAggregateOf(function->Cast<BoundWindowExpression>()));
+    for (const Expr& function : window_.expressions)
+      calls.push_back(plainAggregateOf(function->Cast<BoundWindowExpression>()));
     Plan totals = cutter_.readAgain(*stored, stored->spec.bindings);
-    insertAbove(totals, make_uniq<duckdb::LogicalAggregate>(cutter_.newTableIndex(), cutter_.newTableIndex(), std::move(calls)));
+    insertAbove(totals, make_uniq<duckdb::LogicalAggregate>(cutter_.newTableIndex(), cutter_.newTableIndex(),
+                                                            std::move(calls)));
     replaceWindow(make_uniq<duckdb::LogicalCrossProduct>(std::move(child_), std::move(totals)), outputs);
     result = cutter_.visit(slot_);
     return true;
@@ -213,7 +217,8 @@ class WindowRule {
     insertAbove(plan, make_uniq<duckdb::LogicalTopN>(std::move(orders), lent_[toLater ? 0 : 1], 0));
     const uint32_t partitions = flow.partitionCount();
     auto receiver = make_uniq<duckdb::BoundUnnestExpression>(LogicalType::BIGINT);
-    receiver->child = formula(toLater ? fmt::format("range(#1 + 1, {})", partitions) : "range(#1)", {columnsOf(rows()).back().get()});
+    receiver->child =
+        formula(toLater ? fmt::format("range(#1 + 1, {})", partitions) : "range(#1)", {columnsOf(rows()).back().get()});
     insertAbove(plan, make_uniq<duckdb::LogicalUnnest>(cutter_.newTableIndex()));
     plan->expressions.push_back(std::move(receiver));
     cutter_.graph().remarks(*plan).label = "copies for other ranges";
@@ -230,7 +235,8 @@ class WindowRule {
     project(own, std::move(columns));
     for (const shared_ptr<StoredBlock>& block : state.neighbours) {
       if (!block) continue;
-      Plan lent = cutter_.graph().read({block}, LogicalOperator::GenerateColumnBindings(cutter_.newTableIndex(), width + 1), block->types);
+      Plan lent = cutter_.graph().read(
+          {block}, LogicalOperator::GenerateColumnBindings(cutter_.newTableIndex(), width + 1), block->types);
       branch.drivers.push_back({Input::from(*lent)});
       columns = columnsOf(*lent);
       columns.back() = constantOf(Value(false));
@@ -242,7 +248,8 @@ class WindowRule {
   }
 
   /// The function over the task's rows alone. Those that count rows get the order that has no ties.
-  Expr locally(const BoundWindowExpression& function, ExpressionType type, const vector<BoundOrderByNode>& total) const {
+  Expr locally(const BoundWindowExpression& function, ExpressionType type,
+               const vector<BoundOrderByNode>& total) const {
     Expr copy = function.Copy();
     auto& local = copy->Cast<BoundWindowExpression>();
     if (type != function.type) {
@@ -262,7 +269,8 @@ class WindowRule {
     ExpressionType type = function.type;
     string sql = "#1 + #2";
     if (type == ExpressionType::WINDOW_CUME_DIST) {
-      auto peersToo = windowOf(*bindAggregate(cutter_.context().client(), "count_star", {}), WindowBoundary::CURRENT_ROW_RANGE);
+      auto peersToo =
+          windowOf(*bindAggregate(cutter_.context().client(), "count_star", {}), WindowBoundary::CURRENT_ROW_RANGE);
       peersToo->orders = copyOfOrders(function.orders);
       return formula("(#1 + #2)::DOUBLE / #3", {locals.add(std::move(peersToo)).get(), &earlier, &all});
     }
@@ -295,7 +303,8 @@ class WindowRule {
     const Expr summaryRange = columnRef(LogicalType::BIGINT, {summaryIndex, 0});
     WindowList merges(cutter_.newTableIndex());
     const auto merged = [&](idx_t call, bool ofAll) {
-      auto merge = windowOf(*split.finals[call], ofAll ? WindowBoundary::UNBOUNDED_FOLLOWING : WindowBoundary::EXPR_PRECEDING_ROWS);
+      auto merge = windowOf(*split.finals[call],
+                            ofAll ? WindowBoundary::UNBOUNDED_FOLLOWING : WindowBoundary::EXPR_PRECEDING_ROWS);
       if (!ofAll) merge->end_expr = constantOf(Value::BIGINT(1));
       merge->orders.push_back(ascending(*summaryRange));
       return merges.add(std::move(merge));
@@ -312,9 +321,11 @@ class WindowRule {
       const auto& function = window_.expressions[index]->Cast<BoundWindowExpression>();
       const WindowReach::Kind kind = reaches_[index].kind;
       Expr result = kind == WindowReach::Kind::Neighbours ? neighbourly.add(locally(function, function.type, total))
-                    : kind == WindowReach::Kind::Total    ? merged(index + 2, true)
-                                                          : corrected(function, locals, total, *merged(index + 2, false), *count);
-      columns.push_back(duckdb::BoundCastExpression::AddCastToType(cutter_.context().client(), std::move(result), function.return_type));
+                    : kind == WindowReach::Kind::Total
+                        ? merged(index + 2, true)
+                        : corrected(function, locals, total, *merged(index + 2, false), *count);
+      columns.push_back(duckdb::BoundCastExpression::AddCastToType(cutter_.context().client(), std::move(result),
+                                                                   function.return_type));
     }
 
     // The union comes in last, since all that is above it must then be rebound.
@@ -323,10 +334,13 @@ class WindowRule {
     const vector<ColumnBinding> bindings = neighbours->GetColumnBindings();
     Plan plan = make_uniq<duckdb::LogicalDummyScan>(cutter_.newTableIndex());
     neighbourly.putAbove(plan);
-    if (lendsRows()) insertAbove(plan, make_uniq<duckdb::LogicalFilter>(columnRef(LogicalType::BOOLEAN, bindings.back())));
+    if (lendsRows())
+      insertAbove(plan, make_uniq<duckdb::LogicalFilter>(columnRef(LogicalType::BOOLEAN, bindings.back())));
     locals.putAbove(plan);
     if (state.summaries) {
-      Plan summaries = cutter_.graph().read({state.summaries}, LogicalOperator::GenerateColumnBindings(summaryIndex, split.partials.size()), state.summaries->types);
+      Plan summaries = cutter_.graph().read(
+          {state.summaries}, LogicalOperator::GenerateColumnBindings(summaryIndex, split.partials.size()),
+          state.summaries->types);
       flow.branches[0].shared.push_back(Input::from(*summaries));
       merges.putAbove(summaries);
       auto join = make_uniq<duckdb::LogicalComparisonJoin>(duckdb::JoinType::INNER);
@@ -340,7 +354,8 @@ class WindowRule {
     }
     project(plan, std::move(columns));
     duckdb::ColumnBindingReplacer replacer;
-    for (idx_t index = 0; index < ownBindings.size(); ++index) replacer.replacement_bindings.emplace_back(ownBindings[index], bindings[index]);
+    for (idx_t index = 0; index < ownBindings.size(); ++index)
+      replacer.replacement_bindings.emplace_back(ownBindings[index], bindings[index]);
     replacer.VisitOperator(*plan);
     Plan* leaf = &plan;
     while (!(*leaf)->children.empty()) leaf = (*leaf)->children.data();

@@ -66,7 +66,8 @@ WindowReach reachInOrder(ClientContext& context, const BoundWindowExpression& wi
     case ExpressionType::WINDOW_LEAD: {
       const std::optional<uint64_t> rows = window.offset_expr ? rowCountIn(*window.offset_expr) : 1;
       if (!rows || window.ignore_nulls || !window.arg_orders.empty()) return {};
-      return window.type == ExpressionType::WINDOW_LAG ? WindowReach{Neighbours, *rows} : WindowReach{Neighbours, 0, *rows};
+      return window.type == ExpressionType::WINDOW_LAG ? WindowReach{Neighbours, *rows}
+                                                       : WindowReach{Neighbours, 0, *rows};
     }
     case ExpressionType::WINDOW_NTILE:
       return rowCountIn(*window.children[0]) > 0 && window.arg_orders.empty() ? WindowReach{Running} : WindowReach{};
