@@ -30,6 +30,10 @@ QUERIES = [
     f"SELECT sum(n), count(*) FROM (SELECT row_number() OVER (PARTITION BY id % 77 ORDER BY id) AS n FROM {R} WHERE {SLOW})",
     f"""COPY (SELECT id, id % 4 AS p FROM {shuffled_r(before=SLOW)}) TO 'OUT' (FORMAT parquet, PARTITION_BY p, APPEND);
         {check_of("'OUT/*/*.parquet'")}""",
+    f"""SELECT sum(hash(id, n, p)) FROM (SELECT id, sum(id) OVER w AS n, lag(id) OVER w AS p FROM {R} WHERE {SLOW}
+        WINDOW w AS (ORDER BY hash(id)))""",
+    f"""COPY (FROM {R} WHERE {SLOW}) TO 'OUT.csv.gz'; CREATE TABLE t AS FROM 'OUT.csv.gz';
+        DELETE FROM t WHERE id % 2 = 0 AND {SLOW}; {check_of("t")}""",
 ]
 
 QUEUES = [{"name": "main", "weight": 2}, {"name": "other"}, {"name": "capped", "max_cores": 3, "max_running_jobs": 1}]

@@ -5,8 +5,9 @@ import pytest
 from tests.harness import oracle, tpc
 from tests.harness.cluster import BOBBIN, Cluster
 from tests.harness.data import INTACT, SPREAD, check_of, make_r, shuffled_r, slowly
-from tests.harness.network import HOSTS, HUB, HUB_ADDRESS, add_agent_on, hosts_on_a_bridge, ip
+from tests.harness.network import HOSTS, HUB, HUB_ADDRESS, Relay, add_agent_on, hosts_on_a_bridge, ip
 from tests.harness.processes import SANITIZED, wait_for
+from tests.harness.queries import SPREAD_QUERIES
 
 
 @pytest.fixture
@@ -71,6 +72,24 @@ def test_only_the_node_that_cannot_fetch_is_excluded(cluster, rule):
     assert cluster.result(job["id"]) == INTACT
     assert [node["name"] for node in cluster.get("nodes") if node["excluded"]] == ["node-3"]
     assert job["blocks"][0]["attempts"] == job["blocks"][0]["tasks"]
+
+
+def test_every_rule_gives_duckdbs_answer_with_compressed_pages(cluster):
+    for sql in SPREAD_QUERIES:
+        assert oracle.difference(cluster.csv(sql, SPREAD), oracle.answer(sql, cluster.directory)) is None, sql
+
+
+@pytest.mark.parametrize("place", [300, 5000, 50000])
+def test_a_page_that_is_damaged_on_the_wire_is_not_believed(network, tmp_path, place):
+    make_r(tmp_path)
+    cluster = Cluster(tmp_path, 0, host=HUB_ADDRESS)
+    add_agent_on(HOSTS[0], cluster, {"advertise_host": HUB_ADDRESS})
+    add_agent_on(HOSTS[1], cluster)
+    with Relay(7081, "10.77.0.1"), Relay(7080, "10.77.0.1", flips_byte_at=place) as relay, cluster:
+        job = cluster.run(check_of(shuffled_r(before=slowly(rounds=2))), SPREAD)
+        assert cluster.result(job["id"]) == INTACT
+        assert relay.has_flipped
+        assert any(attempt["state"] == "FAILED" for attempt in job["attempts"])
 
 
 def test_tpch_from_the_tarball(release, tpch, network):

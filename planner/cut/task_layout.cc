@@ -234,6 +234,8 @@ class Layout {
     const uint64_t slots = context_.statement.slots;
     const uint64_t fitting = divideRoundingUp(sum(weights), context_.statement.containerMemory / 8);
     if (fitting > count) count = divideRoundingUp(fitting, slots) * slots;
+    // Partitions come in powers of two for each slot, and other counts would give some tasks twice the others' share.
+    if (count > slots) count = slots * std::bit_ceil(divideRoundingUp(count, slots));
     const uint64_t target = sum(weights) / count + 1;
     const std::vector<uint32_t> overflowing =
         branch.splitsBuildSkew ? overflowingPartitions(context_, *branch.drivers[1].input) : std::vector<uint32_t>();

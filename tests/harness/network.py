@@ -4,7 +4,10 @@ import contextlib
 import ctypes
 import os
 import shutil
+import socket
+import socketserver
 import subprocess
+import threading
 from collections.abc import Iterator
 from typing import IO
 
@@ -60,3 +63,39 @@ def hosts_on_a_bridge() -> Iterator[bool]:
 def add_agent_on(host: str, cluster: Cluster, settings: Settings | None = None) -> Daemon:
     ports = {"rpc": "0.0.0.0:7081", "http": "0.0.0.0:7080"}
     return cluster.add_agent({**ports, **(settings or {})}, ["nsenter", f"--net=/run/netns/{host}"])
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    """Stands at the hub for a host's port. It can damage one byte, so far into the first answer that is so long."""
+
+    daemon_threads = True
+
+    def __init__(self, port: int, host: str, flips_byte_at: int | None = None):
+        super().__init__((HUB_ADDRESS, port), _Passer)
+        self.upstream, self.place, self.has_flipped = (host, port), flips_byte_at, False
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+
+class _Passer(socketserver.BaseRequestHandler):
+    server: Relay
+
+    def handle(self) -> None:
+        with contextlib.suppress(OSError), socket.create_connection(self.server.upstream) as upstream:
+            threading.Thread(target=self.answer, args=(upstream,), daemon=True).start()
+            while piece := self.request.recv(1 << 16):
+                upstream.sendall(piece)
+
+    def answer(self, upstream: socket.socket) -> None:
+        offset, place = 0, self.server.place
+        with contextlib.suppress(OSError):
+            while piece := bytearray(upstream.recv(1 << 16)):
+                offset = 0 if piece.startswith(b"HTTP/1.1") else offset
+                if place and not self.server.has_flipped and offset <= place < offset + len(piece):
+                    self.server.has_flipped = True
+                    piece[place - offset] ^= 0xFF
+                offset += len(piece)
+                self.request.sendall(piece)
