@@ -59,7 +59,7 @@ def recovery(options: Options) -> None:
             return ended["seconds"], ended["seconds"] / sum(block["cpu_seconds"] for block in ended["blocks"])
 
         # The first run is slower, and would flatter the faults.
-        seconds, _ = run()
+        run()
         paces: dict[str, list[float]] = {name: [] for name in ("none", *faults)}
         for _ in range(options.runs):
             seconds, pace = run()

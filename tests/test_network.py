@@ -80,16 +80,16 @@ def test_every_rule_gives_duckdbs_answer_with_compressed_pages(cluster):
 
 
 @pytest.mark.parametrize("place", [300, 5000, 50000])
-def test_a_page_that_is_damaged_on_the_wire_is_not_believed(network, tmp_path, place):
+def test_a_page_that_is_damaged_on_the_wire_is_fetched_again(network, tmp_path, place):
     make_r(tmp_path)
     cluster = Cluster(tmp_path, 0, host=HUB_ADDRESS)
     add_agent_on(HOSTS[0], cluster, {"advertise_host": HUB_ADDRESS})
     add_agent_on(HOSTS[1], cluster)
     with Relay(7081, "10.77.0.1"), Relay(7080, "10.77.0.1", flips_byte_at=place) as relay, cluster:
-        job = cluster.run(check_of(shuffled_r(before=slowly(rounds=2))), SPREAD)
+        job = cluster.run(check_of(shuffled_r(before=slowly(rounds=2))), {**SPREAD, "speculation": "false"})
         assert cluster.result(job["id"]) == INTACT
         assert relay.has_flipped
-        assert any(attempt["state"] == "FAILED" for attempt in job["attempts"])
+        assert all(block["attempts"] == block["tasks"] for block in job["blocks"])
 
 
 def test_tpch_from_the_tarball(release, tpch, network):
