@@ -285,12 +285,12 @@ def test_a_state_directory_in_use_or_from_the_future_is_refused_untouched(start)
     assert "already in use" in bobbin(*command, status=2).stderr
     assert cluster.coordinator.stop(signal.SIGTERM) == 0
     journal = sqlite3.connect(cluster.state_dir / "journal.sqlite")
-    journal.execute("PRAGMA user_version = 3")
+    journal.execute("PRAGMA user_version = 99")
     journal.close()
 
     def snapshot():
         return {path: path.read_bytes() for path in cluster.state_dir.rglob("*") if path.is_file()}
 
     before = snapshot()
-    assert "format version 3" in bobbin(*command, status=2).stderr
+    assert "format version 99" in bobbin(*command, status=2).stderr
     assert snapshot() == before

@@ -38,7 +38,7 @@ def test_a_container_over_its_memory_is_killed_and_retried_with_more(start, enfo
 
 @measures_memory
 def test_a_task_spills_before_it_is_killed(cluster):
-    sql = f"SELECT count(*) AS n FROM (SELECT lag(id) OVER (ORDER BY s) AS p FROM (SELECT id, repeat(md5(id::VARCHAR), 8) AS s FROM {R})) WHERE p >= 0"
+    sql = f"SELECT count(*) AS n FROM (SELECT lag(id IGNORE NULLS) OVER (ORDER BY s) AS p FROM (SELECT id, repeat(md5(id::VARCHAR), 8) AS s FROM {R})) WHERE p >= 0"
     job = cluster.run(sql, {"container_memory": "256MiB", "task_retries": 0})
     assert cluster.result(job["id"]) == "n\n999999\n"
     assert job["blocks"][-1]["spill_bytes"] > 0
@@ -213,7 +213,7 @@ def test_the_api_gives_the_fields_that_its_description_lists(cluster):
     job = cluster.wait(cluster.submit(f"SELECT error('no' || id) FROM {R}"), "FAILED")
     schemas = cluster.get("openapi.json")["components"]["schemas"]
     samples = {
-        "Job": job,
+        "Job": {**job, **json.loads(cluster.request("/api/v1/jobs", b'{"sql": "SELECT 1"}')[1])},
         "Block": job["blocks"][0],
         "Attempt": job["attempts"][0],
         "Node": cluster.get("nodes")[0],

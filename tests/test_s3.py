@@ -156,6 +156,8 @@ def test_throttling_and_cut_connections_are_ridden_out(start, s3, bucket):
         check = check_of(f"'s3://{bucket}/r/*.parquet'")
         assert cluster.csv(f"{copy}; {check}", {"partitions": 3, "exchange": "spool"}) == INTACT
         assert proxy.requests > 77
+        # An upload stays if the reply that names it was cut off, and this server would list it in every bucket.
+        s3.abort_uploads(bucket)
         proxy.shutdown()
 
 

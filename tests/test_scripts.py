@@ -40,7 +40,7 @@ def test_a_script_gives_duckdbs_answer(same_as_duckdb, sql, settings):
 
 
 def test_summarize(same_as_duckdb):
-    same_as_duckdb(f"SELECT column_name, min, max, avg, count FROM (SUMMARIZE FROM {R})", fallback=True)
+    same_as_duckdb(f"SELECT column_name, min, max, avg, count FROM (SUMMARIZE FROM {R})")
 
 
 def test_a_table_is_computed_once(cluster):

@@ -122,8 +122,8 @@ def test_sql_cannot_reach_the_clusters_files_by_any_name(cluster):
 @pytest.mark.parametrize(
     "sql",
     [
-        "LOAD httpfs",
-        "SET extension_directory = '.'",
+        "LOAD spatial",
+        "SET extension_directory = '.'; LOAD './r.duckdb_extension'",
         "FROM query('SET threads = 8')",
         "FROM sqlite_scan('a', 'b')",
         "CALL enable_logging(storage='file', storage_path='logs'); FROM duckdb_settings() WHERE error('unreachable')",

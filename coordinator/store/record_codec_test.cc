@@ -24,7 +24,8 @@ TEST(RecordCodec, KeepsEveryKindOfRecord) {
       JobEnding{failure},
       ScriptCounted{2},
       PlansStamped{"stamp"},
-      FailureDeferred{failure}};
+      FailureDeferred{failure},
+      Warning{"CODE", "message"}};
   ASSERT_EQ(records.size(), std::variant_size_v<JournalRecord>);
   for (const JournalRecord& record : records) {
     const JournalRecord decoded = decodeRecord(encodeRecord(record));

@@ -244,14 +244,14 @@ TEST_F(CutRules, EachTaskKeepsItsOwnTopN) {
 }
 
 TEST_F(CutRules, EachTaskKeepsItsFirstRowsForALimitInOrder) {
-  const Blocks blocks = cut("FROM 'a.parquet' LIMIT 5 OFFSET 2");
+  const Blocks blocks = cut("FROM 'a.parquet' WHERE v >= 1 LIMIT 5 OFFSET 2");
   ASSERT_THAT(linesOf(blocks), ElementsAre("4 × scan a.parquet → partial limit ⇒ unpartitioned exchange",
                                            "1 × read block 0 → limit ⇒ result"));
   EXPECT_TRUE(blocks[0].preserveOrder);
 }
 
 TEST_F(CutRules, ALimitOverManyTasksRunsTheFirstAndChecksThatItIsEnough) {
-  const Blocks blocks = cut("FROM 'a.parquet' LIMIT 5 OFFSET 2", {{"fragment_size", "1KiB"}});
+  const Blocks blocks = cut("FROM 'a.parquet' WHERE v >= 1 LIMIT 5 OFFSET 2", {{"fragment_size", "1KiB"}});
   ASSERT_THAT(linesOf(blocks), ElementsAre("1 × scan a.parquet → partial limit ⇒ unpartitioned exchange",
                                            "1 × read block 0 → check for enough rows ⇒ values for the script",
                                            "1 × read block 0 → limit ⇒ result"));
@@ -314,10 +314,25 @@ TEST_F(CutRules, ATableIsTheBlockThatFilledIt) {
                           "1 × read block 1 → aggregate ⇒ result"));
 }
 
-TEST_F(CutRules, OneFileIsWrittenByOneTask) {
+TEST_F(CutRules, APeekIsOneTask) {
+  EXPECT_THAT(graphOf("FROM 'a.parquet' LIMIT 5"), ElementsAre("1 × scan a.parquet → limit ⇒ result"));
+}
+
+TEST_F(CutRules, AWindowWithNoPartitionsHasATaskForEachRange) {
+  const Blocks blocks = cut("SELECT rank() OVER (ORDER BY hash(range)) FROM range(100000000)");
+  const BlockSpec& ranges = blocks[blocks.size() - 3];
+  EXPECT_THAT(ranges.description.output, HasSubstr("range exchange for a window"));
+  EXPECT_EQ(blocks.back().tasks.size(), ranges.partitionCount);
+  EXPECT_FALSE(blocks.back().description.fallback);
+}
+
+TEST_F(CutRules, TextIsEncodedInPartsUnlessItIsAnArray) {
   EXPECT_THAT(
       graphOf("COPY (FROM 'a.parquet') TO 'out.csv'"),
-      ElementsAre("4 × scan a.parquet ⇒ unpartitioned exchange", "1 × read block 0 → copy to file ⇒ files in out.csv"));
+      ElementsAre("4 × scan a.parquet → copy to file ⇒ parts of out.csv", "1 × read block 0 ⇒ files in out.csv"));
+  EXPECT_THAT(graphOf("COPY (FROM 'a.parquet') TO 'out.json' (ARRAY)"),
+              ElementsAre("4 × scan a.parquet ⇒ unpartitioned exchange",
+                          "1 × read block 0 → copy to file ⇒ files in out.json"));
 }
 
 TEST_F(CutRules, OneLargeParquetFileIsEncodedInParts) {
@@ -343,7 +358,7 @@ TEST_F(CutRules, WhatCannotSpreadRunsInOneTaskAndSaysWhy) {
       {"HOLISTIC_AGGREGATE", "SELECT median(v) FROM 'a.parquet'"},
       {"GROUPING_SETS", "SELECT k, median(v) FROM 'a.parquet' GROUP BY ROLLUP (k)"},
       {"JOIN_WITHOUT_EQUALITY", "SELECT k, w FROM 'a.parquet' FULL JOIN 'b.parquet' ON a.id < b.id"},
-      {"UNPARTITIONED_WINDOW", "SELECT rank() OVER (ORDER BY hash(range)) FROM range(100000000)"},
+      {"UNPARTITIONED_WINDOW", "SELECT median(range) OVER (ORDER BY hash(range)) FROM range(100000000)"},
       {"LIMIT", "FROM 'a.parquet' LIMIT 10%"},
       {"POSITIONAL_JOIN", "FROM 'a.parquet' POSITIONAL JOIN 'b.parquet'"},
   };

@@ -75,6 +75,11 @@ class S3Server:
     def keys(self, bucket: str, prefix: str = "", **query: str) -> list[str]:
         return re.findall(r"<Key>(.*?)</Key>", self.call("GET", f"/{bucket}", b"", prefix=prefix, **query).decode())
 
+    def abort_uploads(self, bucket: str) -> None:
+        listing = self.call("GET", f"/{bucket}", b"", uploads="").decode()
+        for key, upload in re.findall(r"<Key>(.*?)</Key>.*?<UploadId>(.*?)</UploadId>", listing):
+            self.call("DELETE", f"/{bucket}/{key}", b"", uploadId=upload)
+
     def upload(self, directory: Path, place: str) -> None:
         for path in directory.glob("**/*.*"):
             self.call("PUT", f"/{place}/{path.relative_to(directory)}", path.read_bytes())
@@ -106,8 +111,16 @@ class OutageProxy(_Proxy):
 
     def __init__(self, server: S3Server, completions: int):
         self.completions_left = completions
-        self.is_out = threading.Event()
+        self.is_out, self.lock = threading.Event(), threading.Lock()
         super().__init__(server, _Refuser)
+
+    def refuses(self, request: bytes) -> bool:
+        with self.lock:
+            if re.match(rb"POST /\S*uploadId=", request):
+                if self.completions_left == 0:
+                    self.is_out.set()
+                self.completions_left -= 1
+            return self.is_out.is_set()
 
     def mend(self) -> None:
         self.is_out.clear()
@@ -119,12 +132,12 @@ class _Refuser(socketserver.BaseRequestHandler):
     def handle(self) -> None:
         with socket.create_connection(self.server.upstream) as upstream, contextlib.suppress(OSError):
             threading.Thread(target=self.answer, args=(upstream,), daemon=True).start()
+            is_refused = False
             while piece := self.request.recv(1 << 16):
-                if re.match(rb"POST /\S*uploadId=", piece):
-                    if self.server.completions_left == 0:
-                        self.server.is_out.set()
-                    self.server.completions_left -= 1
-                if self.server.is_out.is_set():
+                # Requests come many at once, and one that was let in goes through whole.
+                if re.match(rb"[A-Z]+ /\S* HTTP/1.1\r\n", piece):
+                    is_refused = self.server.refuses(piece)
+                if is_refused:
                     self.request.sendall(_slow_down(piece))
                     # Closing with some of the request unread would reset the connection, and lose the answer.
                     while self.request.recv(1 << 16):
