@@ -9,6 +9,8 @@
 namespace bobbin {
 namespace {
 
+std::mt19937_64 repeatable(uint64_t seed) { return std::mt19937_64(seed); }
+
 /// `count` integers of `size` bytes, from `lowest` and up to `width` bits above it.
 std::string integers(std::mt19937_64& random, size_t count, size_t size, int64_t lowest, unsigned width) {
   std::string bytes;
@@ -29,7 +31,7 @@ std::string mixture(std::mt19937_64& random) {
 }
 
 TEST(BlockCodec, RestoresAnyMixtureOfArrays) {
-  std::mt19937_64 random(1);
+  auto random = repeatable(1);
   for (int round = 0; round < 3000; ++round) {
     const std::string bytes = mixture(random);
     const std::string block = compressBlock(bytes);
@@ -39,7 +41,7 @@ TEST(BlockCodec, RestoresAnyMixtureOfArrays) {
 }
 
 TEST(BlockCodec, ShrinksIntegersToNearlyTheirWidth) {
-  std::mt19937_64 random(2);
+  auto random = repeatable(2);
   constexpr size_t kCount = 8192;
   for (const size_t size : {4, 8, 16}) {
     for (const int64_t lowest : {0, 1'000'000'000, -500}) {
@@ -50,12 +52,12 @@ TEST(BlockCodec, ShrinksIntegersToNearlyTheirWidth) {
 }
 
 TEST(BlockCodec, HardlyGrowsNoise) {
-  std::mt19937_64 random(3);
+  auto random = repeatable(3);
   EXPECT_LT(compressBlock(integers(random, 8192, 8, 0, 64)).size(), 8192 * 8 * 101 / 100);
 }
 
 TEST(BlockCodec, RefusesABlockThatIsCutShortAndSurvivesAnyOtherDamage) {
-  std::mt19937_64 random(4);
+  auto random = repeatable(4);
   for (int round = 0; round < 3000; ++round) {
     std::string block = compressBlock(mixture(random));
     EXPECT_THROW(decompressBlock(block.substr(0, random() % block.size())), CorruptData);

@@ -23,8 +23,8 @@ using duckdb::StatementType;
 
 namespace {
 
-const SQLStatement& withoutExplain(const SQLStatement& step) {
-  return step.type == StatementType::EXPLAIN_STATEMENT ? *step.Cast<duckdb::ExplainStatement>().stmt : step;
+const SQLStatement& withoutExplain(const SQLStatement* step) {
+  return step->type == StatementType::EXPLAIN_STATEMENT ? *step->Cast<duckdb::ExplainStatement>().stmt : *step;
 }
 
 }  // namespace
@@ -117,7 +117,7 @@ StatementOutcome PlannerSession::runSteps(const RunStatement& request) {
 }
 
 bool PlannerSession::leavesSessionAlone(const SQLStatement& last) {
-  const SQLStatement& inner = withoutExplain(last);
+  const SQLStatement& inner = withoutExplain(&last);
   if (inner.type == StatementType::EXECUTE_STATEMENT)
     return leavesSessionAlone(*resolveInvocation(engine_.context(), inner).statement);
   return inner.type == StatementType::SELECT_STATEMENT ||
@@ -149,7 +149,7 @@ string PlannerSession::digestOfInputs() {
 }
 
 void PlannerSession::apply(const StepChange& change, const SQLStatement& step) {
-  const SQLStatement& statement = withoutExplain(step);
+  const SQLStatement& statement = withoutExplain(&step);
   switch (change.kind) {
     case StepChange::Kind::RunHere:
       if (statement.type == StatementType::TRANSACTION_STATEMENT) return controlTransaction(statement);

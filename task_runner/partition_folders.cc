@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/file.h"
 #include "common/text.h"
 #include "duckdb/common/vector_operations/unary_executor.hpp"
 #include "duckdb/planner/expression/bound_cast_expression.hpp"
@@ -79,7 +80,7 @@ PartitionFolders::PartitionFolders(ClientContext& context, duckdb::LogicalCopyTo
 
 string PartitionFolders::rename(const string& name) const {
   string chosen = spell(name, nullName_);
-  const string other = spell(name, nullName_ == kHiveNull ? kDuckDbNull : kHiveNull);
+  string other = spell(name, nullName_ == kHiveNull ? kDuckDbNull : kHiveNull);
   // A partition keeps the name that it has, or replacing it would leave its old rows.
   if (other == chosen || !keepsOldFolders_ || !exists(other)) return chosen;
   if (!exists(chosen)) return other;

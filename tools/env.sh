@@ -32,14 +32,14 @@ create_conda_env() {
 # Usage: unpack_npm PACKAGE SHA256 TAR_ARGUMENT...
 unpack_npm() {
   local archive
-  archive=$(npm pack --silent "$1") &&
+  archive=$(PATH=$node_bin:$PATH npm pack --silent "$1") &&
     echo "$2  $archive" | sha256sum --check --quiet &&
     tar xzf "$archive" "${@:3}" &&
     rm "$archive"
 }
 
 add_duckdb() (
-  PATH=$1/bin:$PATH
+  node_bin=$1/bin
   mkdir -p "$1/duckdb" "$1/lib" && cd "$1/duckdb" &&
     unpack_npm "$duckdb_headers" "$duckdb_headers_sha256" --strip-components=3 --wildcards \
       'package/src/duckdb/*.h' 'package/src/duckdb/*.hpp' 'package/src/duckdb/*.tcc' &&

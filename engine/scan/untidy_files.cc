@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "duckdb/common/multi_file/multi_file_states.hpp"
+#include "duckdb/planner/operator/logical_get.hpp"
 #include "engine/files/compression.h"
 #include "engine/files/root_file_system.h"
 #include "engine/job_file_system.h"

@@ -1,5 +1,6 @@
 #include "planner/sound/collated_set_operations.h"
 
+#include "duckdb/function/aggregate_function.hpp"
 #include "duckdb/planner/binder.hpp"
 #include "duckdb/planner/expression/bound_window_expression.hpp"
 #include "duckdb/planner/expression_binder.hpp"
