@@ -15,6 +15,7 @@ SUITES = {
         queries.tpcds1,
         events.events,
         object_store.s3_delay,
+        queries.checks,
         queries.scaling,
         queries.shuffled,
         overheads.sort,

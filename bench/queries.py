@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -72,6 +73,27 @@ def tpch10_random(options: Options) -> None:
 
 def tpcds1(options: Options) -> None:
     time_queries("TPC-DS scale 1", data_set(1, "--tpcds"), options, "1.25")
+
+
+def checks(options: Options) -> None:
+    """What reading strictly costs."""
+    data = data_set(1)
+    with tempfile.TemporaryDirectory() as directory, one_core_agents(2) as cluster:
+        text = f"{directory}/lineitem.csv"
+        with oracle.connect(2) as duckdb:
+            duckdb.read_parquet(f"{data}/lineitem/*.parquet").write_csv(text)
+        suites = {"TPC-H scale 1": tpc.scripts(data).values(), "A CSV scan": [f"SELECT max(COLUMNS(*)) FROM '{text}'"]}
+        for title, scripts in suites.items():
+            times = [
+                medians(
+                    options.runs, *(partial(submit, cluster, f"SET lenient_reading = {on}; {sql}") for on in (0, 1))
+                )
+                for sql in scripts
+            ]
+            strict, lenient = map(sum, zip(*times, strict=True))
+            report(
+                f"{title}, over lenient reading", f"{strict / lenient:.3f} ({strict:.2f} s, {lenient:.2f} s)", "1.03"
+            )
 
 
 def scaling(options: Options) -> None:
