@@ -51,6 +51,18 @@ bool readPlain(std::string_view text, char point, double& value) {
   return true;
 }
 
+bool readPlain(std::string_view text, char, duckdb::date_t& value) {
+  if (text.size() != std::string_view("YYYY-MM-DD").size() || text[4] != '-' || text[7] != '-') return false;
+  const auto field = [&](size_t start, size_t end) {
+    int64_t number = 0;
+    return takeDigits(text.data() + start, text.data() + end, number) == text.data() + end
+               ? static_cast<int32_t>(number)
+               : 0;
+  };
+  const int32_t year = field(0, 4);
+  return year > 0 && duckdb::Date::TryFromDate(year, field(5, 7), field(8, 10), value);
+}
+
 template <typename Temporal>
 bool readPlain(std::string_view, char, Temporal&) {
   return false;
