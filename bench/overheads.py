@@ -97,17 +97,18 @@ def fetch(options: Options) -> None:
         try:
             wait_for((cluster.directory / "pid").exists, "nginx")
             token = hmac.new(cluster.secret.encode(), f"job:{job}".encode(), hashlib.sha256).hexdigest()
+            path = f"/v1/shuffle/{job}/0/0-{cluster.job(job)['blocks'][0]['partitions']}/{data.stem}"
+            from_agent = partial(drain, cluster.agents[0].config["http"], path, token)
+            assert from_agent() > 0.99 * data.stat().st_size
             ours, theirs = medians(
-                3 * options.runs,
-                partial(drain, cluster.agents[0].config["http"], f"/v1/shuffle/{job}/0/0-1/{data.stem}", token),
-                partial(drain, f"{cluster.host}:8080", f"/{data.name}", ""),
+                3 * options.runs, from_agent, partial(drain, f"{cluster.host}:8080", f"/{data.name}", "")
             )
         finally:
             nginx.terminate()
             nginx.wait()
         gigabytes = data.stat().st_size / 1e9
     report(
-        "Fetching a 1 GB partition, beside nginx",
+        "Fetching 1 GB of shuffle output, beside nginx",
         f"{theirs / ours:.0%} ({gigabytes / ours:.1f} GB/s, {gigabytes / theirs:.1f} GB/s)",
         "80%",
     )
@@ -117,9 +118,9 @@ def scheduling(options: Options) -> None:
     tasks = 50000
     table = f"CREATE TABLE t AS FROM range({tasks})"
     for what, agent, sql, target in (
-        ("empty tasks", ROOT / "bazel-bin/bench/empty_agent", table, "5,000"),
+        ("empty tasks", ROOT / "bazel-bin/bench/empty_agent", table, ""),
         ("tasks that run a plan", BOBBIN, f"FROM range({tasks}); SELECT 1", ""),
-        ("tasks that run a plan and write a shuffle file", BOBBIN, table, ""),
+        ("tasks that run a plan and write a shuffle file", BOBBIN, table, "5,000"),
     ):
         with one_core_agents(0) as cluster:
             cluster.start(*(cluster.add_agent(program=agent) for _ in range(2)))
