@@ -100,6 +100,34 @@ class _Proxy(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
+class _Forwarder(socketserver.BaseRequestHandler):
+    """One connection of a proxy. Subclasses say what becomes of requests, and may change what becomes of answers."""
+
+    server: _Proxy
+
+    def handle(self) -> None:
+        with socket.create_connection(self.server.upstream) as upstream, contextlib.suppress(OSError):
+            for end in (upstream, self.request):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            threading.Thread(target=self.answer, args=(upstream,), daemon=True).start()
+            while (piece := self.request.recv(1 << 20)) and self.admits(piece):
+                upstream.sendall(piece)
+
+    def admits(self, piece: bytes) -> bool:
+        """False ends the connection."""
+        raise NotImplementedError
+
+    def answer(self, upstream: socket.socket) -> None:
+        buffer = memoryview(bytearray(1 << 20))
+        with contextlib.suppress(OSError):
+            while size := upstream.recv_into(buffer):
+                self.request.sendall(buffer[:size])
+
+
+def _begins_request(piece: bytes) -> bool:
+    return bool(re.match(rb"[A-Z]+ /\S* HTTP/1.1\r\n", piece))
+
+
 def _slow_down(request: bytes) -> bytes:
     body = b"<Error><Code>SlowDown</Code><Message>Slow down.</Message></Error>"
     head = b"HTTP/1.1 503 Slow Down\r\nConnection: close\r\nContent-Length: %d\r\n\r\n" % len(body)
@@ -126,29 +154,18 @@ class OutageProxy(_Proxy):
         self.is_out.clear()
 
 
-class _Refuser(socketserver.BaseRequestHandler):
+class _Refuser(_Forwarder):
     server: OutageProxy
 
-    def handle(self) -> None:
-        with socket.create_connection(self.server.upstream) as upstream, contextlib.suppress(OSError):
-            threading.Thread(target=self.answer, args=(upstream,), daemon=True).start()
-            is_refused = False
-            while piece := self.request.recv(1 << 16):
-                # Requests come many at once, and one that was let in goes through whole.
-                if re.match(rb"[A-Z]+ /\S* HTTP/1.1\r\n", piece):
-                    is_refused = self.server.refuses(piece)
-                if is_refused:
-                    self.request.sendall(_slow_down(piece))
-                    # Closing with some of the request unread would reset the connection, and lose the answer.
-                    while self.request.recv(1 << 16):
-                        pass
-                    return
-                upstream.sendall(piece)
-
-    def answer(self, upstream: socket.socket) -> None:
-        with contextlib.suppress(OSError):
-            while piece := upstream.recv(1 << 16):
-                self.request.sendall(piece)
+    def admits(self, piece: bytes) -> bool:
+        # Requests come many at once, and one that was let in goes through whole.
+        if not (_begins_request(piece) and self.server.refuses(piece)):
+            return True
+        self.request.sendall(_slow_down(piece))
+        # Closing with some of the request unread would reset the connection, and lose the answer.
+        while self.request.recv(1 << 16):
+            pass
+        return False
 
 
 class WithholdingProxy(_Proxy):
@@ -160,16 +177,13 @@ class WithholdingProxy(_Proxy):
         super().__init__(server, _Withholder)
 
 
-class _Withholder(socketserver.BaseRequestHandler):
+class _Withholder(_Forwarder):
     server: WithholdingProxy
     withholds = False
 
-    def handle(self) -> None:
-        with socket.create_connection(self.server.upstream) as upstream, contextlib.suppress(OSError):
-            threading.Thread(target=self.answer, args=(upstream,), daemon=True).start()
-            while piece := self.request.recv(1 << 16):
-                self.withholds |= bool(re.match(self.server.pattern, piece))
-                upstream.sendall(piece)
+    def admits(self, piece: bytes) -> bool:
+        self.withholds |= bool(re.match(self.server.pattern, piece))
+        return True
 
     def answer(self, upstream: socket.socket) -> None:
         with contextlib.suppress(OSError):
@@ -188,21 +202,18 @@ class UnreliableProxy(_Proxy):
         super().__init__(server, _Relay)
 
 
-class _Relay(socketserver.BaseRequestHandler):
+class _Relay(_Forwarder):
     server: UnreliableProxy
     cuts = False
 
-    def handle(self) -> None:
-        with socket.create_connection(self.server.upstream) as upstream, contextlib.suppress(OSError):
-            threading.Thread(target=self.answer, args=(upstream,), daemon=True).start()
-            while piece := self.request.recv(1 << 16):
-                if re.match(rb"[A-Z]+ /\S* HTTP/1.1\r\n", piece):
-                    self.server.requests += 1
-                    self.cuts = self.server.requests % 11 == 0
-                    if self.server.requests % 7 == 0:
-                        self.request.sendall(_slow_down(piece))
-                        return
-                upstream.sendall(piece)
+    def admits(self, piece: bytes) -> bool:
+        if _begins_request(piece):
+            self.server.requests += 1
+            self.cuts = self.server.requests % 11 == 0
+            if self.server.requests % 7 == 0:
+                self.request.sendall(_slow_down(piece))
+                return False
+        return True
 
     def answer(self, upstream: socket.socket) -> None:
         with contextlib.suppress(OSError):
@@ -222,22 +233,11 @@ class DelayingProxy(_Proxy):
         super().__init__(server, _Delayer)
 
 
-class _Delayer(socketserver.BaseRequestHandler):
+class _Delayer(_Forwarder):
     server: DelayingProxy
 
-    def handle(self) -> None:
-        with socket.create_connection(self.server.upstream) as upstream, contextlib.suppress(OSError):
-            for end in (upstream, self.request):
-                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            threading.Thread(target=self.answer, args=(upstream,), daemon=True).start()
-            while piece := self.request.recv(1 << 20):
-                if re.match(rb"[A-Z]+ /\S* HTTP/1.1\r\n", piece):
-                    self.server.requests += 1
-                    time.sleep(self.server.seconds)
-                upstream.sendall(piece)
-
-    def answer(self, upstream: socket.socket) -> None:
-        buffer = memoryview(bytearray(1 << 20))
-        with contextlib.suppress(OSError):
-            while size := upstream.recv_into(buffer):
-                self.request.sendall(buffer[:size])
+    def admits(self, piece: bytes) -> bool:
+        if _begins_request(piece):
+            self.server.requests += 1
+            time.sleep(self.server.seconds)
+        return True
