@@ -5,6 +5,7 @@
 #include "duckdb/common/types/data_chunk.hpp"
 #include "duckdb/main/client_context.hpp"
 #include "duckdb/planner/expression/bound_columnref_expression.hpp"
+#include "duckdb/planner/expression/bound_constant_expression.hpp"
 #include "duckdb/planner/expression/bound_operator_expression.hpp"
 #include "duckdb/planner/logical_operator.hpp"
 
@@ -60,6 +61,8 @@ inline bool anyOperator(LogicalOperator& plan, const std::function<bool(LogicalO
 inline Expr columnRef(const LogicalType& type, ColumnBinding binding) {
   return make_uniq<duckdb::BoundColumnRefExpression>(type, binding);
 }
+
+inline Expr constantOf(Value value) { return make_uniq<duckdb::BoundConstantExpression>(std::move(value)); }
 
 inline Expr nullTest(ExpressionType test, const Expression& operand) {
   auto expression = make_uniq<duckdb::BoundOperatorExpression>(test, LogicalType::BOOLEAN);

@@ -90,12 +90,13 @@ const Inner& innerOf(const AggregateInputData& input) { return *input.bind_data-
 void writeStates(Vector& states, AggregateInputData& input, Vector& result, idx_t count, idx_t offset) {
   UnifiedVectorFormat format;
   states.ToUnifiedFormat(count, format);
+  const Inner& inner = innerOf(input);
+  const bool hasDigest = inner.hasDigest();
   for (idx_t row = 0; row < count; ++row) {
     data_ptr_t state = UnifiedVectorFormat::GetData<data_ptr_t>(format)[format.sel->get_index(row)];
     duckdb::FlatVector::GetData<duckdb::string_t>(result)[offset + row] =
-        innerOf(input).hasDigest() ? duckdb::StringVector::AddStringOrBlob(result, centroidsOf(state))
-                                   : duckdb::StringVector::AddStringOrBlob(result, duckdb::const_char_ptr_cast(state),
-                                                                           innerOf(input).stateSize);
+        hasDigest ? duckdb::StringVector::AddStringOrBlob(result, centroidsOf(state))
+                  : duckdb::StringVector::AddStringOrBlob(result, duckdb::const_char_ptr_cast(state), inner.stateSize);
   }
 }
 

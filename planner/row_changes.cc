@@ -28,8 +28,6 @@ using duckdb::MergeActionType;
 
 namespace {
 
-Expr constantOf(const Value& value) { return make_uniq<duckdb::BoundConstantExpression>(value); }
-
 Expr allOf(Exprs conditions) {
   if (conditions.empty()) return constantOf(Value::BOOLEAN(true));
   if (conditions.size() == 1) return std::move(conditions[0]);

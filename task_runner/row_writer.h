@@ -24,7 +24,7 @@ class RowWriter {
  public:
   virtual ~RowWriter() = default;
   virtual void add(DataChunk& chunk) = 0;
-  /// Sends what it holds. Rows and results may then be added to.
+  /// Sends what it holds. A writer of rows or of a result may be given more afterwards.
   virtual void finish() = 0;
 };
 

@@ -32,20 +32,20 @@ create_conda_env() {
 # Usage: unpack_npm PACKAGE SHA256 TAR_ARGUMENT...
 unpack_npm() {
   local archive
-  archive=$(PATH=$node_bin:$PATH npm pack --silent "$1") &&
+  archive=$(npm pack --silent "$1") &&
     echo "$2  $archive" | sha256sum --check --quiet &&
     tar xzf "$archive" "${@:3}" &&
     rm "$archive"
 }
 
-add_duckdb() (
-  node_bin=$1/bin
+add_duckdb() {
+  local PATH=$1/bin:$PATH
   mkdir -p "$1/duckdb" "$1/lib" && cd "$1/duckdb" &&
     unpack_npm "$duckdb_headers" "$duckdb_headers_sha256" --strip-components=3 --wildcards \
       'package/src/duckdb/*.h' 'package/src/duckdb/*.hpp' 'package/src/duckdb/*.tcc' &&
     unpack_npm "$duckdb_library" "$duckdb_library_sha256" --strip-components=1 package/libduckdb.so package/LICENSE &&
     mv libduckdb.so "$1/lib"
-)
+}
 
 # Usage: ensure_env PREFIX FILE [COMMAND]   COMMAND completes a new environment, given its prefix.
 ensure_env() {

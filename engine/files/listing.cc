@@ -44,14 +44,6 @@ bool isBookkeeping(std::string_view name) {
   return std::ranges::any_of(kNames, [&](const char* pattern) { return matchesName(pattern, name); });
 }
 
-/// Empty for an ending that names no format.
-string formatByName(const string& path) {
-  const string extension = formatExtensionOf(path);
-  if (extension == ".parquet" || extension == ".parq") return "parquet";
-  if (extension == ".csv" || extension == ".tsv") return "csv";
-  return extension == ".json" || extension == ".jsonl" || extension == ".ndjson" ? "json" : "";
-}
-
 bool isKnownEmpty(const OpenFileInfo& file) {
   if (!file.extended_info) return false;
   const auto size = file.extended_info->options.find("file_size");
@@ -131,6 +123,13 @@ bool beginsAsParquet(ClientContext& context, const string& path) {
 }
 
 }  // namespace
+
+string formatByName(const string& path) {
+  const string extension = formatExtensionOf(path);
+  if (extension == ".parquet" || extension == ".parq") return "parquet";
+  if (extension == ".csv" || extension == ".tsv") return "csv";
+  return extension == ".json" || extension == ".jsonl" || extension == ".ndjson" ? "json" : "";
+}
 
 vector<OpenFileInfo> listTable(ClientContext& context, const string& path, const string& format) {
   Listing listing(context, path);

@@ -10,7 +10,6 @@
 #include "duckdb/common/vector_operations/vector_operations.hpp"
 #include "duckdb/main/extension/extension_loader.hpp"
 #include "duckdb/planner/expression/bound_cast_expression.hpp"
-#include "duckdb/planner/expression/bound_constant_expression.hpp"
 #include "duckdb/planner/expression/bound_function_expression.hpp"
 #include "engine/duck.h"
 #include "engine/system_catalog.h"
@@ -117,7 +116,7 @@ Exprs selectExactly(duckdb::CopyToSelectInput& input) {
     isChanged = true;
     const string name = column->GetAlias();
     Exprs arguments = listOf(std::move(column));
-    arguments.push_back(make_uniq<duckdb::BoundConstantExpression>(Value(name)));
+    arguments.push_back(constantOf(Value(name)));
     column = make_uniq<duckdb::BoundFunctionExpression>(type, fittingFunction(type), std::move(arguments), nullptr);
     const LogicalType stored = TypeVisitor::VisitReplace(type, [](const LogicalType& part) {
       return isHuge(part) ? LogicalType::DECIMAL(Decimal::MAX_WIDTH_DECIMAL, 0) : part;

@@ -9,6 +9,7 @@
 #include "duckdb/common/multi_file/multi_file_states.hpp"
 #include "duckdb/planner/operator/logical_get.hpp"
 #include "engine/files/compression.h"
+#include "engine/files/listing.h"
 #include "engine/files/root_file_system.h"
 #include "engine/job_file_system.h"
 #include "engine/lenient_reading.h"
@@ -52,13 +53,6 @@ std::vector<Untidiness> diagnoseJsonLines(std::string_view start) {
   return findings;
 }
 
-bool isNamedAsCsv(const string& path) {
-  return std::set<string>{".csv", ".tsv", ".txt"}.contains(formatExtensionOf(path));
-}
-bool isNamedAsJson(const string& path) {
-  return std::set<string>{".json", ".jsonl", ".ndjson"}.contains(formatExtensionOf(path));
-}
-
 std::vector<Untidiness> diagnoseFile(JobFileSystem& files, const string& path, bool isCsv, uint64_t bytes) {
   try {
     const std::unique_ptr<ObjectReader> file = files.openObject(path);
@@ -87,10 +81,10 @@ string hintsOnUntidyFiles(JobFileSystem& files) {
   string hints;
   size_t examined = 0;
   for (const string& path : files.pinnedPaths()) {
-    if (!(isNamedAsCsv(path) || isNamedAsJson(path)) || ++examined > kMostFiles) continue;
+    const string format = formatExtensionOf(path) == ".txt" ? "csv" : formatByName(path);
+    if ((format != "csv" && format != "json") || ++examined > kMostFiles) continue;
     // About as much as the sniffer sees, of the file that decides the types.
-    for (const Untidiness& finding :
-         diagnoseFile(files, path, isNamedAsCsv(path), examined == 1 ? 2 * kMiB : 256 * kKiB))
+    for (const Untidiness& finding : diagnoseFile(files, path, format == "csv", examined == 1 ? 2 * kMiB : 256 * kKiB))
       hints += fmt::format("\nIn \"{}\", {}.", path, finding.text);
   }
   if (!hints.empty()) hints = "\n\nThe cause may be an untidy file." + hints;

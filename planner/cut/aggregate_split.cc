@@ -7,7 +7,6 @@
 #include "duckdb/main/settings.hpp"
 #include "duckdb/planner/expression/bound_comparison_expression.hpp"
 #include "duckdb/planner/expression/bound_conjunction_expression.hpp"
-#include "duckdb/planner/expression/bound_constant_expression.hpp"
 
 namespace bobbin {
 
@@ -41,7 +40,7 @@ class Splitter {
     Expr value = add(aggregate.Copy());
     Expr sawRows = make_uniq<duckdb::BoundComparisonExpression>(
         ExpressionType::COMPARE_GREATERTHAN, add(bindAggregate(context_, "count_star", {}, filterOf(aggregate))),
-        make_uniq<duckdb::BoundConstantExpression>(Value::BIGINT(0)));
+        constantOf(Value::BIGINT(0)));
     return bindAggregate(context_, name, listOf(std::move(value)), std::move(sawRows));
   }
 

@@ -1,7 +1,6 @@
 #include "planner/cut/distinct_calls.h"
 
 #include "duckdb/planner/expression/bound_comparison_expression.hpp"
-#include "duckdb/planner/expression/bound_constant_expression.hpp"
 #include "planner/cut/aggregate_split.h"
 
 namespace bobbin {
@@ -93,9 +92,9 @@ class DistinctRewrite {
     // A bit is set for each key that the row's set leaves out, and the first key has the highest.
     const uint64_t all = (uint64_t{1} << sets_.size()) - 1;
     const auto grouping = static_cast<int64_t>(all ^ uint64_t{1} << (sets_.size() - 1 - set));
-    return make_uniq<duckdb::BoundComparisonExpression>(
-        ExpressionType::COMPARE_EQUAL, columnRef(LogicalType::BIGINT, {lower_->groupings_index, 0}),
-        make_uniq<duckdb::BoundConstantExpression>(Value::BIGINT(grouping)));
+    return make_uniq<duckdb::BoundComparisonExpression>(ExpressionType::COMPARE_EQUAL,
+                                                        columnRef(LogicalType::BIGINT, {lower_->groupings_index, 0}),
+                                                        constantOf(Value::BIGINT(grouping)));
   }
 
   Expr group(idx_t index) const {

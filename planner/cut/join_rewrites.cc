@@ -1,7 +1,6 @@
 #include "planner/cut/join_rewrites.h"
 
 #include "duckdb/optimizer/column_binding_replacer.hpp"
-#include "duckdb/planner/expression/bound_constant_expression.hpp"
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
@@ -54,8 +53,7 @@ Plan unmatchedLeftRows(Cutter& cutter, LogicalComparisonJoin& join) {
   }
   replacer.VisitOperator(*anti);
   Exprs columns = columnsOf(*anti);
-  while (columns.size() < join.types.size())
-    columns.push_back(make_uniq<duckdb::BoundConstantExpression>(Value(join.types[columns.size()])));
+  while (columns.size() < join.types.size()) columns.push_back(constantOf(Value(join.types[columns.size()])));
   Plan rows = std::move(anti);
   insertAbove(rows, make_uniq<duckdb::LogicalProjection>(cutter.newTableIndex(), std::move(columns)));
   return rows;

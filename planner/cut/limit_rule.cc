@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "duckdb/planner/expression/bound_constant_expression.hpp"
 #include "duckdb/planner/operator/logical_dummy_scan.hpp"
 #include "duckdb/planner/operator/logical_limit.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
@@ -153,8 +152,7 @@ class LimitRule {
     const Flow flow = Flow::whole({Input::from(*rows)}, Order::None, false);
     insertAbove(rows, makeLimit(1, wanted_ - 1));
     cutter_.graph().remarks(*rows).label = "check for enough rows";
-    insertAbove(rows, make_uniq<duckdb::LogicalProjection>(
-                          cutter_.newTableIndex(), listOf(make_uniq<duckdb::BoundConstantExpression>(Value(true)))));
+    insertAbove(rows, make_uniq<duckdb::LogicalProjection>(cutter_.newTableIndex(), listOf(constantOf(Value(true)))));
     waves_.proof = cutter_.graph().add(std::move(rows), flow, {.collect = Collect::ForScript});
     return std::nullopt;
   }

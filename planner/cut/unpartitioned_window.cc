@@ -24,8 +24,6 @@ using duckdb::WindowBoundary;
 
 namespace {
 
-Expr constantOf(Value value) { return make_uniq<duckdb::BoundConstantExpression>(std::move(value)); }
-
 BoundOrderByNode ascending(const Expression& key) {
   return {duckdb::OrderType::ASCENDING, duckdb::OrderByNullType::NULLS_LAST, key.Copy()};
 }
@@ -140,7 +138,7 @@ class WindowRule {
     project(child_, std::move(columns));
     cutter_.cut(child_, flow, numberedByLastColumn(*child_, ranges->partitions));
     std::ranges::copy(bindings, rows().spec.bindings.begin());
-    cutter_.rangedWindows[&window_];
+    cutter_.rangedWindows.try_emplace(&window_);
     return true;
   }
 
@@ -154,6 +152,12 @@ class WindowRule {
     Flow flow = Flow::spread(input);
     flow.branches[0].keepsPartitionsApart = true;
     return flow;
+  }
+
+  Plan readRangesAgain() const {
+    Plan plan = cutter_.readAgain(rows(), rows().spec.bindings);
+    Input::from(*plan)->isRanged = true;
+    return plan;
   }
 
   /// The window's order, in which no two rows that differ are equal.
@@ -186,8 +190,7 @@ class WindowRule {
   void begin(Cutter::RangedWindow& state) const {
     const auto needsSummary = [](const WindowReach& reach) { return reach.kind != WindowReach::Kind::Neighbours; };
     if (std::ranges::any_of(reaches_, needsSummary)) {
-      Plan plan = cutter_.readAgain(rows(), rows().spec.bindings);
-      Input::from(*plan)->isRanged = true;
+      Plan plan = readRangesAgain();
       const Flow flow = byRange(*Input::from(*plan));
       const idx_t index = cutter_.newTableIndex();
       Exprs partials = splitAggregates(cutter_.context().client(), summaryCalls(), index).value().partials;
@@ -205,8 +208,7 @@ class WindowRule {
     using enum duckdb::OrderType;
     using duckdb::OrderByNullType::NULLS_FIRST;
     using duckdb::OrderByNullType::NULLS_LAST;
-    Plan plan = cutter_.readAgain(rows(), rows().spec.bindings);
-    Input::from(*plan)->isRanged = true;
+    Plan plan = readRangesAgain();
     const Flow flow = byRange(*Input::from(*plan));
     vector<BoundOrderByNode> orders = totalOrder();
     for (BoundOrderByNode& order : orders) {

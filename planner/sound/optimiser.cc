@@ -63,7 +63,7 @@ void includePeers(duckdb::BoundWindowExpression& window) {
   const auto nullIfCurrent = [&](Expr& bound) {
     Expr isCurrent = make_uniq<duckdb::BoundComparisonExpression>(ExpressionType::COMPARE_EQUAL, bound->Copy(),
                                                                   window.orders[0].expression->Copy());
-    Expr null = make_uniq<duckdb::BoundConstantExpression>(Value(bound->return_type));
+    Expr null = constantOf(Value(bound->return_type));
     bound = make_uniq<duckdb::BoundCaseExpression>(std::move(isCurrent), std::move(null), std::move(bound));
   };
   if (window.start == duckdb::WindowBoundary::EXPR_FOLLOWING_RANGE) nullIfCurrent(window.start_expr);
