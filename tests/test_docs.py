@@ -66,7 +66,6 @@ def test_the_readmes_cluster_runs_the_examples_and_answers_curl(tmp_path):
         "$PWD/bazel-bin/cli": str(BOBBIN.parent),
         "127.0.0.1": host,
         "init ~/bobbin": f"init ~/bobbin --host {host}",
-        "bobbin submit examples/nightly/make": AWAIT_NODE + "bobbin submit examples/nightly/make",
         "cat secret": "cat ~/bobbin/secret",
     }
     output = run(script, tmp_path, replacements)
