@@ -39,6 +39,22 @@ struct Handle : FileHandle {
 
 bool isStaged(const string& path) { return path.find(JobFileSystem::kStagingPrefix) != string::npos; }
 
+/// The highest directory that a pattern passes through: a `..` after a wildcard can climb above its fixed part.
+string topDirectoryOf(const string& pattern) {
+  string top = fixedDirectoryOf(pattern);
+  int depth = 0;
+  for (const fs::path& part : fs::path(pattern.substr(top.size())).relative_path()) {
+    if (part == ".." && depth == 0) {
+      top += "/..";
+    } else if (part == "..") {
+      --depth;
+    } else if (part != "." && part != "**") {  // `**` also matches no directory.
+      ++depth;
+    }
+  }
+  return top + "/";
+}
+
 }  // namespace
 
 void JobFileSystem::configure(const ClusterSettings& cluster, const string& workingDirectory) {
@@ -155,7 +171,7 @@ vector<string> JobFileSystem::pinnedPaths() {
 void JobFileSystem::listAhead(std::vector<string> patterns) {
   std::erase_if(patterns, [&](const string& pattern) {
     try {
-      guard().requireAccess(fixedDirectoryOf(pattern) + "/");
+      guard().requireAccess(topDirectoryOf(pattern));
       return !HasGlob(pattern);
     } catch (const Error&) {
       return true;
@@ -277,7 +293,7 @@ string JobFileSystem::escapeExistingNames(const string& pattern) {
 vector<OpenFileInfo> JobFileSystem::Glob(const string& given, FileOpener* opener) {
   return asDuckDbError([&] {
     const bool hasWildcard = HasGlob(given);
-    guard().requireAccess(hasWildcard ? fixedDirectoryOf(absolute(given)) + "/" : absolute(given));
+    guard().requireAccess(hasWildcard ? topDirectoryOf(absolute(given)) : absolute(given));
     const optional_ptr<ClientContext> context = FileOpener::TryGetClientContext(opener);
     const string pattern = context && isLenient(*context) ? given : escapeExistingNames(given);
     const string full = absolute(pattern);

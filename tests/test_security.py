@@ -151,6 +151,17 @@ def test_allowed_paths_confine_sql(start, tmp_path):
         assert "allowed_paths" in cluster.error(sql), sql
 
 
+def test_a_pattern_cannot_climb_out_of_allowed_paths(start, tmp_path):
+    cluster = start(1, coordinator={"allowed_paths": [str(tmp_path / "r")]})
+    (tmp_path / "r/sub").mkdir()
+    (tmp_path / "r/inside.csv").write_text("a\n1\n")
+    (tmp_path / "outside.csv").write_text("a\n2\n")
+    assert cluster.csv("FROM 'r/s*/../inside.csv'") == "a\n1\n"
+    for pattern in ("r/s*/../../*", "r/su?/./../../outside.csv", "r/[s]ub//../../absent.csv", "r/**/../*"):
+        error = cluster.error(f"FROM glob('{pattern}')")
+        assert "allowed_paths" in error and "outside.csv" not in error, pattern
+
+
 def make_certificates(directory, host):
     directory.mkdir()
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-days", "2"]
