@@ -15,7 +15,6 @@ sudo() { if [[ $1 == -u ]]; then shift 2; fi; "$@"; }
 useradd() { :; }
 systemctl() { $(sed -n "s|^ExecStart=||; T; s|/opt/|$PWD/opt/|; s|/var/|$PWD/var/|; p" "units/$3.service") & }
 """
-AWAIT_NODE = "until bobbin cluster check >/dev/null 2>&1; do sleep 0.05; done\n"
 
 
 def commands_in(page, heading):
@@ -53,7 +52,6 @@ def test_the_deployment_page_leads_to_an_answer(release, tmp_path):
         "10.0.0.1": loopback_address(),
         "=secret": "=var/lib/bobbin/secret",
         "/data": "r",
-        "bobbin cluster check": AWAIT_NODE + "bobbin cluster check",
     }
     assert "1000000" in run(MACHINE + commands_in("docs/deploy.md", "## Three machines"), tmp_path, replacements)
 
