@@ -172,6 +172,26 @@ def test_an_untidy_csv_gets_the_option_that_mends_it(cluster, text, cause):
     assert cluster.csv(QUERY.format(", " + advice[1])) == expected
 
 
+@pytest.mark.parametrize("infinity", ["inf", "-inf", "Infinity"])
+def test_an_infinite_cell_gets_the_option_that_makes_it_a_number(cluster, infinity):
+    (cluster.directory / "m.csv").write_text(CLEAN.replace("1000.5", infinity))
+    advice = re.search(r"amount has an infinite value.*line 2.*: use (.*) in read_csv", cluster.error(QUERY.format("")))
+    assert cluster.csv(f"SELECT isinf(sum(amount)) AS i FROM read_csv('m.csv', {advice[1]})") == "i\ntrue\n"
+
+
+@pytest.mark.parametrize("separator", [",", ";", "|"])
+def test_padding_and_empty_rows_are_warned_of(cluster, separator):
+    def warnings(text, options=""):
+        (cluster.directory / "m.csv").write_text(text.replace(",", separator))
+        job = cluster.run(f"SELECT count(*) FROM read_csv('m.csv'{options})")
+        return "".join(f"{each['code']} {each['message']}" for each in job["warnings"])
+
+    assert re.search("UNTIDY_FILE.*m.csv.*a space follows", warnings(CLEAN.replace(",", ", ")))
+    assert re.search("UNTIDY_FILE.*m.csv.*line 22 has only separators", warnings(CLEAN + ",,,\n,,,\n"))
+    assert not warnings(CLEAN.replace(",", ", "), f", delim='{separator} '")
+    assert not warnings(CLEAN + "21,,,\n")
+
+
 @pytest.mark.parametrize(("text", "advice"), [("", "is empty.*columns="), (HEADER, "only a header.*types=")])
 def test_a_csv_with_no_rows_says_so(cluster, text, advice):
     (cluster.directory / "m.csv").write_text(text)

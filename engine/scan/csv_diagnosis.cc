@@ -97,6 +97,18 @@ std::vector<Untidiness> diagnoseCsv(std::string_view start, bool isWholeFile) {
   if (other != lines.end())
     found(fmt::format("it has mixed line endings, CRLF and LF, from line {}: use strict_mode=false", other->number));
 
+  const auto foundInRows = [&](const std::string& text) { findings.push_back({.text = text, .changesRows = true}); };
+  const auto isPadded = [](const std::string& field) { return field.starts_with(' '); };
+  if (width > 1 && std::all_of(header->fields.begin() + 1, header->fields.end(), isPadded))
+    foundInRows("a space follows each separator, and stays in text values: remove it with trim()");
+  const auto blank = std::find_if(header, lines.end(), [&](const Line& line) {
+    return width > 1 && line.fields.size() == width && line.filled() == 0;
+  });
+  if (blank != lines.end()) {
+    foundInRows(fmt::format("line {} has only separators, and counts as a row: if it is none, leave it out with WHERE",
+                            blank->number));
+  }
+
   std::vector<std::vector<SampledCell>> columns(width);
   const Line* odd = nullptr;
   for (auto line = header + 1; line != lines.end(); ++line) {

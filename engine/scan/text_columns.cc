@@ -4,6 +4,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <map>
 #include <regex>
 #include <set>
@@ -13,7 +14,19 @@
 namespace bobbin {
 namespace {
 
-enum class Spelling : uint8_t { Number, IsoDate, Commas, DecimalComma, Points, Spaces, Unit, Date, Missing, Other };
+enum class Spelling : uint8_t {
+  Number,
+  Infinite,
+  IsoDate,
+  Commas,
+  DecimalComma,
+  Points,
+  Spaces,
+  Unit,
+  Date,
+  Missing,
+  Other
+};
 
 struct CellKind {
   Spelling spelling = Spelling::Other;
@@ -42,7 +55,8 @@ CellKind kindOfCell(const std::string& text) {
       {std::regex(R"([A-Z][a-z]{2} \d\d?, \d{4})"), {Date, "%b %d, %Y"}},
   }};
   double number = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ptr == text.data() + text.size()) return {Number};
+  if (std::from_chars(text.data(), text.data() + text.size(), number).ptr == text.data() + text.size())
+    return {std::isinf(number) ? Infinite : Number};
   if (text.size() > kLongestNumber) return {};
   if (kMissing.contains(toLower(text))) return {Missing};
   for (const auto& [pattern, kind] : kPatterns) {
@@ -63,6 +77,7 @@ std::string mendOf(Spelling spelling, const std::string& name, const std::string
   if (isCsv && spelling == DecimalComma) return "decimal_separator=','";
   if (isCsv && spelling == Points)
     return fmt::format("thousands='.', decimal_separator=',', types={{'{}': 'DOUBLE'}}", name);
+  if (isCsv && spelling == Infinite) return fmt::format("types={{'{}': 'DOUBLE'}}", name);
   if (isCsv && spelling == Missing) return fmt::format("nullstr=['{}', '']", example);
   return "";
 }
@@ -86,7 +101,7 @@ std::optional<Untidiness> diagnoseColumn(const std::string& name, const std::vec
   const auto countOf = [&](Spelling spelling) { return tallies.contains(spelling) ? tallies[spelling].count : 0; };
   if (3 * countOf(Other) > filled || countOf(Other) + countOf(Missing) == filled) return std::nullopt;
 
-  static constexpr std::array<std::pair<Spelling, const char*>, 8> kCauses = {{
+  static constexpr std::array<std::pair<Spelling, const char*>, 9> kCauses = {{
       {Other, "a value unlike its others"},
       {Date, "dates in a form that is not recognised"},
       {Points, "thousands points"},
@@ -95,6 +110,7 @@ std::optional<Untidiness> diagnoseColumn(const std::string& name, const std::vec
       {Commas, "thousands separators"},
       {Unit, "units beside its numbers"},
       {Missing, "a mark for missing values"},
+      {Infinite, "an infinite value"},
   }};
   for (const auto& [spelling, cause] : kCauses) {
     if (countOf(spelling) == 0) continue;

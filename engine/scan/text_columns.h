@@ -12,6 +12,8 @@ struct Untidiness {
   std::string text;
   /// Set if it makes text of that column's numbers or dates, which can change an answer without failing.
   std::string column;
+  /// Set if it can change an answer without failing, whichever columns are read.
+  bool changesRows = false;
 };
 
 struct SampledCell {

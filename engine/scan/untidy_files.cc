@@ -92,22 +92,27 @@ string hintsOnUntidyFiles(JobFileSystem& files) {
   return hints;
 }
 
-void warnOfTextColumns(ClientContext& context, LogicalGet& scan) {
+void warnOfUntidyFile(ClientContext& context, LogicalGet& scan) {
   const auto& bound = scan.bind_data->Cast<duckdb::MultiFileBindData>();
   const auto isDeclared = [&](const char* option) { return scan.named_parameters.contains(option); };
   if (isLenient(context) || !bound.table_columns.empty() || bound.file_list->IsEmpty() ||
       std::ranges::any_of(std::array{"all_varchar", "columns", "types", "dtypes", "column_types"}, isDeclared))
     return;
+  // The diagnosis splits at one character, so it would see other fields than this reader does.
+  for (const char* option : {"delim", "sep"}) {
+    if (isDeclared(option) && scan.named_parameters.at(option).ToString().ends_with(' ')) return;
+  }
   std::set<string> texts;
   for (const duckdb::ColumnIndex& column : scan.GetColumnIds()) {
     if (!column.IsVirtualColumn() && bound.types[column.GetPrimaryIndex()].id() == LogicalTypeId::VARCHAR)
       texts.insert(bound.names[column.GetPrimaryIndex()]);
   }
-  if (texts.empty()) return;
-  const string path = bound.file_list->GetFirstFile().path;
   const bool isCsv = scan.function.name.starts_with("read_csv");
+  if (texts.empty() && !isCsv) return;
+  const string path = bound.file_list->GetFirstFile().path;
   for (const Untidiness& finding : diagnoseFile(RootFileSystem::filesOf(context), path, isCsv, 16 * kKiB)) {
-    if (texts.contains(finding.column)) warnUser("READ_AS_TEXT", fmt::format("in \"{}\", {}", path, finding.text));
+    if (finding.changesRows || texts.contains(finding.column))
+      warnUser(finding.changesRows ? "UNTIDY_FILE" : "READ_AS_TEXT", fmt::format("in \"{}\", {}", path, finding.text));
   }
 }
 

@@ -11,7 +11,7 @@ class JobFileSystem;
 /// For the end of an error message: what is untidy in the first few of the files that the statement has opened.
 string hintsOnUntidyFiles(JobFileSystem& files);
 
-/// Warns of each column of numbers or dates that the scan reads, and has guessed to be text.
-void warnOfTextColumns(ClientContext& context, LogicalGet& scan);
+/// Warns of what changes the scan's rows without failing it, such as numbers or dates that it has guessed to be text.
+void warnOfUntidyFile(ClientContext& context, LogicalGet& scan);
 
 }  // namespace bobbin

@@ -54,7 +54,7 @@ unique_ptr<Input> readSeries(BlockGraph& graph, LogicalGet& get) {
 
 Plan readFiles(const CutContext& context, BlockGraph& graph, unique_ptr<LogicalGet> get, bool showsRows) {
   auto input = make_uniq<Input>(graph.newInputId(), Input::Kind::Files, get->GetColumnBindings(), get->types);
-  if (formatOf(*get) != FileFormat::Parquet) warnOfTextColumns(context.client(), *get);
+  if (formatOf(*get) != FileFormat::Parquet) warnOfUntidyFile(context.client(), *get);
   input->spec.scan = describeScan(*get, showsRows);
   input->files = make_shared_ptr<FileSet>(context, std::move(get));
   return input;
