@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from bench import events, limits, object_store, overheads, queries, recovery, sharing
+from bench import clients, events, limits, object_store, overheads, queries, recovery, sharing
 from bench.conditions import CONDITIONS
 from bench.measure import Options, report
 
@@ -30,6 +30,7 @@ SUITES = {
         limits.large_result,
         recovery.recovery,
         sharing.sharing,
+        clients.clients,
     )
 }
 

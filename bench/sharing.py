@@ -27,11 +27,11 @@ def start_long_job(cluster: Cluster, rows_per_task: int, tasks: int = CORES) -> 
     return cluster.submit(sql, {"fragment_size": 8 * rows_per_task, "speculation": "false"})
 
 
-def rows_for_a_long_task(cluster: Cluster) -> int:
+def rows_for_a_task(cluster: Cluster, seconds: float) -> int:
     rows = 10_000_000
     trial = cluster.wait(start_long_job(cluster, rows))
     assert trial["blocks"][0]["tasks"] == CORES
-    return int(rows * TASK_SECONDS / trial["seconds"])
+    return int(rows * seconds / trial["seconds"])
 
 
 def await_every_core_held(cluster: Cluster, job: str) -> None:
@@ -114,7 +114,7 @@ def tasks_beside_a_queue(runs: int) -> None:
 
 def sharing(options: Options) -> None:
     with one_core_agents(CORES) as cluster:
-        rows_per_task = rows_for_a_long_task(cluster)
+        rows_per_task = rows_for_a_task(cluster, TASK_SECONDS)
         note(f"a task of {TASK_SECONDS:.0f} s has {rows_per_task:,} rows")
         tiny_beside_long(cluster, rows_per_task)
         long_beside_tiny(cluster, rows_per_task)

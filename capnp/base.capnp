@@ -25,6 +25,7 @@ struct Failure {
   kind @0 :Kind;
   message @1 :Text;
   producer @2 :AttemptId;  # For outputLost and fetchFailed: whose output could not be read.
+  position @3 :UInt32;  # The byte of the script that is at fault, counted from 1; 0 if none is.
 
   enum Kind {
     user @0;
@@ -77,6 +78,12 @@ struct S3Secret {
   sessionToken @7 :Text;
 }
 
+struct PathGrants {
+  # A user's. If either has an entry, SQL may touch only these.
+  read @0 :List(Text);
+  write @1 :List(Text);
+}
+
 struct ClusterSettings {
   # What every process of a cluster must agree on.
   nodeTimeout @0 :Int64;  # In microseconds.
@@ -85,6 +92,7 @@ struct ClusterSettings {
     denied @2 :List(Text);   # SQL may not touch these absolute paths, or anything below them.
     allowed @3 :List(Text);  # If not empty, SQL may touch only these.
     secretDigest @6 :Text;   # Lets SQL be kept from any file that holds the secret.
+    granted @7 :PathGrants;  # Filled in for each planner and runner.
   }
   s3 :group {
     endpoint @4 :Text;

@@ -97,6 +97,7 @@ struct ContainerLaunch {
     memory @3 :UInt64;
   }
   workingDirectory @4 :Text;
+  granted @5 :Base.PathGrants;
 }
 
 struct ContainerExit {

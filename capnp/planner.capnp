@@ -13,6 +13,11 @@
 #   blockOutput            ->                        one for each block
 #                          <-   statementFinished
 #
+# A connection's statement is first put as a question, with no job:
+#
+#   question               ->
+#                          <-   answer               which may be that it needs a job after all
+#
 # The planner may send `warned` at any time, or `failed`, after which it is replaced. Given the same messages it sends the
 # same blocks, which is how a restarted coordinator recognises finished work.
 #
@@ -29,6 +34,7 @@ struct ToPlanner {
       job @0 :Text;
       specJson @1 :Text;
       secrets @8 :List(Base.S3Secret);
+      client @9 :ClientRequest;  # Set for a connection's statement.
     }
     restore :group {
       index @2 :UInt32;
@@ -42,6 +48,15 @@ struct ToPlanner {
     }
     blockOutput @6 :BlockOutput;
     stagingNoted @7 :Void;  # Only now may the directory be made: no crash or kill can then make the job forget it.
+    question :group {
+      script :group {
+        job @10 :Text;  # Empty.
+        specJson @11 :Text;
+        secrets @12 :List(Base.S3Secret);
+        client @13 :ClientRequest;
+      }
+      nextBlock @14 :UInt32;
+    }
   }
 }
 
@@ -60,6 +75,65 @@ struct FromPlanner {
     statementFinished @4 :StatementOutcome;
     failed @5 :Base.Failure;
     warned @6 :Base.Warning;
+    answer :group {
+      needsJob @9 :Bool;         # It reads a file or runs a block. Nothing has changed.
+      failure @10 :Base.Failure; # Nothing has changed either, and the planner can go on.
+      outcome @11 :StatementOutcome;
+      pages @12 :List(Data);     # Its rows.
+    }
+  }
+}
+
+struct ClientRequest {
+  # Types are PostgreSQL's object ids.
+  purpose @0 :Purpose;
+  arguments @1 :List(Value);     # For $1, $2 and so on.
+  formats @2 :List(CellFormat);  # Of the result's columns.
+  settings @3 :List(Setting);    # Those that the connection keeps, and DuckDB lacks.
+  transactionStart @4 :Int64;    # The value of now(), in microseconds.
+  isReadOnly @5 :Bool;
+  upload :group {                # Rows from COPY FROM STDIN, for the statement to insert.
+    columns @6 :List(ClientReport.Column);
+    format @7 :CellFormat;
+    cells @8 :Data;              # Row by row, as in a page of a result.
+  }
+
+  enum Purpose {
+    run @0;
+    describe @1;  # Only bind it. Arguments have types, and no values.
+    parse @2;     # Only check its syntax.
+  }
+
+  enum CellFormat {
+    text @0;
+    binary @1;
+    both @2;
+  }
+
+  struct Value {
+    type @0 :UInt32;  # 0 leaves it to the parameter's place in the statement.
+    format @1 :CellFormat;
+    isNull @2 :Bool;
+    bytes @3 :Data;
+  }
+
+  struct Setting {
+    name @0 :Text;
+    value @1 :Text;
+  }
+}
+
+struct ClientReport {
+  changeVerb @0 :Text;             # INSERT, UPDATE, DELETE, MERGE or COPY; SELECT for CREATE TABLE AS; else empty.
+  rowsChanged @1 :UInt64;
+  columns @2 :List(Column);        # Empty if the statement gives no rows.
+  parameterTypes @3 :List(UInt32); # Of a statement that was described; 0 where its place does not tell.
+
+  struct Column {
+    name @0 :Text;
+    type @1 :UInt32;
+    modifier @2 :Int32;
+    size @3 :Int16;
   }
 }
 
@@ -153,6 +227,8 @@ struct StatementOutcome {
   inputsDigest @5 :Text;
   # Two runs with the same digest read the same versions of the same files, and so make the same change. Empty where
   # that does not follow, as with random().
+
+  report @6 :ClientReport;  # For a connection's statement.
 }
 
 struct CommitSpec {

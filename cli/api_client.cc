@@ -45,7 +45,7 @@ ApiClient::ApiClient(const ClientOptions& options)
     throw UsageError("no cluster is named: pass --coordinator URL or set BOBBIN_COORDINATOR (`bobbin run` needs none)");
   const std::string secretFile = givenOr(options.secretFile, "BOBBIN_SECRET_FILE");
   if (secretFile.empty())
-    throw UsageError("the cluster's secret is needed: pass --secret-file FILE or set BOBBIN_SECRET_FILE");
+    throw UsageError("a token or the cluster's secret is needed: pass --secret-file FILE or set BOBBIN_SECRET_FILE");
   secret_ = Secret::load(secretFile).text();
 
   const bool usesTls = url_.starts_with("https://");

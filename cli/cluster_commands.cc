@@ -90,9 +90,10 @@ void restartContainer(ApiClient& api, const std::string& id) {
 }
 
 void readContainerLog(ApiClient& api, const std::string& id, bool follow,
-                      const std::function<void(std::string_view)>& consume) {
+                      const std::function<void(std::string_view)>& consume, const std::string& job) {
   for (uint64_t offset = 0;;) {
-    const Json piece = api.get(fmt::format("{}/logs?offset={}", ApiClient::pathOf("containers", id), offset));
+    const Json piece = api.get(
+        fmt::format("{}/logs?offset={}&job={}", ApiClient::pathOf("containers", id), offset, http::percentEncode(job)));
     consume(textOf(piece["text"]));
     const bool isAtEnd = std::exchange(offset, piece["next_offset"].get<uint64_t>()) == piece["next_offset"];
     if (piece["ended"] || (isAtEnd && !follow)) return;

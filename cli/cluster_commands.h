@@ -15,6 +15,6 @@ void listContainers(ApiClient& api, const ListOptions& options);
 void killContainer(ApiClient& api, const std::string& id);
 void restartContainer(ApiClient& api, const std::string& id);
 void readContainerLog(ApiClient& api, const std::string& id, bool follow,
-                      const std::function<void(std::string_view)>& consume);
+                      const std::function<void(std::string_view)>& consume, const std::string& job = "");
 
 }  // namespace bobbin

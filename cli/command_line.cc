@@ -8,6 +8,7 @@
 #include "cli/init.h"
 #include "cli/job_views.h"
 #include "cli/provision/slurm.h"
+#include "cli/user_commands.h"
 #include "common/version.h"
 #include "container_launcher/agent.h"
 #include "coordinator/daemon.h"
@@ -46,6 +47,8 @@ class CommandLine {
     addJobCommands(group("job", "Inspect and control jobs"));
     addNodeCommands(group("node", "Inspect and drain nodes"));
     addContainerCommands(group("container", "Inspect and control containers"));
+    addUserCommands(group("user", "Add, list and remove users"));
+    addSessionCommands(group("session", "Inspect and end the connections of PostgreSQL clients"));
     addSetUp();
   }
 
@@ -69,7 +72,9 @@ class CommandLine {
   void addClientOptions(CLI::App& command) {
     command.add_option("--coordinator", client_.coordinator, "The coordinator's URL; default $BOBBIN_COORDINATOR")
         ->type_name("URL");
-    command.add_option("--secret-file", client_.secretFile, "The cluster's secret; default $BOBBIN_SECRET_FILE")
+    command
+        .add_option("--secret-file", client_.secretFile,
+                    "A user's token, or the cluster's secret; default $BOBBIN_SECRET_FILE")
         ->type_name("FILE");
     command.add_option("--ca-file", client_.caFile, "The authority to trust for https; default $BOBBIN_CA_FILE")
         ->type_name("FILE");
@@ -100,8 +105,10 @@ class CommandLine {
   void addJsonFlag(CLI::App& command) { command.add_flag("--json", list_.json, "Print JSON"); }
 
   void addFormat(CLI::App& command) {
-    command.add_option("--format", job_.format, "How to print the result; default table")
-        ->check(CLI::IsMember({"table", "csv", "json", "jsonl"}));
+    command.add_option("--format", output_.format, "How to print the result; default table")
+        ->check(CLI::IsMember({"table", "csv", "json", "jsonl", "parquet"}));
+    command.add_option("--output", output_.file, "Write the result here, and not to standard output")
+        ->type_name("FILE");
   }
 
   void addJobOptions(CLI::App& command) {
@@ -127,6 +134,7 @@ class CommandLine {
 
   void onPrivateCluster(const std::function<Exit(ApiClient&, const Json&)>& present) {
     const JobSpec spec = job_.toSpec();
+    output_.validate();
     requireCorrectedDuckDb();
     PrivateCluster cluster(slurm_ ? slurmAgents() : localAgents(agents_.value_or(1)));
     const Json job = runJob(cluster.api(), spec, job_.report, false);
@@ -137,9 +145,10 @@ class CommandLine {
 
   void submit(bool detach) {
     const JobSpec spec = job_.toSpec();
+    output_.validate();
     ApiClient api(client_);
     if (detach) return print(submitJob(api, spec) + "\n");
-    status_ = printResult(api, runJob(api, spec, job_.report, true), job_.format);
+    status_ = printResult(api, runJob(api, spec, job_.report, true), output_);
   }
 
   void analyze() {
@@ -158,7 +167,7 @@ class CommandLine {
     addFormat(run);
     addPrivateClusterOptions(run);
     run.callback([this] {
-      onPrivateCluster([this](ApiClient& api, const Json& job) { return printResult(api, job, job_.format); });
+      onPrivateCluster([this](ApiClient& api, const Json& job) { return printResult(api, job, output_); });
     });
 
     CLI::App& submitter = *app_.add_subcommand("submit", "Run a job on a cluster");
@@ -170,7 +179,7 @@ class CommandLine {
     submitter
         .add_flag("--retry-failed", job_.retriesFailed, "Run again if the key's job failed having published nothing")
         ->needs(key);
-    submitter.add_flag("--detach", flag_, "Print the job's id and return")->excludes("--report");
+    submitter.add_flag("--detach", flag_, "Print the job's id and return")->excludes("--report")->excludes("--output");
     submitter.callback([this] { submit(flag_); });
 
     CLI::App& explain = *app_.add_subcommand("explain", "Print a job's execution blocks and exchanges");
@@ -205,13 +214,17 @@ class CommandLine {
   }
 
   void addJobCommands(CLI::App& job) {
-    listing(job, "List jobs, newest first", listJobs);
+    listing(job, "List jobs, newest first", listJobs)
+        .add_option("--user", list_.user, "Only this user's")
+        ->type_name("NAME");
     addJsonFlag(remote(job, "show", "Show a job's blocks, and why it failed", "ID",
                        [this](ApiClient& api) { showJob(api, subject_, list_.json); }));
     remote(job, "wait", "Wait for a job, and exit as it did", "ID",
            [this](ApiClient& api) { status_ = exitFor(waitForJob(api, subject_)); });
-    addFormat(remote(job, "result", "Wait for a job, and print its result", "ID",
-                     [this](ApiClient& api) { status_ = printResult(api, waitForJob(api, subject_), job_.format); }));
+    addFormat(remote(job, "result", "Wait for a job, and print its result", "ID", [this](ApiClient& api) {
+      output_.validate();
+      status_ = printResult(api, waitForJob(api, subject_), output_);
+    }));
     remote(job, "logs", "Print a job's attempts and its containers' logs", "ID",
            [this](ApiClient& api) { print(logsOfJob(api, subject_)); });
     remote(job, "kill", "Kill a job", "ID", [this](ApiClient& api) { killJob(api, subject_); });
@@ -236,6 +249,30 @@ class CommandLine {
     remote(container, "logs", "Print a container's log", "ID", [this](ApiClient& api) {
       readContainerLog(api, subject_, flag_, print);
     }).add_flag("--follow", flag_, "Go on until the container ends");
+  }
+
+  void addUserCommands(CLI::App& user) {
+    CLI::App& add = remote(user, "add", "Add a user, and print their token", "NAME",
+                           [this](ApiClient& api) { addUser(api, subject_, user_); });
+    add.add_option("--role", user_.role, "Default user")->check(CLI::IsMember({"admin", "user", "viewer"}));
+    const auto repeatable = [&](const char* flag, std::vector<std::string>& values, const char* type,
+                                const std::string& help) {
+      add.add_option(flag, values, help + "; repeatable")->type_name(type)->allow_extra_args(false);
+    };
+    repeatable("--read", user_.read, "PATH", "A directory or S3 prefix that they may read");
+    repeatable("--write", user_.write, "PATH", "One that they may read and write");
+    repeatable("--queue", user_.queues, "NAME", "A queue that they may use; the first is their default");
+    listing(user, "List users", listUsers);
+    remote(user, "remove", "Remove a user, and end their connections", "NAME",
+           [this](ApiClient& api) { api.post(ApiClient::pathOf("users", subject_) + "/remove"); });
+    remote(user, "token", "Replace a user's token, print it, and end their connections", "NAME",
+           [this](ApiClient& api) { replaceToken(api, subject_); });
+  }
+
+  void addSessionCommands(CLI::App& session) {
+    listing(session, "List connections", listSessions);
+    remote(session, "kill", "End a connection, with its job and tables", "ID",
+           [this](ApiClient& api) { killSession(api, subject_); });
   }
 
   void addSetUp() {
@@ -283,6 +320,8 @@ class CommandLine {
   ClientOptions client_;
   JobOptions job_;
   ListOptions list_;
+  ResultOutput output_;
+  UserOptions user_;
   std::map<std::string, Overrides> overrides_;
   /// The command's one argument and its one flag, whatever they stand for.
   std::string subject_;

@@ -33,7 +33,7 @@ void initCluster(const fs::path& directory, const std::string& host) {
   }
   const bool isLocal = host.starts_with("127.") || host == "localhost" || host == "::1";
   Secret::loadOrCreate(directory / "secret");
-  replaceFile(directory / "coordinator.yaml", moved(std::string(kSampleCoordinator), host, {7070, 7071}), 0644);
+  replaceFile(directory / "coordinator.yaml", moved(std::string(kSampleCoordinator), host, {7070, 7071, 7072}), 0644);
   replaceFile(directory / "agent.yaml",
               moved(moved(std::string(kSampleAgent),
                           isLocal  ? host

@@ -84,16 +84,13 @@ Exit exitFor(const Json& job) {
   return Exit::JobFailed;
 }
 
-Exit printResult(ApiClient& api, const Json& job, const std::string& format) {
-  if (job["state"] != "SUCCEEDED" || job["result_rows"].is_null()) return exitFor(job);
-  const std::string path = ApiClient::pathOf("jobs", job["id"]) + "/result?format=" + format;
-  std::vector<std::string> earlier;
-  for (const Json& statement : job["statements"]) {
-    if (!statement.value("result_rows", Json()).is_null()) earlier.push_back(textOf(statement["number"]));
+Exit printResult(ApiClient& api, const Json& job, const ResultOutput& output) {
+  if (job["state"] != "SUCCEEDED") return exitFor(job);
+  if (!job["result_rows"].is_null()) {
+    output.write(api, job);
+  } else if (!output.file.empty()) {
+    tell(fmt::format("the job has no query, so {} was not written", output.file));
   }
-  if (!earlier.empty()) earlier.pop_back();
-  for (const std::string& number : earlier) api.download(fmt::format("{}&statement={}", path, number), print);
-  api.download(path, print);
   return exitFor(job);
 }
 
@@ -104,15 +101,16 @@ Json waitForJob(ApiClient& api, const std::string& id) {
 }
 
 void listJobs(ApiClient& api, const ListOptions& options) {
-  const Json jobs = api.get(fmt::format("/api/v1/jobs?limit={}", options.limit));
+  const Json jobs =
+      api.get(fmt::format("/api/v1/jobs?limit={}&user={}", options.limit, http::percentEncode(options.user)));
   if (options.json) return printJson(jobs);
-  Table table{{"ID", "NAME", "STATE", "QUEUE", "SUBMITTED", "TOOK", "NOTE"}};
+  Table table{{"ID", "NAME", "STATE", "QUEUE", "SUBMITTED", "TOOK", "USER", "NOTE"}};
   for (const Json& job : jobs) {
     const std::string note = !job["error"].is_null()        ? job["error"]["code"]
                              : job["waiting_for"].is_null() ? Json("")
                                                             : job["waiting_for"];
-    table.push_back(
-        {job["id"], job["name"], job["state"], job["queue"], job["submitted_at"], secondsOf(job["seconds"]), note});
+    table.push_back({job["id"], job["name"], job["state"], job["queue"], job["submitted_at"], secondsOf(job["seconds"]),
+                     job.value("user", ""), note});
   }
   print(formatTable(table));
 }
@@ -143,7 +141,7 @@ std::string logsOfJob(ApiClient& api, const std::string& id) {
   for (const auto& [container, node] : containers) {
     text += fmt::format("\n== container {} on {}\n", container, node);
     try {
-      readContainerLog(api, container, false, [&](std::string_view piece) { text += piece; });
+      readContainerLog(api, container, false, [&](std::string_view piece) { text += piece; }, id);
     } catch (const CommandFailed& error) {
       text += fmt::format("({})\n", error.what());
     }

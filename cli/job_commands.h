@@ -2,6 +2,7 @@
 
 #include "cli/api_client.h"
 #include "cli/job_options.h"
+#include "cli/result_output.h"
 #include "cli/terminal.h"
 
 namespace bobbin {
@@ -10,6 +11,8 @@ struct ListOptions {
   bool json = false;
   bool all = false;
   uint32_t limit = 1'000'000;
+  /// Empty for all.
+  std::string user;
 };
 
 /// Returns the job's id.
@@ -18,7 +21,7 @@ std::string submitJob(ApiClient& api, const JobSpec& spec);
 Json runJob(ApiClient& api, const JobSpec& spec, const std::string& report, bool announce);
 /// Says why a job did not succeed.
 Exit exitFor(const Json& job);
-Exit printResult(ApiClient& api, const Json& job, const std::string& format);
+Exit printResult(ApiClient& api, const Json& job, const ResultOutput& output);
 
 Json waitForJob(ApiClient& api, const std::string& id);
 void listJobs(ApiClient& api, const ListOptions& options);

@@ -19,7 +19,6 @@ struct JobOptions {
   std::string idempotencyKey;
   bool retriesFailed = false;
   bool allResults = false;
-  std::string format = "table";
   std::string report;
 
   /// Throws a UsageError.

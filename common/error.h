@@ -34,6 +34,8 @@ struct Failure {
   std::string message;
   /// For OutputLost and FetchFailed, the attempt whose output could not be read.
   std::optional<AttemptId> producer;
+  /// The byte of the script that is at fault, counted from 1; 0 if none is.
+  uint32_t position = 0;
 };
 
 class Error : public std::exception {

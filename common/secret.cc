@@ -9,8 +9,6 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "common/error.h"
 #include "common/text.h"
 
@@ -19,7 +17,7 @@ namespace {
 
 constexpr size_t kSecretBytes = 32;
 
-std::string toHex(std::span<const unsigned char> bytes) {
+std::string toHex(std::string_view bytes) {
   std::string hex;
   for (const unsigned char byte : bytes) hex += fmt::format("{:02x}", byte);
   return hex;
@@ -57,13 +55,16 @@ Secret Secret::loadOrCreate(const fs::path& path) {
   return load(path);
 }
 
-std::string Secret::derive(std::string_view purpose) const {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  if (!HMAC(EVP_sha256(), text_.data(), static_cast<int>(text_.size()),
-            reinterpret_cast<const unsigned char*>(purpose.data()), purpose.size(), digest.data(), nullptr)) {
+std::string Secret::derive(std::string_view purpose) const { return toHex(hmacSha256(text_, purpose)); }
+
+std::string hmacSha256(std::string_view key, std::string_view message) {
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  if (!HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+            reinterpret_cast<const unsigned char*>(message.data()), message.size(),
+            reinterpret_cast<unsigned char*>(digest.data()), nullptr)) {
     throw std::runtime_error("HMAC failed");
   }
-  return toHex(digest);
+  return digest;
 }
 
 bool tokensMatch(std::string_view shown, std::string_view expected) {
@@ -71,7 +72,7 @@ bool tokensMatch(std::string_view shown, std::string_view expected) {
 }
 
 std::string randomHex(size_t bytes) {
-  std::vector<unsigned char> random(bytes);
+  std::string random(bytes, '\0');
   if (::getrandom(random.data(), bytes, 0) != static_cast<ssize_t>(bytes)) throwErrno("cannot get random bytes");
   return toHex(random);
 }

@@ -34,6 +34,8 @@ class Secret {
   std::string text_;
 };
 
+std::string hmacSha256(std::string_view key, std::string_view message);
+
 /// Compares in constant time.
 bool tokensMatch(std::string_view shown, std::string_view expected);
 

@@ -86,6 +86,7 @@ Keys keysOf(CoordinatorConfig& c) {
   return {
       {"http", endpoint(c.http)},
       {"rpc", endpoint(c.rpc)},
+      {"postgres", [&](Value v) { c.postgres = v.as(Endpoint::parse); }},
       {"state_dir", path(c.stateDir)},
       {"secret_file", path(c.secretFile)},
       {"spool", [&](Value v) { c.spool = location(v); }},
@@ -112,6 +113,11 @@ Keys keysOf(CoordinatorConfig& c) {
       {"results_age", duration(c.resultsAge, milliseconds(1000))},
       {"min_free_space", bytes(c.minFreeSpace)},
       {"sync", [&](Value v) { c.sync = v.as(parseBool); }},
+      {"max_connections", count(c.maxConnections, 100'000)},
+      {"max_connections_per_user", count(c.maxConnectionsPerUser, 100'000)},
+      {"session_idle_timeout", duration(c.sessionIdleTimeout, milliseconds(500))},
+      {"session_tables_size", bytes(c.sessionTablesSize, kMiB)},
+      {"session_memory", bytes(c.sessionMemory, kMiB)},
   };
 }
 

@@ -30,6 +30,7 @@ using Overrides = std::map<std::string, Override>;
 struct CoordinatorConfig {
   Endpoint http{"127.0.0.1", 7070};
   Endpoint rpc{"127.0.0.1", 7071};
+  std::optional<Endpoint> postgres;
   fs::path stateDir;
   fs::path secretFile;
   std::string spool;
@@ -52,6 +53,11 @@ struct CoordinatorConfig {
   Duration resultsAge = std::chrono::days(7);
   uint64_t minFreeSpace = 64 * kMiB;
   bool sync = true;
+  uint32_t maxConnections = 1000;
+  uint32_t maxConnectionsPerUser = 250;
+  Duration sessionIdleTimeout = std::chrono::hours(8);
+  uint64_t sessionTablesSize = 100 * kGiB;
+  uint64_t sessionMemory = kGiB;
 
   static CoordinatorConfig load(const fs::path& file, const Overrides& overrides = {});
   static std::vector<std::string> keys();

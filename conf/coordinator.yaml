@@ -1,9 +1,10 @@
 # Bobbin's coordinator. Relative paths are relative to this file. docs/configuration.md has every key.
 
-http: 127.0.0.1:7070  # REST API and web page
-rpc: 127.0.0.1:7071   # agents and task runners
-state_dir: state      # journal and results
-secret_file: secret   # made when missing; every agent and client needs a copy
+http: 127.0.0.1:7070      # REST API and web page
+rpc: 127.0.0.1:7071       # agents and task runners
+postgres: 127.0.0.1:7072  # psql, drivers and BI tools; off when missing
+state_dir: state          # journal, users and results
+secret_file: secret       # made when missing; every agent needs a copy
 
 # node_timeout: 10s   # a node that is silent for this long is lost
 # spool: spool        # for jobs with exchange=spool: a directory that all nodes see, or s3://bucket/prefix

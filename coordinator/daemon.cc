@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "common/process/process.h"
 #include "common/version.h"
+#include "coordinator/frontends/postgres/server.h"
 #include "coordinator/frontends/rest/rest_api.h"
 #include "coordinator/links/gate.h"
 #include "coordinator/links/planner_pool.h"
@@ -55,12 +56,13 @@ class Daemon {
                   [this](const JobId& job) { return files_.directoryOf(job); }}),
         core_(config,
               {clock_, agents_, runners_, planners_, files_, journal_, localExchange_, spoolExchange_.get(),
-               [this](const JobId&) { service_.wakeWaiters(); }},
+               [this](const JobId&) { service_.wakeWaiters(); },
+               [this](const SessionId& session, Reply reply) { service_.deliver(session, std::move(reply)); }},
               store_.epoch(), planStampOf(kDuckDbVersion, kPlanFormat), store_.unfinishedJobs()) {
     links_.core = &core_;
   }
 
-  void serve(Listener httpListener, Listener rpcListener, const Fd& signals) {
+  void serve(Listener httpListener, Listener rpcListener, std::optional<Listener> postgresListener, const Fd& signals) {
     const std::string httpAddress = httpListener.endpoint.toString();
     const std::string rpcAddress = rpcListener.endpoint.toString();
     removeOrphanedFiles();
@@ -72,9 +74,13 @@ class Daemon {
     }));
     replaceFile(config_.stateDir / kAddressFile, httpAddress + "\n" + rpcAddress + "\n");
     const http::Server server(std::move(httpListener), restApi(service_, config_.tls));
+    std::optional<postgres::Server> postgresServer;
+    const std::string postgresAddress = postgresListener ? postgresListener->endpoint.toString() : "off";
+    if (postgresListener) postgresServer.emplace(std::move(*postgresListener), service_, config_);
     log::info("coordinator started", {{"version", kVersion},
                                       {"http", httpAddress},
                                       {"rpc", rpcAddress},
+                                      {"postgres", postgresAddress},
                                       {"tls", config_.tls.serves()},
                                       {"epoch", store_.epoch()},
                                       {"resumed_jobs", core_.jobs().size()}});
@@ -132,10 +138,15 @@ void runCoordinator(const CoordinatorConfig& config) {
   const Fd lock = lockDirectory(config.stateDir, "state_dir");
   Listener httpListener = Listener::open(config.http);
   Listener rpcListener = Listener::open(config.rpc);
+  std::optional<Listener> postgresListener;
+  if (config.postgres) {
+    postgresListener = Listener::open(*config.postgres);
+    warnIfExposed(*config.postgres, config.tls);
+  }
   warnIfExposed(config.http, config.tls);
   warnIfExposed(config.rpc, config.tls);
   const Secret secret = Secret::loadOrCreate(config.secretFile);
-  Daemon(config, secret).serve(std::move(httpListener), std::move(rpcListener), signals);
+  Daemon(config, secret).serve(std::move(httpListener), std::move(rpcListener), std::move(postgresListener), signals);
 }
 
 }  // namespace bobbin

@@ -2,6 +2,7 @@
 
 #include "duckdb/storage/statistics/base_statistics.hpp"
 #include "engine/fields.h"
+#include "protocol/client.h"
 
 // What a planner tells runners: the bytes of `BlockSpec::plan` and `TaskSpec::fragments`.
 namespace bobbin {
@@ -132,13 +133,16 @@ struct OutputSpec {
   bool followsPartialStep = false;
   /// Plain: if set, the next partition begins after so many bytes.
   uint64_t bytesPerPartition = 0;
+  /// Result: for a PostgreSQL client, the format of each column.
+  vector<CellFormat> clientFormats;
 
   static vector<LogicalType> sampleTypes() { return {LogicalType::BLOB, LogicalType::UBIGINT}; }
   /// Where it was staged, its name in the target, and how many rows its task wrote.
   static vector<LogicalType> stagedFileTypes() { return {LogicalType::BLOB, LogicalType::BLOB, LogicalType::BIGINT}; }
   /// Whether the bytes are the part's footer, which ends it, and the bytes. That of text is its number of rows.
   static vector<LogicalType> partTypes() { return {LogicalType::BOOLEAN, LogicalType::BLOB}; }
-  BOBBIN_FIELDS(OutputSpec, kind, storedColumns, keys, bounds, notNull, write, followsPartialStep, bytesPerPartition)
+  BOBBIN_FIELDS(OutputSpec, kind, storedColumns, keys, bounds, notNull, write, followsPartialStep, bytesPerPartition,
+                clientFormats)
 };
 
 /// The part of the script's session that expressions depend on.

@@ -67,7 +67,10 @@ Failure failureOf(const std::exception& error, const string& script) {
   if (data.ExtraInfo().contains(kKind)) return unwrap(data);
   const bool hasPosition = data.RawMessage().find("\nLINE ") != string::npos;
   data.AddErrorLocation(hasPosition ? "" : script);
-  return {kindOf(data), data.Message().substr(0, data.Message().find("\n\nStack Trace:"))};
+  Failure failure{kindOf(data), data.Message().substr(0, data.Message().find("\n\nStack Trace:"))};
+  if (const auto at = data.ExtraInfo().find("position"); at != data.ExtraInfo().end() && !script.empty())
+    failure.position = std::stoul(at->second) + 1;
+  return failure;
 }
 
 void rethrowNaming(const string& path, const std::exception& error) {

@@ -9,6 +9,16 @@
 // serves both directions.
 namespace bobbin {
 
+template <typename Field>
+concept ListOfEnums = std::is_enum_v<typename Field::value_type>;
+
+template <typename To>
+To convertEach(const auto& items) {
+  To converted;
+  for (const auto item : items) converted.push_back(static_cast<To::value_type>(item));
+  return converted;
+}
+
 class FieldWriter {
  public:
   explicit FieldWriter(duckdb::Serializer& out) : out_(out) {}
@@ -23,6 +33,8 @@ class FieldWriter {
   void write(const Field& field) {
     if constexpr (std::is_enum_v<Field>) {
       out_.WriteProperty(next_++, "", static_cast<uint8_t>(field));
+    } else if constexpr (ListOfEnums<Field>) {
+      out_.WriteProperty(next_++, "", convertEach<vector<uint8_t>>(field));
     } else {
       out_.WriteProperty(next_++, "", field);
     }
@@ -45,6 +57,8 @@ class FieldReader {
   Field next() {
     if constexpr (std::is_enum_v<Field>) {
       return static_cast<Field>(in_.ReadProperty<uint8_t>(next_++, ""));
+    } else if constexpr (ListOfEnums<Field>) {
+      return convertEach<Field>(in_.ReadProperty<vector<uint8_t>>(next_++, ""));
     } else {
       return in_.ReadProperty<Field>(next_++, "");
     }

@@ -73,6 +73,7 @@ bool JobFileSystem::CanHandleFile(const string& path) {
 
 string JobFileSystem::absolute(const string& path) const {
   constexpr std::string_view kFileScheme = "file://";
+  if (beforeAccess) beforeAccess();
   if (isS3Path(path) || path.starts_with('/')) return path;
   if (path.starts_with("file:///")) return path.substr(kFileScheme.size());
   if (path.starts_with('~')) return duckdb::FileSystem::ExpandPath(path, nullptr);
@@ -133,6 +134,7 @@ void JobFileSystem::pin(const Fragment& fragment) {
 }
 
 void JobFileSystem::forgetPins() {
+  guard().forget();
   const std::lock_guard lock(mutex_);
   pins_.clear();
   hints_.clear();
@@ -302,6 +304,13 @@ vector<OpenFileInfo> JobFileSystem::Glob(const string& given, FileOpener* opener
     std::erase_if(files, [&](const OpenFileInfo& file) {
       return hasWildcard && (isStaged(file.path) || guard().isProtected(absolute(file.path)));
     });
+    // A wildcard can pass through a link, and the names alone would tell what lies beyond it.
+    for (const OpenFileInfo& file : files) {
+      const string objection = hasWildcard && guard().confines() ? guard().objection(absolute(file.path)) : "";
+      if (!objection.empty())
+        throw Error(ErrorKind::User,
+                    "Permission Error: \"" + given + "\" matches a file that is refused: " + objection);
+    }
     const std::lock_guard lock(mutex_);
     if (hasWildcard) reads_.patterns.insert(full);
     for (const OpenFileInfo& file : files) reads_.note(absolute(file.path), "");

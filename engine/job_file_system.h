@@ -78,6 +78,8 @@ class JobFileSystem : public duckdb::FileSystem {
   string replacedTarget;
   /// How much one scan may fetch from S3 ahead of its reader.
   uint64_t readAheadBytes = 16 * kMiB;
+  /// If set, it is called before any path is looked at, and may throw.
+  std::function<void()> beforeAccess;
 
  protected:
   unique_ptr<duckdb::FileHandle> OpenFileExtended(const duckdb::OpenFileInfo& file, duckdb::FileOpenFlags flags,

@@ -56,9 +56,16 @@ void forEachBelow(const fs::path& root, Visit visit) {
 }  // namespace
 
 PathGuard::PathGuard(PathPolicy policy) : policy_(std::move(policy)) {
-  for (auto* list : {&policy_.denied, &policy_.allowed}) {
-    for (std::string& path : *list) path = isS3Path(path) ? path : realPath(path).string();
+  for (auto* list : {&policy_.denied, &policy_.allowed, &policy_.granted.read, &policy_.granted.write}) {
+    for (std::string& path : *list) path = path.starts_with('/') ? realPath(path).string() : path;
   }
+}
+
+void PathGuard::forget() {
+  const std::lock_guard lock(mutex_);
+  realDirectories_.clear();
+  daemonDirectories_.clear();
+  protectedInodes_.reset();
 }
 
 std::string PathGuard::resolve(const std::string& path) {
@@ -124,8 +131,11 @@ std::string PathGuard::objection(const std::string& path) {
   const std::lock_guard lock(mutex_);
   const std::string real = resolve(path);
   if (isProtectedPlace(real)) return kProtected;
-  return policy_.allowed.empty() || isWithinAny(real, policy_.allowed) ? ""
-                                                                       : "it is outside the cluster's allowed_paths";
+  if (!policy_.allowed.empty() && !isWithinAny(real, policy_.allowed))
+    return "it is outside the cluster's allowed_paths";
+  const PathGrants& granted = policy_.granted;
+  const bool isGranted = !granted.confine() || isWithinAny(real, granted.read) || isWithinAny(real, granted.write);
+  return isGranted ? "" : "it is outside the paths that the user may read";
 }
 
 void PathGuard::requireAccess(const std::string& path) {
@@ -136,6 +146,8 @@ void PathGuard::requireReplaceable(const std::string& path) {
   requireAccess(path);
   const std::lock_guard lock(mutex_);
   const std::string real = resolve(path);
+  if (policy_.granted.confine() && !isWithinAny(real, policy_.granted.write))
+    refuse(path, "it is outside the paths that the user may write");
   bool holdsProtected =
       std::ranges::any_of(policy_.denied, [&](const std::string& denied) { return isWithin(denied, real); });
   if (!holdsProtected && !isS3Path(real))

@@ -17,9 +17,15 @@ class PathGuard {
 
   /// These take an absolute or `s3://` path, and throw a user's `Error`.
   void requireAccess(const std::string& path);
-  /// Also refuses a directory that holds something protected, since a commit could replace it.
+  /// Also needs the right to write, and refuses a directory that holds something protected, since a commit could
+  /// replace it.
   void requireReplaceable(const std::string& path);
 
+  /// Drops what it has learnt of directories and links, which a long session would outlive.
+  void forget();
+
+  /// Whether only some paths are allowed.
+  bool confines() const { return !policy_.allowed.empty() || policy_.granted.confine(); }
   /// Why the path may not be touched; empty if it may.
   std::string objection(const std::string& path);
   /// Whether the path is protected, as opposed to merely outside `allowed_paths`.

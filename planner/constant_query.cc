@@ -29,8 +29,9 @@ constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 bool readsCatalog(const LogicalGet& get) {
   const string& name = get.function.name;
-  return get.children.empty() && (name.starts_with("duckdb_") || name.starts_with("pragma_") ||
-                                  name == "pg_timezone_names" || name == "icu_calendar_names");
+  return get.children.empty() &&
+         (name.starts_with("duckdb_") || name.starts_with("pragma_") || name.starts_with("bobbin_pg_") ||
+          name == "pg_timezone_names" || name == "icu_calendar_names");
 }
 
 bool makesSeries(const Expression& expression) {
@@ -173,18 +174,24 @@ class RowBound {
 
 }  // namespace
 
-bool readsOnlyConstants(LogicalOperator& unoptimised) {
-  return !anyOperator(unoptimised, [](LogicalOperator& op) {
-    if (op.type == Op::LOGICAL_RECURSIVE_CTE || anyExpression(op, makesSeries)) return true;
+std::optional<LocalQuery> localKindOf(LogicalOperator& unoptimised, bool isFromClient) {
+  const bool isLookUp = isFromClient && anyOperator(unoptimised, [](LogicalOperator& op) {
+                          return op.type == Op::LOGICAL_GET && readsCatalog(op.Cast<LogicalGet>());
+                        });
+  const bool readsMore = anyOperator(unoptimised, [&](LogicalOperator& op) {
+    if (op.type == Op::LOGICAL_RECURSIVE_CTE || (!isLookUp && anyExpression(op, makesSeries))) return true;
     if (op.type != Op::LOGICAL_GET) return false;
     const auto& get = op.Cast<LogicalGet>();
-    return !readsCatalog(get) && get.function.name != "unnest";
+    const bool isSeries = get.function.name == "range" || get.function.name == "generate_series";
+    return !readsCatalog(get) && get.function.name != "unnest" && !(isLookUp && isSeries);
   });
+  if (readsMore) return std::nullopt;
+  return isLookUp ? LocalQuery::LookUp : LocalQuery::Constant;
 }
 
-bool prepareConstantQuery(Engine& engine, Plan& plan) {
-  const auto needsCluster = [](LogicalOperator& op) {
-    return anyExpression(op, mayBeCostly) || anyExpression(op, exportsState);
+bool prepareConstantQuery(Engine& engine, Plan& plan, LocalQuery kind) {
+  const auto needsCluster = [&](LogicalOperator& op) {
+    return (kind == LocalQuery::Constant && anyExpression(op, mayBeCostly)) || anyExpression(op, exportsState);
   };
   if (anyOperator(*plan, needsCluster)) return false;
   forEachOperator(plan, [&](Plan& slot) {
@@ -194,14 +201,19 @@ bool prepareConstantQuery(Engine& engine, Plan& plan) {
     slot = make_uniq<duckdb::LogicalColumnDataGet>(index, rows->types, rows->TakeCollection());
   });
   forEachOperator(plan, guardAsOfNulls);
+  if (kind == LocalQuery::LookUp) {
+    return !anyOperator(*plan, [&](LogicalOperator& op) {
+      return static_cast<double>(op.EstimateCardinality(engine.context())) * kNarrowestRow > kMostConstantWork;
+    });
+  }
   return RowBound(*plan).most() * static_cast<double>(widestConstantIn(plan)) <= kMostConstantWork;
 }
 
-std::optional<ConstantResult> renderConstantQuery(Engine& engine, Plan plan) {
+std::optional<ConstantResult> renderConstantQuery(Engine& engine, Plan plan, const vector<CellFormat>& clientFormats) {
   const auto rows = engine.run(std::move(plan));
   ConstantResult result{.rows = rows->RowCount()};
   uint64_t bytes = 0;
-  ResultPages pages(engine.context(), rows->types, [&](std::string_view page) {
+  ResultPages pages(engine.context(), rows->types, clientFormats, [&](std::string_view page) {
     bytes += page.size();
     if (bytes <= kLargestConstantResult) result.pages.emplace_back(page);
   });

@@ -202,9 +202,10 @@ StagedCopy stageCopy(CutContext context, const JobId& job, Plan plan, CopyExtras
   if (commit.mode == CommitMode::Merge || commit.mode == CommitMode::ReplacePartitions)
     checkKeptFiles(storage, reads, commit, replacesByName);
   guardAgainstLostUpdate(storage, reads, commit);
-  const string answer = returnsFiles ? listOfFiles(named, commit, block->output.value().rows) : "";
-  if (commit.files.empty() && commit.mode == CommitMode::File) return {std::nullopt, block->id, answer};
-  return {commit, block->id, answer};
+  const uint64_t rows = block->output.value().rows;
+  const string answer = returnsFiles ? listOfFiles(named, commit, rows) : "";
+  if (commit.files.empty() && commit.mode == CommitMode::File) return {std::nullopt, block->id, answer, rows};
+  return {commit, block->id, answer, rows};
 }
 
 }  // namespace bobbin

@@ -19,6 +19,7 @@ struct StagedCopy {
   BlockId lastBlock = 0;
   /// For RETURN_FILES, a query of constants that gives what DuckDB would.
   string answer;
+  uint64_t rows = 0;
 };
 
 /// Runs the plan, whose root is the COPY. `earlierReads` are those that the session's tables and variables come from.

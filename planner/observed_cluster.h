@@ -16,6 +16,9 @@ class ObservedCluster : public Cluster {
   BlockOutput await(BlockId block) override;
   void registerStaging(const StagingDirectory& directory) override;
   bool isDryRun() const override { return !real_ || real_->isDryRun(); }
+  void expectWork() override {
+    if (real_) real_->expectWork();
+  }
 
   /// A paragraph for each block.
   string describe() const;

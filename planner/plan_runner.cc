@@ -12,9 +12,9 @@
 #include "engine/expressions.h"
 #include "engine/page_codec.h"
 #include "engine/warnings.h"
-#include "planner/constant_query.h"
 #include "planner/cut/cutter.h"
 #include "planner/cut/determinism.h"
+#include "planner/postgres/object_ids.h"
 #include "planner/query_settings.h"
 #include "planner/script.h"
 #include "planner/sequences.h"
@@ -29,6 +29,15 @@ bool needsStatistics(LogicalOperator& op) {
     if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_AGGREGATE) return false;
     const auto& call = expression.Cast<duckdb::BoundAggregateExpression>();
     return call.function.name == "bitstring_agg" && call.function.original_arguments.empty();
+  });
+}
+
+bool namesObjects(LogicalOperator& op) {
+  return anyExpression(op, [](const Expression& expression) {
+    if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_CAST) return false;
+    const LogicalType& source = expression.Cast<duckdb::BoundCastExpression>().child->return_type;
+    return (postgres::isCatalogType(source) && expression.return_type == LogicalType::VARCHAR) ||
+           (postgres::isCatalogType(expression.return_type) && source == LogicalType::VARCHAR);
   });
 }
 
@@ -132,6 +141,10 @@ shared_ptr<StoredBlock> PlanRunner::run(Bound bound, Destination destination) {
 }
 
 shared_ptr<StoredBlock> PlanRunner::runOptimised(duckdb::Binder& binder, Plan plan, Destination destination) {
+  if (session_.client && anyOperator(*plan, namesObjects)) {
+    throw duckdb::NotImplementedException(
+        "regclass, regtype, format_type and the functions in pg_type work only in small queries of the catalog alone");
+  }
   shared_ptr<StoredBlock> last = Cutter(contextFor(binder), std::move(plan)).run(std::move(destination));
   statement_.firstBlock = last->id + 1;
   return last;
@@ -156,15 +169,15 @@ vector<vector<Value>> PlanRunner::fetch(Bound bound) {
   return rows;
 }
 
-bool PlanRunner::answerHere(Plan plan, const Destination& destination) {
+bool PlanRunner::answerHere(Plan plan, LocalQuery kind, const Destination& destination) {
   Engine& engine = session_.engine;
-  if (!prepareConstantQuery(engine, plan)) return false;
+  if (!prepareConstantQuery(engine, plan, kind)) return false;
   const bool isDiscarded = destination.kind == OutputSpec::Kind::Discard;
   std::optional<ConstantResult> result = ConstantResult();
   if (!cluster_.isDryRun() && isDiscarded) {
     engine.run(std::move(plan));
   } else if (!cluster_.isDryRun()) {
-    result = renderConstantQuery(engine, std::move(plan));
+    result = renderConstantQuery(engine, std::move(plan), destination.clientFormats);
   }
   if (!result) return false;
   const BlockId id = statement_.firstBlock++;

@@ -1,11 +1,15 @@
 #pragma once
 
 #include "duckdb/planner/expression/bound_parameter_data.hpp"
+#include "planner/constant_query.h"
 #include "planner/table_scans.h"
 
 namespace bobbin {
 
 class Sequences;
+namespace postgres {
+class ClientSession;
+}
 
 /// The values of a prepared statement's parameters.
 using Arguments = duckdb::case_insensitive_map_t<duckdb::BoundParameterData>;
@@ -28,6 +32,8 @@ struct SessionParts {
   Sequences& sequences;
   /// The files that its tables and variables were made from.
   const FileReads& reads;
+  /// Null for a script.
+  postgres::ClientSession* client = nullptr;
 };
 
 /// Binds, optimises and runs the plans of one statement, one after the other. For one thread.
@@ -49,7 +55,7 @@ class PlanRunner {
   /// Brings the rows here. A dry run has none.
   vector<vector<Value>> fetch(Bound bound);
   /// Answers an optimised query of constants without a container. False if it needs one after all.
-  bool answerHere(Plan plan, const Destination& destination);
+  bool answerHere(Plan plan, LocalQuery kind, const Destination& destination);
   /// For what cuts a plan by itself.
   CutContext contextFor(duckdb::Binder& binder);
   /// Takes account of blocks that were not submitted through this runner.

@@ -66,13 +66,19 @@ class RemoteCluster : public Cluster {
 void serveSession(Engine& engine, RemoteCluster& coordinator) {
   PlannerSession session(engine, coordinator);
   S3Lookahead lookahead;
+  const auto begin = [&](ParseScript& script) {
+    listenForWarnings([&](const Warning& warning) { coordinator.send(warning); });
+    JobSpec spec = JobSpec::fromJson(script.specJson);
+    spec.secrets = std::move(script.secrets);
+    spec.client = std::move(script.client);
+    return spec;
+  };
   while (true) {
-    const ToPlanner message = coordinator.receive();
-    if (const auto* script = std::get_if<ParseScript>(&message)) {
-      listenForWarnings([&](const Warning& warning) { coordinator.send(warning); });
-      JobSpec spec = JobSpec::fromJson(script->specJson);
-      spec.secrets = script->secrets;
-      const ScriptParsed parsed{script->job, session.parse(script->job, spec)};
+    ToPlanner message = coordinator.receive();
+    if (auto* question = std::get_if<Question>(&message)) {
+      coordinator.send(session.ask(begin(question->script), question->nextBlock));
+    } else if (auto* script = std::get_if<ParseScript>(&message)) {
+      const ScriptParsed parsed{script->job, session.parse(script->job, begin(*script))};
       lookahead = S3Lookahead(parsed.statements);
       coordinator.send(parsed);
     } else if (const auto* finished = std::get_if<RestoreStatement>(&message)) {

@@ -4,15 +4,20 @@
 
 #include "common/frame.h"
 #include "common/log.h"
+#include "duckdb/catalog/catalog.hpp"
 #include "duckdb/main/client_config.hpp"
+#include "duckdb/parser/parsed_data/create_view_info.hpp"
 #include "duckdb/parser/statement/list.hpp"
+#include "duckdb/transaction/meta_transaction.hpp"
 #include "engine/errors.h"
 #include "engine/lenient_reading.h"
 #include "engine/scan/error_lines.h"
 #include "engine/scan/untidy_files.h"
 #include "engine/warnings.h"
 #include "planner/cut/plan_size.h"
+#include "planner/inquiry_cluster.h"
 #include "planner/lexical/parameters.h"
+#include "planner/statement_kinds.h"
 #include "planner/step_runner.h"
 #include "planner/target_checks.h"
 
@@ -25,6 +30,16 @@ namespace {
 
 const SQLStatement& withoutExplain(const SQLStatement* step) {
   return step->type == StatementType::EXPLAIN_STATEMENT ? *step->Cast<duckdb::ExplainStatement>().stmt : *step;
+}
+
+/// Running it as a statement would bind it again.
+void createBoundView(ClientContext& context, const duckdb::CreateInfo& view) {
+  duckdb::Catalog& catalog = duckdb::Catalog::GetCatalog(context, view.catalog);
+  duckdb::MetaTransaction::Get(context).ModifyDatabase(catalog.GetAttached());
+  const unique_ptr<duckdb::CreateInfo> copy = view.Copy();
+  // DuckDB's copy leaves them out.
+  copy->Cast<duckdb::CreateViewInfo>().names = view.Cast<duckdb::CreateViewInfo>().names;
+  catalog.CreateView(context, copy->Cast<duckdb::CreateViewInfo>());
 }
 
 }  // namespace
@@ -43,6 +58,7 @@ void PlannerSession::explainingErrors(const std::function<void()>& work) {
     work();
   } catch (const std::exception& error) {
     Failure failure = failureOf(error, script_.text());
+    if (client_ && failure.position > 0) failure.position = client_->originOf(failure.position - 1) + 1;
     vector<Fragment> opened;
     for (const string& path : engine_.files().pinnedPaths()) opened.push_back({path});
     if (failure.kind == ErrorKind::User)
@@ -57,9 +73,11 @@ std::vector<std::string> PlannerSession::parse(JobId job, const JobSpec& spec) {
   script_ = {};
   explainingErrors([&] {
     settings_ = JobSettings::parse(spec.settings);
-    if (settings_.lenientReading) engine_.set(kLenientReading, Value(true));
+    if (settings_.lenientReading != isLenient(engine_.context()))
+      engine_.set(kLenientReading, Value(settings_.lenientReading));
     secrets_.offer(spec.secrets);
-    script_ = Script(bindParameters(spec.sql, spec.params));
+    if (spec.client && !client_) client_.emplace(engine_);
+    script_ = Script(spec.client ? client_->begin(spec.sql, *spec.client) : bindParameters(spec.sql, spec.params));
     engine_.transact(wallNow(), [&] { script_.check(engine_.context()); });
   });
   resultIndex_.reset();
@@ -73,17 +91,66 @@ std::vector<std::string> PlannerSession::parse(JobId job, const JobSpec& spec) {
 
 StatementOutcome PlannerSession::run(const RunStatement& request) {
   StatementOutcome outcome;
-  explainingErrors([&] { engine_.transact(request.context.now, [&] { outcome = runSteps(request); }); });
+  const WallMicros now = client_ ? client_->request().transactionStart : request.context.now;
+  explainingErrors([&] { engine_.transact(now, [&] { outcome = runSteps(request, cluster_); }); });
   return outcome;
 }
 
-StatementOutcome PlannerSession::runSteps(const RunStatement& request) {
+Answer PlannerSession::ask(const JobSpec& statement, BlockId nextBlock) {
+  const ClientRequest& request = statement.client.value();
+  if (!request.upload.columns.empty()) return {.needsJob = true};
+  const ScriptTables::Lists before = tables_.lists();
+  InquiryCluster inquiry;
+  Answer answer;
+  const auto run = [&] {
+    // Else the job would list the files a second time.
+    if (!createsView(*script_.parse(engine_.context(), 0).back()))
+      engine_.files().beforeAccess = [&] { inquiry.expectWork(); };
+    answer.outcome = runSteps({{.firstBlock = nextBlock, .containerMemory = kGiB}}, inquiry);
+    answer.pages = std::move(inquiry.pages);
+  };
+  try {
+    parse("", statement);
+    explainingErrors([&] {
+      engine_.transact(request.transactionStart, [&] {
+        if (request.purpose == ClientRequest::Purpose::Run) run();
+        if (request.purpose == ClientRequest::Purpose::Describe) answer.outcome.report = describe();
+      });
+    });
+  } catch (const Error& error) {
+    if (!inquiry.needsJob && error.failure().kind != ErrorKind::User) throw;
+    tables_.restore(before);
+    answer = inquiry.needsJob ? Answer{.needsJob = true} : Answer{.failure = error.failure()};
+  }
+  engine_.files().beforeAccess = nullptr;
+  return answer;
+}
+
+ClientReport PlannerSession::describe() {
+  const bool givesRows = script_.statements().at(0).givesRows;
+  if (!givesRows && client_->request().arguments.empty()) return {};
+  const Steps steps = script_.parse(engine_.context(), 0);
+  if (steps.size() > 1) {
+    throw duckdb::NotImplementedException(
+        "the statement cannot be described before it runs, since its columns depend on its data; list a PIVOT's values "
+        "with IN");
+  }
+  const Invocation invocation = resolveInvocation(engine_.context(), *steps[0]);
+  if (invocation.statement->type == StatementType::COPY_STATEMENT)
+    takeCopyExtras(invocation.statement->Cast<duckdb::CopyStatement>());
+  ClientReport report = client_->describe(*invocation.statement, invocation.arguments);
+  if (!givesRows) report.columns.clear();
+  return report;
+}
+
+StatementOutcome PlannerSession::runSteps(const RunStatement& request, Cluster& cluster) {
+  if (client_ && client_->request().isReadOnly) engine_.context().transaction.SetReadOnly();
   const Steps steps = script_.parse(engine_.context(), request.context.index);
   StatementOutcome outcome;
   SessionChange change{engine_.now()};
   scans_.forgetLent();
-  PlanRunner runner({engine_, tables_, scans_, sequences_, reads_}, cluster_, settings_, request.context,
-                    script_.text());
+  PlanRunner runner({engine_, tables_, scans_, sequences_, reads_, client_ ? &*client_ : nullptr}, cluster, settings_,
+                    request.context, script_.text());
   if (request.isRepeat && leavesSessionAlone(*steps.back())) {
     // Whether it drew from a sequence is not known, so the repeat cannot vouch for the session.
     if (sequences_.exist()) outcome.sessionChange = pack(change);
@@ -102,6 +169,8 @@ StatementOutcome PlannerSession::runSteps(const RunStatement& request) {
       if (!leavesNoTrace) change.steps.back() = std::move(made);
     }).run(*step, givesResult && step == steps.back());
   }
+  // DuckDB may have swallowed the first interruption, as it does when it only looks whether a file is there.
+  if (const auto* inquiry = dynamic_cast<InquiryCluster*>(&cluster); inquiry && inquiry->needsJob) cluster.expectWork();
   change.tables = tables_.takeEdits();
   change.sequences = sequences_.takePositions();
   const auto holdsValue = [](const StepChange& step) { return step.kind == StepChange::Kind::SetVariable; };
@@ -159,6 +228,8 @@ void PlannerSession::apply(const StepChange& change, const SQLStatement& step) {
       return duckdb::ClientConfig::GetConfig(engine_.context())
           .SetUserVariable(statement.Cast<duckdb::SetStatement>().name, change.value);
     case StepChange::Kind::CreateEntry: {
+      if (change.entry->type == duckdb::CatalogType::VIEW_ENTRY)
+        return createBoundView(engine_.context(), *change.entry);
       auto create = make_uniq<duckdb::CreateStatement>();
       create->info = change.entry->Copy();
       engine_.run(unique_ptr<SQLStatement>(std::move(create)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "planner/postgres/client_session.h"
 #include "planner/script.h"
 #include "planner/session_change.h"
 #include "planner/session_secrets.h"
@@ -17,11 +18,15 @@ class PlannerSession {
   StatementOutcome run(const RunStatement& request);
   /// Makes a finished statement's change to the session without running it.
   void restore(const RestoreStatement& request);
+  /// Describes a connection's statement, or runs it if that takes no job. A user's error is part of the answer, and
+  /// leaves the session as it was.
+  Answer ask(const JobSpec& statement, BlockId nextBlock);
 
  private:
   /// Runs `work`, and turns what it throws into an `Error` that is fit for the user.
   void explainingErrors(const std::function<void()>& work);
-  StatementOutcome runSteps(const RunStatement& request);
+  StatementOutcome runSteps(const RunStatement& request, Cluster& cluster);
+  ClientReport describe();
   /// Whether the statement is there only for its rows or its files.
   bool leavesSessionAlone(const duckdb::SQLStatement& last);
   string digestOfInputs();
@@ -35,6 +40,7 @@ class PlannerSession {
   Sequences sequences_;
   SessionSecrets secrets_;
   FileReads reads_;
+  std::optional<postgres::ClientSession> client_;
   /// What the open transaction has published, which no rollback can take back.
   std::vector<string> writtenInTransaction_;
 

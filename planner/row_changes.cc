@@ -119,8 +119,11 @@ class RowChanger {
     }
   }
 
-  void finish() {
+  /// Returns how many rows have changed, if they are counted.
+  uint64_t finish() {
+    for (const RowChange& change : changes_) count_ += countsRows() ? distinctRowsOf(change) : 0;
     if (!changes_.empty()) target_.apply(changes_);
+    return count_;
   }
 
   /// The rows that RETURNING sees, bound as the statement's operator had them.
@@ -145,6 +148,24 @@ class RowChanger {
   }
 
  private:
+  bool countsRows() const { return runner_.session().client && !runner_.cluster().isDryRun(); }
+
+  uint64_t distinctRowsOf(const RowChange& change) {
+    const uint64_t rows = change.rows->output.value().rows;
+    if (change.kind == RowChange::Kind::Insert || rows < 2) return rows;
+    const string sql = fmt::format("SELECT count(DISTINCT c{}) FROM {}", change.rows->types.size() - 1,
+                                   runner_.session().scans.lend({{change.rows}, change.rows->types}));
+    return runner_.fetch(runner_.bind(sql)).at(0).at(0).GetValue<uint64_t>();
+  }
+
+  /// For one pass, whose output does not tell.
+  void countRowsOf(const LogicalOperator& matches) {
+    if (!countsRows()) return;
+    Bound marks{binder_, matches.Copy(runner_.client())};
+    marks.project(listOf(constantOf(Value::BOOLEAN(true))), {});
+    count_ = runner_.run(std::move(marks))->output.value().rows;
+  }
+
   void findScan(const Expression& rowId) {
     rowId_ = rowId.Cast<BoundColumnRefExpression>().binding;
     forEachOperator(rows_, [&](Plan& op) {
@@ -245,6 +266,7 @@ class RowChanger {
   void updateInOnePass(LogicalProjection& projection, Exprs values) {
     const Exprs old = oldValues();
     prepareScan(ChangeTarget::RowIds::Unused, 1);
+    countRowsOf(*projection.children[0]);
     const Expr condition = takeCondition(projection.children[0]);
     for (idx_t column = 0; column < values.size(); ++column) {
       Expr& value = values[column];
@@ -262,6 +284,7 @@ class RowChanger {
   void removeInOnePass() {
     Exprs values = oldValues();
     prepareScan(ChangeTarget::RowIds::Unused, 0);
+    countRowsOf(*rows_);
     Expr stays = make_uniq<BoundCaseExpression>(takeCondition(rows_), constantOf(Value::BOOLEAN(false)),
                                                 constantOf(Value::BOOLEAN(true)));
     insertAbove(rows_, make_uniq<duckdb::LogicalFilter>(std::move(stays)));
@@ -351,6 +374,7 @@ class RowChanger {
   Plan* scan_ = nullptr;
   ColumnBinding rowId_;
   std::vector<RowChange> changes_;
+  uint64_t count_ = 0;
 };
 
 }  // namespace
@@ -371,7 +395,7 @@ optional_ptr<duckdb::TableCatalogEntry> tableChangedBy(LogicalOperator& plan) {
   }
 }
 
-std::optional<Bound> changeRows(PlanRunner& runner, Bound statement, ChangeTarget& target) {
+ChangedRows changeRows(PlanRunner& runner, Bound statement, ChangeTarget& target) {
   duckdb::TableCatalogEntry& table = *tableChangedBy(*statement.plan);
   const bool hasReturning = statement.plan->type == Op::LOGICAL_PROJECTION;
   Plan& slot = hasReturning ? statement.plan->children[0] : statement.plan;
@@ -386,10 +410,12 @@ std::optional<Bound> changeRows(PlanRunner& runner, Bound statement, ChangeTarge
   } else {
     changer.merge(slot->Cast<duckdb::LogicalMergeInto>());
   }
-  changer.finish();
-  if (!hasReturning) return std::nullopt;
+  ChangedRows changed{slot->type == Op::LOGICAL_MERGE_INTO ? "MERGE" : duckdb::LogicalOperatorToString(slot->type),
+                      changer.finish()};
+  if (!hasReturning) return changed;
   slot = changer.returned(slot->GetColumnBindings()[0].table_index);
-  return statement;
+  changed.returned = std::move(statement);
+  return changed;
 }
 
 }  // namespace bobbin

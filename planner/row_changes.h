@@ -45,7 +45,15 @@ class ChangeTarget {
 /// Null unless the plan is of such a statement.
 optional_ptr<duckdb::TableCatalogEntry> tableChangedBy(LogicalOperator& plan);
 
-/// Makes the change. Returns the query for its RETURNING, if it has one.
-std::optional<Bound> changeRows(PlanRunner& runner, Bound statement, ChangeTarget& target);
+struct ChangedRows {
+  /// INSERT, UPDATE, DELETE or MERGE.
+  string verb;
+  /// Counted only for a client, since that can take a pass of its own.
+  uint64_t count = 0;
+  /// The query for its RETURNING, if it has one.
+  std::optional<Bound> returned;
+};
+
+ChangedRows changeRows(PlanRunner& runner, Bound statement, ChangeTarget& target);
 
 }  // namespace bobbin

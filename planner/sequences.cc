@@ -204,6 +204,7 @@ bool Sequences::exist() const {
 
 void Sequences::draw(PlanRunner& runner, duckdb::Binder& binder, Plan& plan) {
   if (!areCalledBy(*plan)) return;
+  runner.cluster().expectWork();
   forEachOperator(plan, [&](Plan& op) {
     anyExpression(*op, [&](const Expression& expression) {
       if (const SequenceCatalogEntry* sequence = sequenceOf(expression))

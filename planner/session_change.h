@@ -11,7 +11,7 @@ struct StepChange {
   enum class Kind : uint8_t { None, RunHere, CreateEntry, SetVariable, Write };
 
   Kind kind = Kind::None;
-  /// CreateEntry: a table or an enum, with no query.
+  /// CreateEntry: a table or an enum, with no query; or a connection's view.
   unique_ptr<duckdb::CreateInfo> entry;
   /// SetVariable: its value. Write: the target.
   Value value = Value();

@@ -172,6 +172,11 @@ void warnOfNoEffect(const SQLStatement& statement) {
                             "container_memory say how a job runs");
 }
 
+bool createsView(const SQLStatement& statement) {
+  return statement.type == StatementType::CREATE_STATEMENT &&
+         statement.Cast<duckdb::CreateStatement>().info->type == duckdb::CatalogType::VIEW_ENTRY;
+}
+
 RowGivers::RowGivers(ClientContext& context) {
   for (const auto& [name, prepared] : duckdb::ClientData::Get(context).prepared_statements)
     prepared_[name] = next(*prepared->unbound_statement);

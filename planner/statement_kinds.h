@@ -21,6 +21,8 @@ bool hasNoEffect(const duckdb::SQLStatement& statement);
 /// Warns of such a statement, if its user might count on an effect.
 void warnOfNoEffect(const duckdb::SQLStatement& statement);
 
+bool createsView(const duckdb::SQLStatement& statement);
+
 /// Follows a script, to tell which of its statements give rows. That depends on earlier ones for an EXECUTE.
 class RowGivers {
  public:

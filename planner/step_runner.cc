@@ -10,9 +10,10 @@
 #include "duckdb/planner/operator/logical_create.hpp"
 #include "duckdb/planner/operator/logical_create_table.hpp"
 #include "engine/cell_kind.h"
+#include "engine/postgres/types.h"
 #include "planner/alter_table.h"
-#include "planner/constant_query.h"
 #include "planner/observed_cluster.h"
+#include "planner/postgres/client_session.h"
 #include "planner/script_table_target.h"
 #include "planner/sql_text.h"
 #include "planner/statement_kinds.h"
@@ -73,8 +74,22 @@ void StepRunner::run(const SQLStatement& step, bool givesResult) {
   if (step.type == StatementType::ALTER_STATEMENT)
     return alterTable(runner_, *step.Cast<duckdb::AlterStatement>().info, runHere);
   if (const duckdb::CreateIndexInfo* index = indexCreatedBy(step)) return createIndex(runner_, *index, runHere);
+  postgres::ClientSession* client = runner_.session().client;
+  if (client && createsView(step)) return createView(step);
   if (!needsPlanning(step)) return runHere();
-  runPlanned(resolveInvocation(runner_.client(), step), givesResult);
+  Invocation invocation = resolveInvocation(runner_.client(), step);
+  if (client && invocation.arguments.empty()) invocation.arguments = client->arguments(*invocation.statement);
+  runPlanned(std::move(invocation), givesResult);
+}
+
+void StepRunner::reportChange(string verb, uint64_t rows) {
+  if (runner_.session().client) outcome_.report = {std::move(verb), rows};
+}
+
+void StepRunner::createView(const SQLStatement& step) {
+  // It is kept as bound, since a connection may get a new planner long after the view's files have gone.
+  const Bound bound = runner_.bind(step.Copy());
+  changeSession_({StepChange::Kind::CreateEntry, std::move(bound.plan->Cast<duckdb::LogicalCreate>().info)});
 }
 
 void StepRunner::runPlanned(Invocation invocation, bool givesResult) {
@@ -86,8 +101,10 @@ void StepRunner::runPlanned(Invocation invocation, bool givesResult) {
   Bound bound = bind();
   if (auto table = tableChangedBy(*bound.plan)) {
     ScriptTableTarget target(runner_, *table);
-    if (std::optional<Bound> returned = changeRows(runner_, std::move(bound), target))
-      query(std::move(*returned), givesResult);
+    ChangedRows changed = changeRows(runner_, std::move(bound), target);
+    // DuckDB makes a MERGE of ON CONFLICT.
+    reportChange(statement.type == StatementType::INSERT_STATEMENT ? "INSERT" : changed.verb, changed.count);
+    if (changed.returned) query(std::move(*changed.returned), givesResult);
     return;
   }
   switch (bound.plan->type) {
@@ -110,6 +127,7 @@ void StepRunner::copy(Bound bound, CopyExtras extras, bool givesResult) {
       stageCopy(runner_.contextFor(*binder), job_, std::move(plan), extras, runner_.session().reads);
   runner_.continueAt(staged.lastBlock + 1, true);
   outcome_.commit = staged.commit;
+  reportChange("COPY", staged.rows);
   if (staged.commit) changeSession_({.kind = StepChange::Kind::Write, .value = staged.commit->target});
   if (staged.answer.empty() || !givesResult) return;
   const auto bind = [&] { return runner_.bind(staged.answer); };
@@ -136,24 +154,45 @@ void StepRunner::explain(const SQLStatement& step, bool givesResult) {
   }
   const string sql = fmt::format("SELECT '{}' AS explain_key, {} AS explain_value",
                                  analyzes ? "analyzed_plan" : "physical_plan", quotedText(observed.describe() + text));
+  outcome_.report.reset();
   const auto bind = [&] { return runner_.bind(sql); };
   query(bind(), givesResult, bind);
 }
 
+Destination StepRunner::resultOf(Bound& query) {
+  Destination destination{.kind = OutputSpec::Kind::Result, .collect = Collect::ForScript};
+  Exprs values = columnsOf(*query.plan);
+  std::vector<ResultColumn> columns;
+  for (const Expr& value : values)
+    columns.push_back({query.names[columns.size()], value->return_type.ToString(), cellKindOf(value->return_type)});
+  destination.collectHeader = encodeColumns(columns);
+  const postgres::ClientSession* client = runner_.session().client;
+  if (!client) return destination;
+
+  destination.clientFormats = client->formatsFor(values.size());
+  vector<LogicalType> shown;
+  std::ranges::transform(query.plan->types, std::back_inserter(shown), postgres::shownTypeOf);
+  if (shown != query.plan->types) query.project(std::move(values), shown);
+  ClientReport& report = outcome_.report ? *outcome_.report : outcome_.report.emplace();
+  report.columns.clear();
+  for (idx_t column = 0; column < shown.size(); ++column)
+    report.columns.push_back(postgres::describeColumn(query.names[column], shown[column]));
+  return destination;
+}
+
 void StepRunner::query(Bound bound, bool givesResult, const std::function<Bound()>& again) {
-  Destination destination{OutputSpec::Kind::Discard};
-  if (givesResult) {
-    std::vector<ResultColumn> columns;
-    for (const Expr& column : columnsOf(*bound.plan))
-      columns.push_back({bound.names[columns.size()], column->return_type.ToString(), cellKindOf(column->return_type)});
-    destination = {
-        .kind = OutputSpec::Kind::Result, .collect = Collect::ForScript, .collectHeader = encodeColumns(columns)};
-  }
+  const auto destinationOf = [&](Bound& query) {
+    return givesResult ? resultOf(query) : Destination{OutputSpec::Kind::Discard};
+  };
+  Destination destination = destinationOf(bound);
+  const std::optional<LocalQuery> local = localKindOf(*bound.plan, runner_.session().client);
   // A second try would draw from a sequence twice.
-  if (!again || !readsOnlyConstants(*bound.plan) || Sequences::areCalledBy(*bound.plan)) {
+  if (!again || !local || Sequences::areCalledBy(*bound.plan)) {
     runner_.run(std::move(bound), std::move(destination));
-  } else if (!runner_.answerHere(runner_.optimise(std::move(bound)), destination)) {
-    runner_.run(again(), std::move(destination));
+  } else if (!runner_.answerHere(runner_.optimise(std::move(bound)), *local, destination)) {
+    bound = again();
+    destination = destinationOf(bound);
+    runner_.run(std::move(bound), std::move(destination));
   }
   if (givesResult) outcome_.result = runner_.nextBlock() - 1;
 }
@@ -175,6 +214,7 @@ void StepRunner::createTable(Bound bound) {
     bound.project(columnsOf(*bound.plan), info.columns.GetColumnTypes());
     if (isNew) blocks.push_back(runner_.run(std::move(bound)));
     changeSession_({StepChange::Kind::CreateEntry, info.Copy()});
+    if (isNew) reportChange("SELECT", blocks[0]->output.value().rows);
   }
   if (isNew) tables.set(name, blocks);
 }

@@ -23,10 +23,13 @@ class StepRunner {
   void runPlanned(Invocation invocation, bool givesResult);
   void copy(Bound bound, CopyExtras extras, bool givesResult);
   void explain(const duckdb::SQLStatement& step, bool givesResult);
+  void createView(const duckdb::SQLStatement& step);
   void createTable(Bound bound);
   void computeValues(Bound bound);
   /// `again` binds the query anew, for when the planner gives up on answering it alone.
   void query(Bound bound, bool givesResult, const std::function<Bound()>& again = nullptr);
+  Destination resultOf(Bound& query);
+  void reportChange(string verb, uint64_t rows);
 
   PlanRunner& runner_;
   const JobId& job_;

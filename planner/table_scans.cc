@@ -7,6 +7,7 @@
 #include "duckdb/main/extension/extension_loader.hpp"
 #include "duckdb/planner/binder.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
+#include "engine/expressions.h"
 #include "planner/script.h"
 #include "planner/sql_text.h"
 
@@ -81,12 +82,22 @@ void TableScans::replace(duckdb::Binder& binder, Plan& scan, const string& sourc
 }
 
 void TableScans::redirect(duckdb::Binder& binder, Plan& plan, const Measure& measure) {
+  std::set<idx_t> referenced;
+  forEachOperator(plan, [&](Plan& op) {
+    anyExpression(*op, [&](const Expression& expression) {
+      if (expression.type == ExpressionType::BOUND_COLUMN_REF)
+        referenced.insert(expression.Cast<duckdb::BoundColumnRefExpression>().binding.table_index);
+      return false;
+    });
+  });
   forEachOperator(plan, [&](Plan& op) {
     if (op->type != Op::LOGICAL_GET) return;
     auto& get = op->Cast<LogicalGet>();
     const bool isTable = get.function.name == "seq_scan";
     if (!isTable && get.function.name != kLentRows) return;
     const StoredRows rows = isTable ? rowsOf(*get.GetTable()) : lent_->at(get.parameters[0]);
+    // DuckDB gives a rowid to a scan that needs no column, as under count(*), and ours would take one task.
+    if (isTable && !referenced.contains(get.table_index)) get.ClearColumnIds();
     if (isTable && needsProjection(get)) return replace(binder, op, lend(rows), kDenseRowId);
     redirectTableScan(get, rows.blocks, measure ? measure(rows) : ColumnStatistics());
   });

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/ids.h"
+#include "protocol/owner.h"
 #include "protocol/s3_settings.h"
 
 // What the agents and the coordinator tell each other. `capnp/cluster.capnp` describes every field.
@@ -55,6 +56,7 @@ struct ContainerLaunch {
   JobId job;
   Resources resources;
   std::string workingDirectory;
+  PathGrants granted;
 };
 
 enum class ExitCause : uint8_t { Exited, Stopped, Signalled, OutOfMemory, Crashed, LaunchFailed };
@@ -74,6 +76,8 @@ struct PathPolicy {
   std::vector<std::string> allowed;
   /// Recognises the secret under any name.
   std::string secretDigest;
+  /// Narrows that for one user.
+  PathGrants granted;
 };
 
 /// What every process of a cluster must agree on. The coordinator hands it out.

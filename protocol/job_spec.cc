@@ -98,6 +98,20 @@ JobSettings JobSettings::parse(const StringMap& settings) {
   return parsed;
 }
 
+StringMap JobSettings::defaults() {
+  return {{"fragment_size", "auto"},
+          {"partitions", "auto"},
+          {"broadcast_threshold", "auto"},
+          {"exchange", "local"},
+          {"container_memory", "auto"},
+          {"container_cores", "auto"},
+          {"task_retries", std::to_string(JobSettings().taskRetries)},
+          {"speculation", "true"},
+          {"lenient_reading", "false"},
+          {"all_results", "false"},
+          {"queue", ""}};
+}
+
 void JobSpec::validate() const {
   requireText("the script", sql, kMaxScriptBytes);
   requireText("the name", name, kMaxLabelBytes);

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/units.h"
+#include "protocol/client.h"
 #include "protocol/s3_settings.h"
 
 namespace bobbin {
@@ -34,6 +35,8 @@ struct JobSettings {
 
   /// Throws a UsageError that names the setting, or the nearest valid one.
   static JobSettings parse(const StringMap& settings);
+  /// Each setting with its default, as text.
+  static StringMap defaults();
 };
 
 /// A job as submitted: the body of `POST /api/v1/jobs`.
@@ -54,6 +57,8 @@ struct JobSpec {
   bool retriesFailed = false;
   /// Taken out of `sql` at admission. They are not part of the JSON, so a job from the journal has none.
   std::vector<S3Secret> secrets;
+  /// Set for a connection's statement. It is not part of the JSON either.
+  std::optional<ClientRequest> client;
 
   /// These throw a UsageError that names the field at fault.
   void validate() const;

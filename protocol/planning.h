@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/ids.h"
+#include "protocol/client.h"
 #include "protocol/s3_settings.h"
 #include "protocol/warning.h"
 
@@ -109,12 +110,14 @@ struct StatementOutcome {
   std::optional<BlockId> result;
   std::optional<CommitSpec> commit;
   std::string inputsDigest;
+  std::optional<ClientReport> report;
 };
 
 struct ParseScript {
   JobId job;
   std::string specJson;
   std::vector<S3Secret> secrets;
+  std::optional<ClientRequest> client;
 };
 
 struct ScriptParsed {
@@ -141,8 +144,20 @@ struct StagingDirectory {
 
 struct StagingNoted {};
 
-using ToPlanner = std::variant<ParseScript, RestoreStatement, RunStatement, BlockOutput, StagingNoted>;
-using FromPlanner = std::variant<ScriptParsed, BlockSpec, StagingDirectory, StatementOutcome, Failure, Warning>;
+struct Question {
+  ParseScript script;
+  BlockId nextBlock = 0;
+};
+
+struct Answer {
+  bool needsJob = false;
+  std::optional<Failure> failure;
+  StatementOutcome outcome;
+  std::vector<std::string> pages;
+};
+
+using ToPlanner = std::variant<ParseScript, RestoreStatement, RunStatement, BlockOutput, StagingNoted, Question>;
+using FromPlanner = std::variant<ScriptParsed, BlockSpec, StagingDirectory, StatementOutcome, Failure, Warning, Answer>;
 
 /// What an attempt has done so far.
 struct TaskStats {

@@ -49,7 +49,8 @@ class DiscardingWriter : public RowWriter {
 class ResultWriter : public RowWriter {
  public:
   ResultWriter(ClientContext& context, const vector<LogicalType>& types, Output output)
-      : pages_(context, types, [output](std::string_view page) { output.addPage(0, page); }) {}
+      : pages_(context, types, output.spec.clientFormats,
+               [output](std::string_view page) { output.addPage(0, page); }) {}
 
   void add(DataChunk& chunk) override { pages_.add(chunk); }
   void finish() override { pages_.flush(); }

@@ -246,7 +246,8 @@ class TaskRunner {
 void serveTaskRunners() {
   Engine engine;
   serveForks([&](const std::string& request, Fd) -> int {
-    const RunnerBoot boot = wire::decode<wire::RunnerBoot>(request);
+    RunnerBoot boot = wire::decode<wire::RunnerBoot>(request);
+    boot.cluster.paths.granted = boot.launch.granted;
     const Resources& size = boot.launch.resources;
     if (!boot.cgroupProcsFile.empty()) writeAll(openFile(boot.cgroupProcsFile, O_WRONLY).get(), "0");
     log::info("container started", {{"job", boot.launch.job},

@@ -9,4 +9,4 @@ export PYTHONDONTWRITEBYTECODE=1 HOME=$TEST_TMPDIR
 TMPDIR=$(mktemp -d /tmp/bobbin-test-XXXXXX)
 export TMPDIR
 trap 'rm -rf "$TMPDIR"' EXIT
-python -m pytest -p no:cacheprovider -ra --tb=short --junitxml="$XML_OUTPUT_FILE" "$@"
+"${BOBBIN_TEST_PYTHON:-python}" -m pytest -p no:cacheprovider -ra --tb=short --junitxml="$XML_OUTPUT_FILE" "$@"

@@ -7,3 +7,11 @@ dependencies:
   - python-duckdb=1.5.1
   - duckdb-cli=1.5.1
   - pyarrow=25.0.0
+  # PostgreSQL's server, its shell, and drivers. The tests of those run in this Python.
+  - pytest=9.1.1
+  - pyyaml=6
+  - postgresql=18.6
+  - psycopg=3.3.3
+  - psycopg2=2.9.11
+  - sqlalchemy=2.1.4
+  - pandas=3.0.6

@@ -60,6 +60,8 @@ def test_the_readmes_cluster_runs_the_examples_and_answers_curl(tmp_path):
     host = loopback_address()
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     script = commands_in("README.md", "For a cluster that stays up") + commands_in("docs/cli.md", "## REST API")
+    (python,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    script += f"python3.12 <<'END'\n{python}END\n"
     replacements = {
         "$PWD/bazel-bin/cli": str(BOBBIN.parent),
         "127.0.0.1": host,
@@ -67,4 +69,5 @@ def test_the_readmes_cluster_runs_the_examples_and_answers_curl(tmp_path):
         "cat secret": "cat ~/bobbin/secret",
     }
     output = run(script, tmp_path, replacements)
+    assert "1000000000" in output and "499500" in output
     assert "/search" in output and '"state":"RUNNING"' in output

@@ -16,7 +16,7 @@ from tests.harness.cluster import ROOT, Cluster
 FOREVER = {"history_age": "36500d", "results_age": "36500d"}
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_state_directory_keeps_its_history_results_and_jobs(tmp_path, version):
     cluster = Cluster(tmp_path, coordinator=FOREVER)
     with tarfile.open(ROOT / f"tests/released/state-{version}.tar.gz") as archive:
@@ -24,7 +24,10 @@ def test_a_state_directory_keeps_its_history_results_and_jobs(tmp_path, version)
     with cluster:
         jobs = {job["name"]: job["id"] for job in cluster.get("jobs")}
         assert cluster.result(jobs["succeeded"], "jsonl") == '{"n":1.50,"s":"é","l":[1,null],"b":true,"z":null}\n'
-        assert cluster.submit("SELECT 0", idempotency_key="key") == jobs["succeeded"]
+        assert {job["user"] for job in cluster.get("jobs?user=admin")} == {"admin"}
+        # Before format 3, a key was not tied to its SQL.
+        sql = "SELECT 0" if version < 3 else cluster.job(jobs["succeeded"])["sql"]
+        assert cluster.submit(sql, idempotency_key="key") == jobs["succeeded"]
         assert "on purpose" in cluster.wait(jobs["failed"], "FAILED")["error"]["message"]
         assert cluster.result(jobs["running"]) == "total\n4499998500007\n"
         assert cluster.result(jobs["queued"]) == "x\ngiven\n"
@@ -54,7 +57,7 @@ def unpack_commit(version, scratch, data, state_dir):
         journal.execute("UPDATE records SET record = moved(record)")
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_commit_in_progress_is_finished_once(tmp_path, data, version):
     cluster = Cluster(data, coordinator=FOREVER)
     unpack_commit(version, tmp_path, data, cluster.state_dir)

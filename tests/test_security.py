@@ -192,7 +192,7 @@ def make_certificates(directory, host):
     }
 
 
-def test_tls_covers_rest_rpc_and_fetches(start, tmp_path):
+def test_tls_covers_rest_postgres_rpc_and_fetches(start, tmp_path):
     host = loopback_address()
     tls, foreign = (make_certificates(tmp_path / name, host) for name in ("ours", "foreign"))
     cluster = start(coordinator={"tls": tls}, agent={"tls": tls}, host=host)
@@ -200,6 +200,13 @@ def test_tls_covers_rest_rpc_and_fetches(start, tmp_path):
     assert cluster.cli("cluster", "check").stdout == "node-1: ok\nnode-2: ok\n"
     for flags in (["--ca-file", foreign["ca"]], ["--coordinator", f"http://{host}:7070"]):
         cluster.cli("node", "list", *flags, status=3)
+    for options, status in (
+        (f"sslmode=verify-full&sslrootcert={tls['ca']}", 0),
+        (f"sslmode=verify-full&sslrootcert={foreign['ca']}", 2),
+        ("sslmode=disable", 2),
+    ):
+        psql = ["psql", "-X", f"{cluster.dsn()}?{options}", "-c", "FROM range(100000)"]
+        assert subprocess.run(psql, capture_output=True, timeout=PATIENCE, check=False).returncode == status
     for port in (7070, 7071, 7101, 7201):
         verify = ["openssl", "s_client", "-connect", f"{host}:{port}", "-CAfile", tls["ca"], "-verify_return_error"]
         subprocess.run(verify, stdin=subprocess.DEVNULL, check=True, capture_output=True, timeout=PATIENCE)

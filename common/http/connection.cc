@@ -74,10 +74,9 @@ void Connection::connect(asio::io_context& io, const Endpoint& server, const Tls
   throwIfFailed(tls_->handshake(asio::ssl::stream_base::client, error));
 }
 
-ErrorCode Connection::accept(const TlsContext* tls) {
-  configureSocket();
+ErrorCode Connection::acceptTls(const TlsContext& tls) {
   ErrorCode error;
-  return tls ? tls_.emplace(socket, *tls->asio).handshake(asio::ssl::stream_base::server, error) : error;
+  return tls_.emplace(socket, *tls.asio).handshake(asio::ssl::stream_base::server, error);
 }
 
 void Connection::sendFile(const Fd& file, uint64_t offset, uint64_t size) {

@@ -10,7 +10,7 @@
 #include "common/http/client.h"
 #include "common/text.h"
 
-// What client.cc and server.cc share. Nothing outside this folder sees Asio or Beast.
+// What the client and the servers share. Nothing outside this folder sees Asio or Beast.
 namespace bobbin::http {
 
 namespace asio = boost::asio;
@@ -57,8 +57,9 @@ class Connection {
 
   /// The client's side. Runs `io`, which must be the socket's and have no other work.
   void connect(asio::io_context& io, const Endpoint& server, const TlsContext* tls);
-  /// The server's side, for an accepted socket.
-  ErrorCode accept(const TlsContext* tls);
+  /// The server's side calls these itself, for an accepted socket.
+  void configureSocket();
+  ErrorCode acceptTls(const TlsContext& tls);
 
   void sendFile(const Fd& file, uint64_t offset, uint64_t size);
 
@@ -84,8 +85,6 @@ class Connection {
   PatientSocket socket;
 
  private:
-  void configureSocket();
-
   std::optional<asio::ssl::stream<PatientSocket&>> tls_;
 };
 

@@ -442,7 +442,7 @@ TEST_F(TlsTest, ManyStrangersCostOneLogLine) {
   for (int stranger = 0; stranger < 20; ++stranger) EXPECT_THAT(exchangeBare(kGet), Not(HasSubstr("HTTP")));
   server_.reset();
   const std::string logged = testing::internal::GetCapturedStderr();
-  EXPECT_THAT(logged, HasSubstr("an HTTP connection broke"));
+  EXPECT_THAT(logged, HasSubstr("a connection broke"));
   EXPECT_EQ(std::ranges::count(logged, '\n'), 1);
 }
 

@@ -2,13 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/chunk_encode.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
-#include <list>
-#include <thread>
 
 #include "common/error.h"
 #include "common/http/connection.h"
@@ -66,34 +63,17 @@ void Responder::finish() {
 /// The requests of one connection, served on a thread of its own.
 class Session {
  public:
-  Session(tcp::socket socket, const ServerOptions& options) : connection_(std::move(socket)), options_(options) {}
+  Session(Stream& stream, const ServerOptions& options)
+      : stream_(stream), connection_(stream.connection()), options_(options) {}
 
   /// Returns when the client leaves or falls silent between requests. Anything else throws.
   void serve() {
     awaitRequest();
-    const ErrorCode error = connection_.accept(options_.tls.get());
+    const ErrorCode error = options_.tls ? connection_.acceptTls(*options_.tls) : ErrorCode();
     if (error == asio::error::eof) return;
     throwIfFailed(error);
     while (serveOne()) awaitRequest();
   }
-
-  /// Never waits. With TLS, the client only sees the connection close.
-  void turnAway() {
-    if (options_.tls) return;
-    connection_.socket.patience = {Duration::zero()};
-    throwIfFailed(connection_.accept(nullptr));
-    const std::string reason = fmt::format("over the limit of {} connections", options_.limits.connections);
-    Responder(connection_).send(Response::error(503, "BUSY", reason));
-  }
-
-  /// This and the next are for the acceptor's thread.
-  void cut() {
-    isCut_ = true;
-    ::shutdown(connection_.socket.native_handle(), SHUT_RDWR);
-  }
-  bool isEvictable() const { return !isKnown_ && !isCut_; }
-
-  std::thread thread;
 
  private:
   void awaitRequest() {
@@ -112,8 +92,8 @@ class Session {
 
     auto& message = parser.get();
     Request request{message.method_string(), message.target(), toHeaders(message)};
-    isKnown_ = options_.authorize(request);
-    if (!isKnown_) {
+    stream_.isKnown = options_.authorize(request);
+    if (!stream_.isKnown) {
       Response refusal = Response::error(401, "UNAUTHORIZED", "the secret is missing or wrong");
       refusal.headers["www-authenticate"] = "Bearer";
       return refuse(refusal);
@@ -159,100 +139,31 @@ class Session {
   bool refuse(Response response) {
     response.headers["connection"] = "close";
     Responder(connection_).send(response);
-    // Closing on unread input resets the connection, and the client would never see why it was refused.
-    PatientSocket& socket = connection_.socket;
-    ::shutdown(socket.native_handle(), SHUT_WR);
-    socket.deadline = steadyNow() + std::chrono::seconds(2);
-    std::array<char, 16384> discarded;
-    for (ErrorCode error; !error && steadyNow() < socket.deadline;) socket.read_some(asio::buffer(discarded), error);
+    stream_.linger();
     return false;
   }
 
-  Connection connection_;
+  Stream& stream_;
+  Connection& connection_;
   const ServerOptions& options_;
   beast::flat_buffer buffer_;
-  /// Set by a request that was let in, which takes a valid token on any path but the public ones.
-  std::atomic<bool> isKnown_ = false;
-  bool isCut_ = false;
 };
 
-class Server::Impl {
- public:
-  Impl(Listener listener, ServerOptions options)
-      // The family matters only to a socket that Asio opens itself.
-      : options_(std::move(options)), acceptor_(io_, tcp::v6(), listener.socket.release()) {
-    acceptNext();
-    thread_ = std::thread([this] { io_.run(); });
-  }
+namespace {
 
-  ~Impl() {
-    io_.stop();
-    thread_.join();
-    for (Session& session : sessions_) session.cut();
-    for (Session& session : sessions_) session.thread.join();
-  }
+/// With TLS, the client only sees the connection close.
+void turnAway(Stream& stream, const ServerOptions& options) {
+  if (options.tls) return;
+  const std::string reason = fmt::format("over the limit of {} connections", options.limits.connections);
+  Responder(stream.connection()).send(Response::error(503, "BUSY", reason));
+}
 
- private:
-  void acceptNext() {
-    acceptor_.async_accept(neverRun_, [this](const ErrorCode& error, tcp::socket socket) {
-      if (error) {
-        // Such as no descriptor being left, which trying again at once would not mend.
-        ownFailures_.warn("cannot accept a connection", {{"error", error.message()}});
-        pause_.expires_after(std::chrono::milliseconds(100));
-        return pause_.async_wait([this](const ErrorCode&) { acceptNext(); });
-      }
-      logFailureOf([&] { admit(std::move(socket)); });
-      acceptNext();
-    });
-  }
-
-  /// At the limit, the oldest connection that has never asked for anything makes room.
-  void admit(tcp::socket socket) {
-    if (sessions_.size() >= options_.limits.connections) {
-      const auto silent = std::ranges::find_if(sessions_, &Session::isEvictable);
-      if (silent == sessions_.end()) return Session(std::move(socket), options_).turnAway();
-      silent->cut();
-    }
-    // Kept apart until its thread has started, which may fail.
-    std::list<Session> added;
-    const auto session = added.emplace(added.end(), std::move(socket), options_);
-    session->thread = std::thread([this, session] {
-      logFailureOf([&] { session->serve(); });
-      asio::post(io_, [this, session] {
-        session->thread.join();
-        sessions_.erase(session);
-      });
-    });
-    sessions_.splice(sessions_.end(), added);
-  }
-
-  void logFailureOf(const std::function<void()>& work) {
-    try {
-      work();
-    } catch (const NetworkError& error) {
-      brokenConnections_.info("an HTTP connection broke", {{"reason", error.what()}});
-    } catch (const std::exception& error) {
-      ownFailures_.warn("cannot serve a connection", {{"error", error.what()}});
-    }
-  }
-
-  const ServerOptions options_;
-  log::Throttle ownFailures_;
-  log::Throttle brokenConnections_;
-  /// Owns the sessions' sockets, so that their traffic does not wake the acceptor's thread. It must outlive `io_`,
-  /// whose pending accept holds one of them.
-  asio::io_context neverRun_;
-  asio::io_context io_;
-  tcp::acceptor acceptor_;
-  asio::steady_timer pause_{io_};
-  /// Changed only by the acceptor's thread.
-  std::list<Session> sessions_;
-  std::thread thread_;
-};
+}  // namespace
 
 Server::Server(Listener listener, ServerOptions options)
-    : impl_(std::make_unique<Impl>(std::move(listener), std::move(options))) {}
-
-Server::~Server() = default;
+    : options_(std::move(options)),
+      streams_(std::move(listener),
+               {"HTTP", options_.limits.connections, [this](Stream& stream) { Session(stream, options_).serve(); },
+                [this](Stream& stream) { turnAway(stream, options_); }}) {}
 
 }  // namespace bobbin::http

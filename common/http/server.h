@@ -5,11 +5,10 @@
 
 #include "common/clock.h"
 #include "common/http/message.h"
+#include "common/http/stream_server.h"
 #include "common/http/tls.h"
 
 namespace bobbin::http {
-
-class Connection;
 
 /// Answers one request: either `send`, or `begin` and then the body in pieces. A client that has left or stalled
 /// causes a NetworkError. For the handler's thread.
@@ -61,11 +60,10 @@ struct ServerOptions {
 class Server {
  public:
   Server(Listener listener, ServerOptions options);
-  ~Server();
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  const ServerOptions options_;
+  StreamServer streams_;
 };
 
 }  // namespace bobbin::http

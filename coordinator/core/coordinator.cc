@@ -50,7 +50,7 @@ Coordinator::Coordinator(const CoordinatorConfig& config, Ports ports, uint32_t 
     const bool needsConnectionId = !accepted.connection.empty() && !sessions_.contains(accepted.connection);
     Job& job = addLoneJob(needsConnectionId ? accepted.connection : accepted.id, accepted);
     job.recover(records);
-    job.requireSpool();
+    job.requireExchange();
   }
 }
 
@@ -110,7 +110,7 @@ Job& Coordinator::addJob(Session& session, AcceptedJob accepted) {
 
 Job& Coordinator::addLoneJob(const SessionId& id, AcceptedJob accepted) {
   const JobSpec& spec = *accepted.spec;
-  const SessionSpec sessionSpec{id, spec.workingDirectory, JobSettings::parse(spec.settings).exchange};
+  const SessionSpec sessionSpec{id, spec.workingDirectory, JobSettings::parse(spec.settings).exchange, accepted.owner};
   Session& session = sessions_.try_emplace(id, context_, sessionSpec).first->second;
   Job& job = addJob(session, std::move(accepted));
   session.leave();
@@ -141,6 +141,16 @@ void Coordinator::on(const ConnectionClosed& event) {
   sessions_.erase(event.session);
 }
 
+void Coordinator::on(const StatementAsked& event) { sessions_.at(event.session).ask(event.spec); }
+
+void Coordinator::on(const StatementCancelled& event) {
+  if (Session* session = lookUpSession(event.session)) session->cancel();
+}
+
+void Coordinator::on(const SessionRewound& event) {
+  sessions_.at(event.session).rewind(event.position, event.savepoints);
+}
+
 void Coordinator::on(JobSubmitted& event) {
   Session* connection = lookUpSession(event.job.connection);
   const bool isTaken = connection && connection->state() == Session::State::Idle;
@@ -149,7 +159,7 @@ void Coordinator::on(JobSubmitted& event) {
   for (const Warning& warning : event.warnings) job.warn(warning);
   if (!isTaken && !job.isScript())
     job.fail({ErrorKind::User, "the job's connection has closed, or is running another job"});
-  job.requireSpool();
+  job.requireExchange();
 }
 
 void Coordinator::on(const JobKillRequested& event) {
@@ -228,8 +238,8 @@ NodeOrders Coordinator::ordersFor(const NodeName& node, const NodeReport& report
   }
   for (const SessionId& id : report.jobs) {
     const Session* session = lookUpSession(id);
-    const bool hasLeft = session && session->job() && session->job()->hasLeft(node);
-    if (!session || session->state() == Session::State::Closed || hasLeft) orders.releaseJobs.push_back(id);
+    if (!session || session->state() == Session::State::Closed || session->hasLeft(node))
+      orders.releaseJobs.push_back(id);
   }
   const Node* known = context_.resources.findNode(node);
   orders.drained = known && isDrained(*known);
@@ -238,8 +248,10 @@ NodeOrders Coordinator::ordersFor(const NodeName& node, const NodeReport& report
 
 bool Coordinator::isDrained(const Node& node) {
   if (!node.isDraining() || !node.containers.empty()) return false;
-  return std::ranges::none_of(sessions_,
-                              [&](auto& entry) { return entry.second.blocks().holdsOutputOn(node.info.name); });
+  // An idle connection could hold a node for hours, so its tables are left to be computed again.
+  return std::ranges::none_of(sessions_, [&](auto& entry) {
+    return entry.second.job() && entry.second.blocks().holdsOutputOn(node.info.name);
+  });
 }
 
 void Coordinator::on(const NodeDisconnected& event) { loseNode(event.node, "its agent disconnected"); }
@@ -391,7 +403,7 @@ void Coordinator::on(const Tick&) {
   checkNodes();
   fairShare_.tick();
   checkTimeouts();
-  relieveDiskPressure(context_);
+  relieveDiskPressure(context_, sessions_);
   for (const auto& [order, job] : context_.activeJobs) {
     for (const auto& [id, container] : job->scheduler().containers()) checkContainer(*container);
     job->tick();

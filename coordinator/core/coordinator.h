@@ -37,6 +37,9 @@ class Coordinator {
   void on(const Tick& event);
   void on(const ConnectionOpened& event);
   void on(const ConnectionClosed& event);
+  void on(const StatementAsked& event);
+  void on(const StatementCancelled& event);
+  void on(const SessionRewound& event);
   void on(JobSubmitted& event);
   void on(const JobKillRequested& event);
   void on(const ContainerKillRequested& event);

@@ -55,6 +55,21 @@ Job* findCulprit(Context& context, const Node& node, const DiskAlarm& alarm) {
   return roomForJobs > 0 && jobsFilledIt ? largest : nullptr;
 }
 
+/// Null unless it holds more there than any job has.
+Session* findIdleCulprit(std::map<SessionId, Session>& sessions, const Node& node, const DiskAlarm& alarm) {
+  if (!isShortOfSpace(node) && !alarm.sawFullDisk) return nullptr;
+  uint64_t most = 0;
+  for (const auto& [job, peak] : alarm.peakBytesByJob) most = std::max(most, peak);
+  Session* largest = nullptr;
+  for (auto& [id, session] : sessions) {
+    const uint64_t bytes = session.job() ? 0 : session.blocks().diskBytesOn(node.info.name);
+    if (bytes <= most || node.diskRoom + static_cast<int64_t>(bytes) <= 0) continue;
+    largest = &session;
+    most = bytes;
+  }
+  return largest;
+}
+
 /// False if the job could be left as it is.
 bool makePay(Job& job, const NodeName& node, uint64_t bytes) {
   const ResourceManager& resources = job.context().resources;
@@ -84,7 +99,7 @@ void noteFullDisk(const Job& job, const NodeName& node, uint64_t bytesOfAttempt)
   notePeak(alarm, job, job.diskBytesOn(node) + bytesOfAttempt);
 }
 
-void relieveDiskPressure(Context& context) {
+void relieveDiskPressure(Context& context, std::map<SessionId, Session>& sessions) {
   for (const auto& [name, node] : context.resources.nodes()) {
     if (!isShortOfSpace(node) && !context.diskAlarms.contains(name)) continue;
     DiskAlarm& open = alarmOn(context, name);
@@ -92,8 +107,11 @@ void relieveDiskPressure(Context& context) {
     if (context.now < open.dueAt) continue;
 
     const DiskAlarm due = std::move(context.diskAlarms.extract(name).mapped());
-    Job* culprit = due.isAnswered ? nullptr : findCulprit(context, node, due);
-    if (culprit && makePay(*culprit, name, due.peakBytesByJob.at(culprit->id()))) {
+    if (due.isAnswered) continue;
+    Session* idle = findIdleCulprit(sessions, node, due);
+    if (idle) idle->vacate(name);
+    Job* culprit = idle ? nullptr : findCulprit(context, node, due);
+    if (idle || (culprit && makePay(*culprit, name, due.peakBytesByJob.at(culprit->id())))) {
       context.diskAlarms[name] = {.dueAt = context.now + kTimeToRecover, .isAnswered = true};
     }
   }

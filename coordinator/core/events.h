@@ -19,6 +19,7 @@ struct SessionSpec {
   SessionId id;
   std::string workingDirectory;
   ExchangeKind exchange = ExchangeKind::Local;
+  Owner owner;
 };
 
 struct ConnectionOpened {
@@ -28,6 +29,27 @@ struct ConnectionOpened {
 /// Kills its job, if it has one.
 struct ConnectionClosed {
   SessionId session;
+};
+
+/// How many changes a connection's session has had. A savepoint is only such a number.
+using SessionPosition = size_t;
+
+/// Puts a statement to an idle connection's planner, with no job. Answered by a `Reply`.
+struct StatementAsked {
+  SessionId session;
+  std::shared_ptr<const JobSpec> spec;
+};
+
+/// Stops the connection's question or job, if it has one.
+struct StatementCancelled {
+  SessionId session;
+};
+
+/// For an idle connection. Undoes the changes after `position`, and keeps the tables of `savepoints` from now on.
+struct SessionRewound {
+  SessionId session;
+  SessionPosition position = 0;
+  std::vector<SessionPosition> savepoints;
 };
 
 /// The job is durable in the journal.
@@ -174,11 +196,11 @@ struct ContainerLauncherEvent {
   ContainerLaunch container;
 };
 
-using Event =
-    std::variant<Tick, ConnectionOpened, ConnectionClosed, JobSubmitted, JobKillRequested, ContainerKillRequested,
-                 NodeDrainRequested, NodeRegistered, NodeHeartbeat, NodeDisconnected, ContainerStarted, ContainerExit,
-                 FetchPortTried, TaskRequestEvent, TaskAttemptStatusUpdateEvent, TaskCompletionEvent,
-                 TaskFatalErrorEvent, TaskWarningEvent, PlannerMessage, SpoolOpened, CollectionFinished, CommitFinished,
-                 CleanupFinished, JournalSynced, JournalFailed, ContainerLauncherEvent>;
+using Event = std::variant<Tick, ConnectionOpened, ConnectionClosed, StatementAsked, StatementCancelled, SessionRewound,
+                           JobSubmitted, JobKillRequested, ContainerKillRequested, NodeDrainRequested, NodeRegistered,
+                           NodeHeartbeat, NodeDisconnected, ContainerStarted, ContainerExit, FetchPortTried,
+                           TaskRequestEvent, TaskAttemptStatusUpdateEvent, TaskCompletionEvent, TaskFatalErrorEvent,
+                           TaskWarningEvent, PlannerMessage, SpoolOpened, CollectionFinished, CommitFinished,
+                           CleanupFinished, JournalSynced, JournalFailed, ContainerLauncherEvent>;
 
 }  // namespace bobbin

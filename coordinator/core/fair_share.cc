@@ -25,27 +25,45 @@ JobQueue* FairShare::findQueue(const std::string& name) {
 
 void FairShare::admit() {
   for (JobQueue& queue : queues_) {
-    // A job that must wait for nodes keeps its place, so that it is not overtaken.
+    if (!queue.waiting.empty() && queue.runningJobs < queue.config.maxRunningJobs) admit(queue);
+  }
+}
+
+void FairShare::admit(JobQueue& queue) {
+  struct Line {
+    UserShare* user;
+    JobLine::iterator next;
     uint32_t placesKept = 0;
-    auto next = queue.waiting.begin();
-    while (next != queue.waiting.end() && queue.runningJobs + placesKept < queue.config.maxRunningJobs) {
-      Job& job = *next->second;
-      ++next;
-      if (std::string reason = job.reasonToWait(); !reason.empty()) {
-        job.setWaitingFor(std::move(reason));
-        ++placesKept;
-      } else {
-        job.start();
-        job.advance();
-      }
+  };
+  std::vector<Line> lines;
+  for (auto& [name, user] : queue.users) {
+    if (!user.waiting.empty()) lines.push_back({&user, user.waiting.begin()});
+  }
+  const auto claim = [](const Line& line) {
+    return std::pair(line.user->runningJobs + line.placesKept, line.next->first);
+  };
+  // A job that must wait for nodes keeps its place, so that it is not overtaken.
+  uint32_t placesKept = 0;
+  while (!lines.empty() && queue.runningJobs + placesKept < queue.config.maxRunningJobs) {
+    const auto line = std::ranges::min_element(lines, {}, claim);
+    Job& job = *line->next->second;
+    ++line->next;
+    if (std::string reason = job.reasonToWait(); !reason.empty()) {
+      job.setWaitingFor(std::move(reason));
+      ++placesKept;
+      ++line->placesKept;
+    } else {
+      job.start();
+      job.advance();
     }
+    if (line->next == line->user->waiting.end()) lines.erase(line);
   }
 }
 
 bool FairShare::isOwedBefore(const Job& left, const Job& right) const {
   const auto claim = [&](const Job& job, const Job& other) {
     const uint64_t queueLoad = uint64_t{job.queue().cores} * other.queue().config.weight;
-    return std::tuple(queueLoad, job.scheduler().cores(), job.standsBack(), job.share.lastGrant);
+    return std::tuple(queueLoad, job.userShare().cores, job.scheduler().cores(), job.standsBack(), job.share.lastGrant);
   };
   return claim(left, right) < claim(right, left);
 }

@@ -4,8 +4,9 @@
 
 namespace bobbin {
 
-/// Shares the cluster among jobs: first among queues by weight, then equally within a queue. A container changes hands
-/// when it is idle or between two tasks, and a job that waits too long for that gets one by Preemption.
+/// Shares the cluster among jobs: among queues by weight, then equally among a queue's users, and among their jobs. A
+/// container changes hands when it is idle or between two tasks, and a job that waits too long for that gets one by
+/// Preemption.
 class FairShare {
  public:
   explicit FairShare(Context& context);
@@ -26,6 +27,7 @@ class FairShare {
  private:
   using Unmet = UnmetRequest;
 
+  void admit(JobQueue& queue);
   /// Whether `left` has the better claim to the next container.
   bool isOwedBefore(const Job& left, const Job& right) const;
   /// Whether moving the container from `holder` to `claimant` makes shares fairer.

@@ -39,6 +39,30 @@ TEST_F(FairShareTest, JobsOfOneQueueShareEqually) {
   EXPECT_EQ(coresOf("second"), 2U);
 }
 
+TEST_F(FairShareTest, UsersOfOneQueueShareEquallyHoweverManyJobsTheyHave) {
+  addNode("a", 6);
+  owner.user = "eager";
+  for (const char* id : {"first", "second", "third"}) begin(id);
+  owner.user = "modest";
+  begin("only");
+  finishRound();
+  finishRound();
+  EXPECT_EQ(coresOf("only"), 3U);
+  EXPECT_EQ(coresOf("first"), 1U);
+}
+
+TEST_F(FairShareTest, AFreePlaceGoesToTheUserWithFewestRunningJobs) {
+  config.queues = {{.name = "default", .maxRunningJobs = 2}};
+  addNode("a", 2);
+  owner.user = "eager";
+  for (const char* id : {"first", "second", "third"}) submit(id);
+  owner.user = "modest";
+  submit("only");
+  raise(JobKillRequested{"first"});
+  EXPECT_EQ(core().findJob("only")->state(), Job::State::Parsing);
+  EXPECT_EQ(stateOf("third"), "QUEUED");
+}
+
 TEST_F(FairShareTest, QueuesShareByWeightHoweverManyJobsTheyHave) {
   config.queues = {{.name = "heavy", .weight = 3}, {.name = "light"}};
   addNode("a", 8);

@@ -31,6 +31,7 @@ Job::Job(Session& session, AcceptedJob accepted, JobQueue& queue)
       accepted_(std::move(accepted)),
       settings_(JobSettings::parse(accepted_.spec->settings)),
       queue_(queue),
+      userShare_(queue.users[accepted_.owner.user]),
       order_(context_.uniqueNumber()),
       firstBlock_(session.blocks().nextId()),
       stateSince_(context_.now),
@@ -38,6 +39,7 @@ Job::Job(Session& session, AcceptedJob accepted, JobQueue& queue)
       cleanup_{accepted_.id},
       runnableAt_(context_.now) {
   queue_.waiting[order_] = this;
+  userShare_.waiting[order_] = this;
   session_.takeJob(*this);
 }
 
@@ -45,8 +47,11 @@ void Job::enter(State next) {
   if (state_ == State::Queued) context_.activeJobs.insert(queue_.waiting.extract(order_));
   if (next == State::Queued) queue_.waiting.insert(context_.activeJobs.extract(order_));
   if (next == State::Ended) context_.activeJobs.erase(order_);
-  if (takesPlaceInQueue(state_)) --queue_.runningJobs;
-  if (takesPlaceInQueue(next)) ++queue_.runningJobs;
+  if (state_ == State::Queued) userShare_.waiting.erase(order_);
+  if (next == State::Queued) userShare_.waiting[order_] = this;
+  const int places = int{takesPlaceInQueue(next)} - int{takesPlaceInQueue(state_)};
+  queue_.runningJobs += places;
+  userShare_.runningJobs += places;
   state_ = next;
   stateSince_ = context_.now;
   waitingFor_.clear();
@@ -54,9 +59,12 @@ void Job::enter(State next) {
 
 // Starting.
 
-void Job::requireSpool() {
-  if (session_.spec().exchange != ExchangeKind::Spool || session_.usesSpool()) return;
-  fail({ErrorKind::User, "exchange=spool needs a spool in the coordinator's configuration"});
+void Job::requireExchange() {
+  if (settings_.exchange == ExchangeKind::Spool && !context_.ports.spoolExchange) {
+    fail({ErrorKind::User, "exchange=spool needs a spool in the coordinator's configuration"});
+  } else if (!session_.switchTo(settings_.exchange)) {
+    fail({ErrorKind::User, "the exchange cannot be changed while the session has tables"});
+  }
 }
 
 std::string Job::reasonToWait() {
@@ -202,6 +210,8 @@ void Job::handle(const FetchPortTried& event) {
 void Job::decideStatement(const StatementOutcome& outcome) {
   query_->finish();
   if (const std::optional<Failure> failure = progress_.checkRepeat(outcome)) return fail(*failure);
+  if (const std::optional<Failure> excess = isScript() ? std::nullopt : session_.excessOf(outcome))
+    return fail(*excess);
   if (outcome.commit) {
     commit_.value().stage(outcome);
     return enter(State::Committing);
@@ -214,6 +224,7 @@ void Job::decideStatement(const StatementOutcome& outcome) {
 
 void Job::finishStatement(const StatementOutcome& outcome) {
   if (outcome.result) results_[progress_.nextIndex()] = session_.blocks().at(*outcome.result).reported().value();
+  report_ = outcome.report.value_or(ClientReport());
   session_.statementFinished(progress_.nextIndex(), outcome);
   progress_.finish(outcome);
 }
@@ -307,7 +318,7 @@ bool Job::mayCleanUp() const {
 void Job::cleanUp() {
   enter(State::Cleaning);
   session_.releaseBlocksOfJob();
-  if (session_.state() == Session::State::Closed && session_.usesSpool()) cleanup_.spooledSession = session_.id();
+  if (session_.state() == Session::State::Closed && session_.hasUsedSpool()) cleanup_.spooledSession = session_.id();
   for (const auto& [statement, result] : results_) {
     if (!failure_) cleanup_.results.push_back(result.collectedPath);
   }

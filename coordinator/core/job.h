@@ -44,8 +44,8 @@ class Job {
 
   /// Rebuilds the job from the journal. Defined in job_recovery.cc.
   void recover(const std::vector<JournalRecord>& records);
-  /// Fails it if it needs a spool that the coordinator lacks.
-  void requireSpool();
+  /// Fails it if it cannot have the exchange that it asks for.
+  void requireExchange();
   /// Why it should not start now, though its queue has room; empty if it may.
   std::string reasonToWait();
 
@@ -75,8 +75,9 @@ class Job {
   bool hasFilled(const NodeName& node) const { return filledNodes_.contains(node); }
   bool hasLeft(const NodeName& node) const { return barredNodes_.contains(node); }
 
-  /// Defined in job_status.cc.
+  // These two are defined in job_status.cc.
   JobStatus status(bool withDetail) const;
+  Reply reply() const;
   void setWaitingFor(std::string reason) { waitingFor_ = std::move(reason); }
 
   void record(const JournalRecord& record) const { context_.ports.journal.append(id(), record); }
@@ -88,6 +89,7 @@ class Job {
   const JobSpec& spec() const { return *accepted_.spec; }
   const JobSettings& settings() const { return settings_; }
   JobQueue& queue() const { return queue_; }
+  UserShare& userShare() const { return userShare_; }
   State state() const { return state_; }
   Context& context() const { return context_; }
   Session& session() const { return session_; }
@@ -142,6 +144,7 @@ class Job {
   const AcceptedJob accepted_;
   const JobSettings settings_;
   JobQueue& queue_;
+  UserShare& userShare_;
   /// Its key in a JobLine.
   const uint64_t order_;
   /// Its history shows the session's blocks from this one on.
@@ -163,6 +166,7 @@ class Job {
 
   /// By statement. The last is the job's.
   std::map<uint32_t, BlockOutput> results_;
+  ClientReport report_;
   std::optional<Failure> failure_;
   std::optional<FailureSite> failureSite_;
   WarningList warnings_;

@@ -107,6 +107,14 @@ std::string Job::waitingFor() const {
   return waitingFor_;
 }
 
+Reply Job::reply() const {
+  return {.failure = failure_,
+          .warnings = warnings_.all(),
+          .report = report_,
+          .resultPath = failure_ || results_.empty() ? "" : results_.rbegin()->second.collectedPath,
+          .hasPublished = progress_.hasPublished()};
+}
+
 JobStatus Job::status(bool withDetail) const {
   const bool isOnTrial = trial_ == Trial::UnderWay && state_ <= State::Running && progress_.nextIndex() == 0;
   const bool seemsQueued = isOnTrial || (state_ == State::Queued && progress_.statements().empty());
@@ -116,6 +124,8 @@ JobStatus Job::status(bool withDetail) const {
     status.resultPath = results_.rbegin()->second.collectedPath;
     status.resultRows = results_.rbegin()->second.rows;
   }
+  status.user = accepted_.owner.user;
+  status.connection = accepted_.connection;
   status.hasPublished = progress_.hasPublished();
   status.warnings = warnings_.all();
   status.diskBytes = state_ < State::Cleaning ? diskBytes() : 0;

@@ -5,6 +5,7 @@
 
 #include "coordinator/core/size_summary.h"
 #include "protocol/job_spec.h"
+#include "protocol/owner.h"
 #include "protocol/planning.h"
 
 // A running job's history, from which a restarted coordinator rebuilds it. Any prefix of it is consistent.
@@ -79,6 +80,7 @@ struct AcceptedJob {
   WallMicros submittedAt = 0;
   /// The connection that it runs in. Empty for a script, which gets a session of its own.
   SessionId connection;
+  Owner owner;
 };
 
 struct JournaledJob {

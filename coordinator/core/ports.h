@@ -68,6 +68,8 @@ struct Collection {
   std::vector<SourceHandle> handles;
   /// Of the pages that the handles name, as first measured. A rerun's may differ.
   uint64_t expectedBytes = 0;
+  /// False for a connection's, which ends with its coordinator.
+  bool outlastsRestart = true;
 };
 
 struct Cleanup {
@@ -108,6 +110,21 @@ class Journal {
   virtual JournalPosition sync() = 0;
 };
 
+constexpr const char* kCancelled = "the statement was cancelled";
+
+/// How a connection's question or job ended.
+struct Reply {
+  bool needsJob = false;
+  std::optional<Failure> failure;
+  std::vector<Warning> warnings;
+  ClientReport report;
+  /// Its rows are in one of these.
+  std::vector<std::string> pages;
+  std::string resultPath;
+  bool hasPublished = false;
+  SessionPosition position = 0;
+};
+
 struct Ports {
   const Clock& clock;
   Agents& agents;
@@ -120,6 +137,8 @@ struct Ports {
   ExchangeManager* spoolExchange;
   /// Told when a job has left the core for the history.
   std::function<void(const JobId&)> jobEnded;
+  /// Told once for each question, and each job, of a connection that is still open.
+  std::function<void(const SessionId&, Reply)> replied;
 };
 
 }  // namespace bobbin

@@ -18,12 +18,17 @@ uint64_t footprintOf(const Container& container) {
   return peak == 0 ? container.resources.memory : peak + peak / 4;
 }
 
+/// The cores of the share by which `job` competes with `other`: its queue's, its user's, or its own.
+uint32_t coresAgainst(const Job& job, const Job& other) {
+  if (&job.queue() != &other.queue()) return job.queue().cores;
+  return &job.userShare() == &other.userShare() ? job.scheduler().cores() : job.userShare().cores;
+}
+
 }  // namespace
 
 Claim claimOn(const Job& claimant, const Job& holder, uint32_t cores) {
-  const bool sameQueue = &claimant.queue() == &holder.queue();
-  const uint64_t has = sameQueue ? claimant.scheduler().cores() : claimant.queue().cores;
-  const uint64_t keeps = (sameQueue ? holder.scheduler().cores() : holder.queue().cores) - cores;
+  const uint64_t has = coresAgainst(claimant, holder);
+  const uint64_t keeps = coresAgainst(holder, claimant) - cores;
   const uint64_t claimantLoad = has * holder.queue().config.weight;
   const uint64_t holderLoad = keeps * claimant.queue().config.weight;
   if (claimantLoad == holderLoad) return claimant.standsBack() ? Claim::Weaker : Claim::Equal;
@@ -144,6 +149,7 @@ std::optional<Preemption::Plan> Preemption::planBy(Means means, const Node& node
   Plan plan{means};
   Resources room = node.free();
   std::map<const JobQueue*, uint32_t> takenFromQueue;
+  std::map<const UserShare*, uint32_t> takenFromUser;
   std::map<const Job*, uint32_t> takenFromJob;
   for (const Victim& victim : candidates) {
     const Resources& held = victim.container->resources;
@@ -151,7 +157,10 @@ std::optional<Preemption::Plan> Preemption::planBy(Means means, const Node& node
     if (!sameQueue && request.mostCores < request.cores.value_or(1)) continue;
     const bool canPause = pausedMemory + footprintOf(*victim.container) <= node.info.capacity.memory / 8;
     if (means == Means::Stop ? context_.now - unmet.since < victim.shield : !canPause) continue;
-    uint32_t& taken = sameQueue ? takenFromJob[victim.job] : takenFromQueue[&victim.job->queue()];
+    const UserShare* user = &victim.job->userShare();
+    uint32_t& taken = !sameQueue                        ? takenFromQueue[&victim.job->queue()]
+                      : user == &unmet.job->userShare() ? takenFromJob[victim.job]
+                                                        : takenFromUser[user];
     const Claim claim = claimOn(*unmet.job, *victim.job, taken + held.cores);
     if (claim < needed) continue;
 

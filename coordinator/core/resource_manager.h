@@ -55,6 +55,7 @@ struct Container {
   JobId job;
   /// What its node files it under.
   std::string session;
+  std::string user;
   Resources resources;
   ContainerState state = ContainerState::Launching;
   std::optional<int> pid;

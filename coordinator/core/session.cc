@@ -4,6 +4,25 @@
 #include "coordinator/core/job.h"
 
 namespace bobbin {
+namespace {
+
+/// About what the rest of a statement's spec takes.
+constexpr uint64_t kBytesPerChange = 4 * kKiB;
+
+/// A change is restored from its outcome, so what went into it need not be kept.
+std::shared_ptr<const JobSpec> withoutValues(const std::shared_ptr<const JobSpec>& spec) {
+  if (!spec->client) return spec;
+  return std::make_shared<const JobSpec>(JobSpec{.sql = spec->sql,
+                                                 .settings = spec->settings,
+                                                 .secrets = spec->secrets,
+                                                 .client = ClientRequest{.settings = spec->client->settings}});
+}
+
+}  // namespace
+
+ParseScript Session::scriptOf(const JobId& job, const JobSpec& spec) {
+  return {job, spec.toJson(), spec.secrets, spec.client};
+}
 
 Session::Session(Context& context, SessionSpec spec) : context_(context), spec_(std::move(spec)), blocks_(*this) {}
 
@@ -17,13 +36,14 @@ void Session::takeJob(Job& job) {
   invariant(state_ == State::Idle, "a session runs one job at a time");
   state_ = State::Busy;
   job_ = &job;
+  vacatedNodes_.clear();
 }
 
 void Session::leave() {
   if (state_ == State::Busy) state_ = State::LastJob;
-  if (state_ != State::Idle) return;
+  if (state_ != State::Idle && state_ != State::Asking) return;
   close();
-  if (usesSpool()) context_.ports.files.cleanUp({.spooledSession = id()});
+  if (hasUsedSpool()) context_.ports.files.cleanUp({.spooledSession = id()});
 }
 
 std::optional<PlannerId> Session::jobIsEnding(bool failed) {
@@ -34,15 +54,26 @@ std::optional<PlannerId> Session::jobIsEnding(bool failed) {
 
 void Session::releaseBlocksOfJob() {
   if (state_ == State::LastJob) return close();
-  blocks_.closeAllBut(tableBlocks_);
+  releaseBlocks();
 }
 
+void Session::releaseBlocks() {
+  std::vector<BlockId> kept = tableBlocks_;
+  for (const SessionPosition savepoint : savepoints_) {
+    if (savepoint > 0) std::ranges::copy(changes_.at(savepoint - 1).tableBlocks, std::back_inserter(kept));
+  }
+  blocks_.closeAllBut(kept);
+}
+
+bool Session::hasLeft(const NodeName& node) const { return job_ ? job_->hasLeft(node) : vacatedNodes_.contains(node); }
+
 void Session::jobEnded() {
-  job_ = nullptr;
+  const Job* ended = std::exchange(job_, nullptr);
   if (state_ == State::Closed) return;
   blocks_.forgetClosed();
   // Its client may have gone after the job had begun to clean up.
-  if (std::exchange(state_, State::Idle) == State::LastJob) leave();
+  if (std::exchange(state_, State::Idle) == State::LastJob) return leave();
+  reply(ended->reply());
 }
 
 void Session::close() {
@@ -58,17 +89,20 @@ void Session::stopPlanner() {
   stoppedPlanner_ = std::exchange(planner_, std::nullopt);
 }
 
-void Session::parseScript() {
-  if (!planner_) {
-    planner_ = context_.uniqueNumber();
-    context_.ports.planners.start(*planner_, spec_);
-    for (const Changes& earlier : changes_) {
-      if (earlier.job == job_->id()) break;
-      tellPlanner(ParseScript{earlier.job, earlier.spec->toJson(), earlier.spec->secrets});
-      for (const RestoreStatement& statement : earlier.statements) tellPlanner(statement);
-    }
+void Session::startPlanner() {
+  if (planner_) return;
+  planner_ = context_.uniqueNumber();
+  context_.ports.planners.start(*planner_, spec_);
+  for (const Changes& earlier : changes_) {
+    if (job_ && earlier.job == job_->id()) break;
+    tellPlanner(scriptOf(earlier.job, *earlier.spec));
+    for (const RestoreStatement& statement : earlier.statements) tellPlanner(statement);
   }
-  tellPlanner(ParseScript{job_->id(), job_->spec().toJson(), job_->spec().secrets});
+}
+
+void Session::parseScript() {
+  startPlanner();
+  tellPlanner(scriptOf(job_->id(), job_->spec()));
 }
 
 void Session::restoreScript() {
@@ -82,21 +116,32 @@ void Session::tellPlanner(const ToPlanner& message) {
 
 void Session::handle(const PlannerMessage& event) {
   if (event.planner != planner_) return;
-  if (const auto* failure = std::get_if<Failure>(&event.message)) {
-    stopPlanner();
-    if (job_) job_->plannerFailed(*failure);
-  } else if (job_) {
-    job_->handle(event.message);
-  }
+  const auto* failure = std::get_if<Failure>(&event.message);
+  if (failure) stopPlanner();
+  if (job_) return failure ? job_->plannerFailed(*failure) : job_->handle(event.message);
+  if (state_ != State::Asking) return;
+  if (failure) answered({.failure = *failure});
+  if (const auto* warning = std::get_if<Warning>(&event.message)) warningsOfQuestion_.add(*warning);
+  if (const auto* answer = std::get_if<Answer>(&event.message)) answered(*answer);
 }
 
 void Session::statementFinished(uint32_t index, const StatementOutcome& outcome) {
+  noteChange(job_->id(), job_->accepted().spec, index, outcome);
+}
+
+void Session::noteChange(const JobId& job, const std::shared_ptr<const JobSpec>& spec, uint32_t index,
+                         const StatementOutcome& outcome) {
   if (!outcome.sessionChange.empty()) {
-    if (changes_.empty() || changes_.back().job != job_->id()) changes_.push_back({job_->id(), job_->accepted().spec});
+    if (changes_.empty() || job.empty() || changes_.back().job != job) {
+      const uint64_t before = changes_.empty() ? 0 : changes_.back().bytesSoFar;
+      changes_.push_back({job, withoutValues(spec), {}, {}, before + kBytesPerChange + spec->sql.size()});
+    }
     changes_.back().statements.push_back({index, outcome.sessionChange});
+    changes_.back().tableBlocks = outcome.tableBlocks;
+    changes_.back().bytesSoFar += outcome.sessionChange.size();
   }
   tableBlocks_ = outcome.tableBlocks;
-  blocks_.closeAllBut(tableBlocks_);
+  releaseBlocks();
 }
 
 void Session::startOver() {

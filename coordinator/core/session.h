@@ -10,19 +10,22 @@ class Query;
 /// A submitted script, or a client's connection. It owns the planner process and the blocks that hold its tables, and
 /// runs one job at a time.
 ///
+///   Idle    -> Asking    its client puts a statement to the planner, with no job
+///   Asking  -> Idle      the planner has answered or died, or the client has cancelled
 ///   Idle    -> Busy      a job is submitted to it
 ///   Busy    -> Idle      that job has ended
 ///   Busy    -> LastJob   its client has gone
 ///   LastJob -> Closed    that job is cleaning up; the session's files go with the job's
-///   Idle    -> Closed    its client has gone
+///   Idle, Asking -> Closed   its client has gone
 ///
 /// A connection starts as Idle, and a script as LastJob.
 ///
 /// A planner cannot be stopped in mid-statement, so a job that fails takes its planner with it. The next job gets a new
-/// one, which is told what each finished statement changed, just as after a restart of the coordinator.
+/// one, which is told what each finished statement changed, just as after a restart of the coordinator. A connection
+/// rolls back in the same way: it forgets its latest changes, and its planner.
 class Session {
  public:
-  enum class State : uint8_t { Idle, Busy, LastJob, Closed };
+  enum class State : uint8_t { Idle, Asking, Busy, LastJob, Closed };
 
   Session(Context& context, SessionSpec spec);
 
@@ -47,29 +50,56 @@ class Session {
   /// Drops every table and change, since another version made them.
   void startOver();
 
+  // What only a connection does. Defined in session_connection.cc.
+
+  void ask(std::shared_ptr<const JobSpec> statement);
+  void cancel();
+  void rewind(SessionPosition position, std::vector<SessionPosition> savepoints);
+  /// The limit that a statement which ended like this would take it over, if any.
+  std::optional<Failure> excessOf(const StatementOutcome& outcome);
+  /// False if its blocks are in the other exchange.
+  bool switchTo(ExchangeKind exchange);
+  /// Gives up its files on a node, while it has no job.
+  void vacate(const NodeName& node);
+
+  bool hasLeft(const NodeName& node) const;
   const SessionId& id() const { return spec_.id; }
   const SessionSpec& spec() const { return spec_; }
   State state() const { return state_; }
   Context& context() const { return context_; }
   ExchangeManager& exchanges() const;
   bool usesSpool() const { return spec_.exchange == ExchangeKind::Spool && context_.ports.spoolExchange; }
+  bool hasUsedSpool() const { return usesSpool() || hasLeftSpool_; }
   BlockTable& blocks() { return blocks_; }
+  const BlockTable& blocks() const { return blocks_; }
   /// These are null while there is none.
   Job* job() const { return job_; }
   Query* query() const;
 
  private:
-  /// The statements of one job that changed the session.
+  /// The statements of one job, or one question, that changed the session.
   struct Changes {
     JobId job;
     std::shared_ptr<const JobSpec> spec;
     std::vector<RestoreStatement> statements;
+    /// As they left them.
+    std::vector<BlockId> tableBlocks;
+    /// Of these and all earlier changes.
+    uint64_t bytesSoFar = 0;
   };
 
+  static ParseScript scriptOf(const JobId& job, const JobSpec& spec);
   void close();
+  void startPlanner();
+  void noteChange(const JobId& job, const std::shared_ptr<const JobSpec>& spec, uint32_t index,
+                  const StatementOutcome& outcome);
+  /// Closes every block that neither the tables nor a savepoint need.
+  void releaseBlocks();
+  void answered(Answer answer);
+  void reply(Reply reply);
 
   Context& context_;
-  const SessionSpec spec_;
+  SessionSpec spec_;
   State state_ = State::Idle;
   Job* job_ = nullptr;
   std::optional<PlannerId> planner_;
@@ -77,6 +107,12 @@ class Session {
   std::vector<Changes> changes_;
   BlockTable blocks_;
   std::vector<BlockId> tableBlocks_;
+
+  std::vector<SessionPosition> savepoints_;
+  std::shared_ptr<const JobSpec> question_;
+  WarningList warningsOfQuestion_;
+  std::set<NodeName> vacatedNodes_;
+  bool hasLeftSpool_ = false;
 };
 
 }  // namespace bobbin

@@ -52,6 +52,29 @@ TEST_F(SessionTest, RunsJobsInTurnOnOnePlannerAndKeepsItsTables) {
   EXPECT_THAT(releasedSessions, IsEmpty());
 }
 
+TEST_F(SessionTest, ASavepointKeepsATableThatIsDroppedAfterIt) {
+  const BlockId table = makeTableInJob("first");
+  raise(SessionRewound{"connection", 1, {1}});
+  request("drop");
+  plannerSays("drop", StatementOutcome{.sessionChange = "dropped"});
+  EXPECT_THAT(releasedBlocks, IsEmpty());
+  raise(SessionRewound{"connection", 1, {}});
+  expectTableIsKept(table);
+  EXPECT_EQ(sentTo<RestoreStatement>("reader").size(), 1U);
+  raise(SessionRewound{"connection", 0, {}});
+  EXPECT_THAT(releasedBlocks, Contains(table));
+}
+
+TEST_F(SessionTest, ACancelledQuestionIsAnsweredOnceAndLosesItsPlanner) {
+  raise(StatementAsked{"connection", std::make_shared<const JobSpec>(JobSpec{.sql = "SELECT 1"})});
+  const PlannerId planner = *livePlanners.begin();
+  raise(StatementCancelled{"connection"});
+  raise(PlannerMessage{"connection", planner, Answer{}});
+  ASSERT_EQ(replies.size(), 1U);
+  EXPECT_EQ(replies[0].failure.value().kind, ErrorKind::Killed);
+  EXPECT_THAT(livePlanners, IsEmpty());
+}
+
 TEST_F(SessionTest, EachJobsHistoryHasOnlyItsOwnBlocks) {
   const BlockId table = makeTableInJob("first");
   request("second");

@@ -88,6 +88,9 @@ struct JobStatus {
   uint64_t diskBytes = 0;
   uint64_t peakDiskBytes = 0;
   bool hasPublished = false;
+  std::string user;
+  /// Empty for a script.
+  SessionId connection;
 };
 
 }  // namespace bobbin

@@ -65,7 +65,7 @@ void SubQuery::collect() {
   collectionTicket_ = context.uniqueNumber();
   context.ports.files.collect({job().id(), id(), collectionTicket_, session_.spec().exchange, spec_.collectHeader,
                                spec_.plannerPages, exchange_->getSourceHandles({0, spec_.partitionCount}, allTasks()),
-                               std::reduce(measured_.taskBytes.begin(), measured_.taskBytes.end())});
+                               std::reduce(measured_.taskBytes.begin(), measured_.taskBytes.end()), job().isScript()});
 }
 
 void SubQuery::collectionFinished(const CollectionFinished& event) {

@@ -40,6 +40,7 @@ void TaskScheduler::launch(const ContainerId& id, const NodeName& node, Resource
                                                          .node = node,
                                                          .job = job_.id(),
                                                          .session = session.id,
+                                                         .user = session.owner.user,
                                                          .resources = resources,
                                                          .launchedAt = context.now,
                                                          .lastHeard = context.now,
@@ -48,9 +49,10 @@ void TaskScheduler::launch(const ContainerId& id, const NodeName& node, Resource
   launching_[id] = &container;
   countCores(resources.cores);
   ++context.counters.containersLaunched;
-  context.raised.emplace_back(ContainerLauncherEvent{ContainerLauncherEvent::Type::CONTAINER_REMOTE_LAUNCH,
-                                                     node,
-                                                     {id, session.id, resources, session.workingDirectory}});
+  context.raised.emplace_back(
+      ContainerLauncherEvent{ContainerLauncherEvent::Type::CONTAINER_REMOTE_LAUNCH,
+                             node,
+                             {id, session.id, resources, session.workingDirectory, session.owner.paths}});
 }
 
 void TaskScheduler::withdraw(Container& container) {
@@ -63,6 +65,7 @@ void TaskScheduler::withdraw(Container& container) {
 void TaskScheduler::countCores(int64_t change) {
   cores_ += change;
   job_.queue().cores += change;
+  job_.userShare().cores += change;
 }
 
 void TaskScheduler::preempt(Container& container, const std::string& reason) {

@@ -35,7 +35,8 @@ class Gate final : public wire::CoordinatorGate::Server {
     const JobId job = read(in.getJob());
     if (!tokensMatch(read(in.getToken()), context_.secret.jobToken(job))) rpc::refuse("the token is wrong");
     call.getResults().setListener(runners_.attach(job, read(in.getContainer())));
-    if (const Job* running = context_.core->findJob(job)) {
+    const auto& sessions = context_.core->sessions();
+    if (const Job* running = sessions.contains(job) ? sessions.at(job).job() : nullptr) {
       const std::vector<S3Secret>& secrets = running->spec().secrets;
       auto out = call.getResults().initSecrets(secrets.size());
       for (uint32_t index = 0; index < secrets.size(); ++index) wire::writeStruct(out[index], secrets[index]);

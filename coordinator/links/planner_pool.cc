@@ -59,7 +59,8 @@ void PlannerPool::start(PlannerId id, const SessionSpec& session) {
 void PlannerPool::spawn(PlannerId id, const SessionSpec& session) {
   auto [ours, theirs] = socketPair(SOCK_STREAM);
   auto planner = std::make_unique<Planner>(id, session.id);
-  const PlannerBoot boot{context_.cluster, context_.config.plannerMemory, session.workingDirectory};
+  PlannerBoot boot{context_.cluster, context_.config.plannerMemory, session.workingDirectory};
+  boot.cluster.paths.granted = session.owner.paths;
   planner->tag = nursery_.spawn(wire::encode<wire::PlannerBoot>(boot), log_, theirs);
   planner->stream =
       context_.loop.io().lowLevelProvider->wrapSocketFd(ours.release(), kj::LowLevelAsyncIoProvider::TAKE_OWNERSHIP);

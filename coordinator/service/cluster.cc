@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "common/log.h"
 #include "coordinator/service/service.h"
 
 namespace bobbin {
@@ -33,33 +34,44 @@ NodeView Service::node(const NodeName& name) {
   return std::move(*view);
 }
 
-void Service::setDraining(const NodeName& name, bool drain) { raise(NodeDrainRequested{name, drain}); }
+void Service::setDraining(const User& caller, const NodeName& name, bool drain) {
+  requireRole(caller, Role::Admin, "drain nodes");
+  node(name);
+  log::info(drain ? "node drained" : "node undrained", {{"node", name}, {"by", caller.name}});
+  raise(NodeDrainRequested{name, drain});
+}
 
-std::vector<Container> Service::containers(bool withEnded, uint32_t limit) {
+std::vector<Container> Service::containers(const User& caller, bool withEnded, uint32_t limit) {
   std::vector<Container> containers = withCore([&](const Coordinator& core) {
     std::vector<Container> copies;
     for (const auto& [id, container] : core.resources().containers()) copies.push_back(container);
     if (withEnded) std::ranges::copy(core.resources().endedContainers(), std::back_inserter(copies));
     return copies;
   });
+  std::erase_if(containers, [&](const Container& each) { return !caller.mayReach(each.user); });
   std::ranges::stable_sort(containers, std::greater(), &Container::startedAt);
   containers.resize(std::min<size_t>(containers.size(), limit));
   return containers;
 }
 
-Container Service::container(const ContainerId& id) {
+Container Service::container(const User& caller, const ContainerId& id) {
   std::optional<Container> copy = withCore([&](const Coordinator& core) {
     const Container* container = findContainer(core, id);
     return container ? std::optional(*container) : std::nullopt;
   });
   if (!copy) throw Refusal::notFound("container", id);
+  requireOwner(caller, copy->user, "container", id);
   return std::move(*copy);
 }
 
-void Service::killContainer(const ContainerId& id) { raise(ContainerKillRequested{id}); }
+void Service::killContainer(const User& caller, const ContainerId& id) {
+  container(caller, id);
+  log::info("container killed", {{"container", id}, {"by", caller.name}});
+  raise(ContainerKillRequested{id});
+}
 
-Container Service::restartContainer(const ContainerId& id) {
-  container(id);
+Container Service::restartContainer(const User& caller, const ContainerId& id) {
+  container(caller, id);
   const std::optional<ContainerId> replacement = withCore([&](Coordinator& core) -> std::optional<ContainerId> {
     const Container* old = findContainer(core, id);
     if (!old || old->endsAs) return std::nullopt;
@@ -68,21 +80,29 @@ Container Service::restartContainer(const ContainerId& id) {
     return next;
   });
   if (!replacement) throw Refusal(Refusal::Reason::ContainerEnded, fmt::format("container {} has ended", id));
-  return container(*replacement);
+  log::info("container restarted", {{"container", id}, {"by", caller.name}});
+  return container(caller, *replacement);
 }
 
-LogPiece Service::readLog(const ContainerId& id, uint64_t offset) {
+LogPiece Service::readLog(const User& caller, const ContainerId& id, uint64_t offset, const JobId& job) {
   if (!isSafeId(id)) throw Refusal::notFound("container", id);
-  const NodeName node = withCore([&](const Coordinator& core) {
+  auto [node, owner] = withCore([&](const Coordinator& core) {
     const Container* container = findContainer(core, id);
-    return container ? container->node : NodeName();
+    return container ? std::pair(container->node, container->user) : std::pair<NodeName, std::string>();
   });
+  if (owner.empty() && !job.empty() && caller.role != Role::Admin) {
+    const Json attempts = Json::parse(jobJson(caller, job, true))["attempts"];
+    if (std::ranges::any_of(attempts, [&](const Json& attempt) { return attempt["container"] == id; }))
+      owner = caller.name;
+  }
+  requireOwner(caller, owner, "container", id);
   std::optional<LogPiece> piece = parts_.nodes.readLog(node, id, offset);
   if (!piece) throw Refusal(Refusal::Reason::NotFound, fmt::format("no running node has a log of container '{}'", id));
   return std::move(*piece);
 }
 
-std::vector<ProbeResult> Service::check(const std::string& path) {
+std::vector<ProbeResult> Service::check(const User& caller, const std::string& path) {
+  requireRole(caller, Role::Admin, "check the cluster");
   std::vector<ProbeResult> results = parts_.nodes.probe(path);
   for (const NodeView& view : nodes(UINT32_MAX)) {
     if (!view.node.connected) results.push_back({view.node.info.name, "it is lost"});

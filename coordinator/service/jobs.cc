@@ -11,17 +11,13 @@
 namespace bobbin {
 namespace {
 
-JobId newJobId() {
-  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-  return fmt::format("{:%Y%m%d-%H%M%S}-{}", now, randomHex(4));
-}
-
-void requireQueue(const CoordinatorConfig& config, const JobSpec& spec) {
-  const std::string wanted = JobSettings::parse(spec.settings).queue;
-  std::vector<std::string> names;
-  for (const QueueConfig& queue : config.queues) names.push_back(queue.name);
-  if (wanted.empty() || std::ranges::count(names, wanted) > 0) return;
-  throw UsageError(fmt::format("there is no queue '{}'; the queues are {}", wanted, join(names, ", ")));
+/// Messages may quote SQL, paths and rows.
+std::string withoutMessages(const std::string& summary) {
+  Json job = Json::parse(summary);
+  if (!job["error"].is_null()) job["error"]["message"] = "only the job's user may see the message";
+  job["warnings"] = Json::array();
+  job["waiting_for"] = nullptr;
+  return dumpJson(job);
 }
 
 void requireFreeSpace(const CoordinatorConfig& config, ResultSpace& space) {
@@ -67,38 +63,67 @@ class Service::KeyLock {
   const std::string key_;
 };
 
-Submission Service::submit(JobSpec spec) {
+std::string Service::newId() {
+  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  return fmt::format("{:%Y%m%d-%H%M%S}-{}", now, randomHex(4));
+}
+
+void Service::requireQueue(const std::string& name) const {
+  std::vector<std::string> names;
+  for (const QueueConfig& queue : parts_.config.queues) names.push_back(queue.name);
+  if (std::ranges::count(names, name) > 0) return;
+  throw UsageError(fmt::format("there is no queue '{}'; the queues are {}", name, join(names, ", ")));
+}
+
+void Service::chooseQueue(const User& caller, JobSpec& spec) const {
+  std::string queue = JobSettings::parse(spec.settings).queue;
+  if (queue.empty() && caller.queues.empty()) return;
+  if (queue.empty()) queue = spec.settings["queue"] = caller.queues.front();
+  requireQueue(queue);
+  if (caller.queues.empty() || std::ranges::count(caller.queues, queue) > 0) return;
+  throw Refusal(Refusal::Reason::Forbidden, fmt::format("the user {} may not use the queue {}, only {}", caller.name,
+                                                        queue, join(caller.queues, ", ")));
+}
+
+Submission Service::submit(const User& caller, JobSpec spec) {
+  requireRole(caller, Role::User, "submit jobs");
   spec.validate();
   std::vector<Warning> warnings;
   for (const std::string& name : unusedParameters(spec))
     warnings.push_back(
         {"UNUSED_PARAMETER", fmt::format("the parameter {0} is given, but the script has no ${0}", name)});
   hideSecrets(spec);
-  const KeyLock lock(*this, spec.idempotencyKey);
-  if (const std::optional<JobId> earlier = jobToJoin(spec)) return {*earlier, false};
+  const KeyLock lock(*this, spec.idempotencyKey.empty() ? "" : caller.name + "/" + spec.idempotencyKey);
+  if (const std::optional<JobId> earlier = jobToJoin(caller, spec)) return {*earlier, false};
   spec.retriesFailed = false;
-  requireQueue(parts_.config, spec);
+  return {admit(caller, std::move(spec), warnings, ""), true};
+}
+
+JobId Service::admit(const User& caller, JobSpec spec, const std::vector<Warning>& warnings,
+                     const SessionId& connection) {
+  chooseQueue(caller, spec);
   requireFreeSpace(parts_.config, parts_.space);
   holdPlace();
 
-  const AcceptedJob job{newJobId(), std::make_shared<const JobSpec>(std::move(spec)), wallNow()};
+  const AcceptedJob job{newId(), std::make_shared<const JobSpec>(std::move(spec)), wallNow(), connection,
+                        caller.owner()};
   try {
     parts_.journal.accept(job).get();
   } catch (const Error& error) {
     parts_.onEventThread([&](Coordinator&) { --placesHeld_; });
     throw Refusal(Refusal::Reason::DiskFull, fmt::format("cannot record the job in state_dir: {}", error.what()));
   }
-  log::info("job accepted", {{"job", job.id}, {"name", job.spec->name}});
+  log::info("job accepted", {{"job", job.id}, {"name", job.spec->name}, {"user", caller.name}});
   parts_.onEventThread([&](Coordinator& core) {
     --placesHeld_;
     core.handle(JobSubmitted{job, warnings});
   });
-  return {job.id, true};
+  return job.id;
 }
 
-std::optional<JobId> Service::jobToJoin(const JobSpec& spec) {
+std::optional<JobId> Service::jobToJoin(const User& caller, const JobSpec& spec) {
   if (spec.idempotencyKey.empty()) return std::nullopt;
-  const std::optional<KeyedJob> earlier = parts_.journal.findByIdempotencyKey(spec.idempotencyKey);
+  const std::optional<KeyedJob> earlier = parts_.journal.findByIdempotencyKey(caller.name, spec.idempotencyKey);
   if (!earlier) return std::nullopt;
   if (!earlier->workDigest.empty() && earlier->workDigest != spec.workDigest()) {
     throw UsageError(fmt::format("the idempotency key '{}' belongs to job {}, which has other SQL or parameters",
@@ -142,7 +167,16 @@ FinishedJob Service::requireFinished(const JobId& id) {
   return std::move(*job);
 }
 
-std::string Service::jobJson(const JobId& id, bool withDetail) {
+void Service::requireOwnJob(const User& caller, const JobId& id) {
+  if (caller.role == Role::Admin) return;
+  const std::optional<JobStatus> live = liveStatus(id, false);
+  requireOwner(caller, live ? live->user : Json::parse(requireFinished(id).summaryJson).value("user", kAdminUser),
+               "job", id);
+}
+
+std::string Service::jobJson(const User& caller, const JobId& id, bool withDetail, Duration patience) {
+  requireOwnJob(caller, id);
+  awaitEnd(id, patience);
   if (const std::optional<JobStatus> live = liveStatus(id, withDetail)) {
     return dumpJson(withDetail ? detailJson(*live) : summaryJson(*live));
   }
@@ -150,8 +184,8 @@ std::string Service::jobJson(const JobId& id, bool withDetail) {
   return std::move(withDetail ? job.detailJson : job.summaryJson);
 }
 
-std::vector<std::string> Service::recentJobsJson(uint32_t limit) {
-  std::vector<std::pair<JobId, std::string>> listed = parts_.store.recentJobs(limit);
+std::vector<std::string> Service::recentJobsJson(const User& caller, uint32_t limit, const std::string& user) {
+  std::vector<std::pair<JobId, std::string>> listed = parts_.store.recentJobs(limit, user);
   // The store can hold a job's end a moment before the core lets clients see it.
   const std::map<JobId, JobStatus> live = withCore([&](Coordinator& core) {
     std::map<JobId, JobStatus> statuses;
@@ -174,6 +208,10 @@ std::vector<std::string> Service::recentJobsJson(uint32_t limit) {
     } else if (std::optional<FinishedJob> justEnded = findFinished(id)) {
       summaries.push_back(std::move(justEnded->summaryJson));
     }
+  }
+  if (caller.role == Role::Admin) return summaries;
+  for (std::string& summary : summaries) {
+    if (!caller.mayReach(Json::parse(summary).value("user", kAdminUser))) summary = withoutMessages(summary);
   }
   return summaries;
 }
@@ -198,9 +236,14 @@ void Service::raise(Event event) {
   parts_.onEventThread([&](Coordinator& core) { core.handle(std::move(event)); });
 }
 
-void Service::kill(const JobId& id) { raise(JobKillRequested{id}); }
+void Service::kill(const User& caller, const JobId& id) {
+  requireOwnJob(caller, id);
+  if (liveStatus(id, false)) log::info("job killed", {{"job", id}, {"by", caller.name}});
+  raise(JobKillRequested{id});
+}
 
-std::optional<fs::path> Service::resultOf(const JobId& id, std::optional<uint32_t> statement) {
+std::optional<fs::path> Service::resultOf(const User& caller, const JobId& id, std::optional<uint32_t> statement) {
+  requireOwnJob(caller, id);
   const auto noResult = [&](const std::string& state) {
     return Refusal(Refusal::Reason::NoResult, fmt::format("job {} is {}, so it has no result", id, state));
   };
@@ -209,6 +252,8 @@ std::optional<fs::path> Service::resultOf(const JobId& id, std::optional<uint32_
   const Json summary = Json::parse(job.summaryJson);
   if (summary["state"] != "SUCCEEDED") throw noResult(summary["state"]);
   if (summary["result_rows"].is_null()) return std::nullopt;
+  if (!summary.value("session", Json()).is_null())
+    throw Refusal(Refusal::Reason::ResultExpired, fmt::format("the rows of job {} went to its session's client", id));
   fs::path file = parts_.directoryOf(id) / job.resultFile;
   if (!fs::is_regular_file(file)) {
     throw Refusal(Refusal::Reason::ResultExpired,

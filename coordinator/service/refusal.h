@@ -10,7 +10,18 @@ namespace bobbin {
 /// itself gets a UsageError instead.
 class Refusal : public std::runtime_error {
  public:
-  enum class Reason : uint8_t { NotFound, TooManyJobs, DiskFull, NoResult, ResultExpired, ContainerEnded, NodeSilent };
+  enum class Reason : uint8_t {
+    NotFound,
+    Forbidden,
+    Exists,
+    TooManyConnections,
+    TooManyJobs,
+    DiskFull,
+    NoResult,
+    ResultExpired,
+    ContainerEnded,
+    NodeSilent
+  };
 
   Refusal(Reason reason, const std::string& message) : std::runtime_error(message), reason_(reason) {}
 

@@ -4,8 +4,10 @@
 
 #include "common/secret.h"
 #include "coordinator/core/coordinator.h"
+#include "coordinator/service/connection.h"
 #include "coordinator/service/node_inspector.h"
 #include "coordinator/service/refusal.h"
+#include "coordinator/service/users.h"
 #include "coordinator/store/grouped_journal.h"
 #include "coordinator/store/result_space.h"
 
@@ -40,8 +42,8 @@ struct ClusterTotals {
   uint64_t stateDirFreeBytes = 0;
 };
 
-/// All that a client can ask of the coordinator: admission, idempotency and look-ups. A front end only translates its
-/// protocol to these calls.
+/// All that a client can ask of the coordinator: rights, admission, idempotency and look-ups. A front end only
+/// translates its protocol to these calls.
 ///
 /// Calls block, so they are for any thread but the event thread. They take only snapshots there, and read the history
 /// and render JSON on the caller's. They throw a Refusal, a UsageError, or a NetworkError once the
@@ -60,44 +62,72 @@ class Service {
     std::function<fs::path(const JobId&)> directoryOf;
   };
 
-  explicit Service(Parts parts) : parts_(std::move(parts)) {}
+  explicit Service(Parts parts) : parts_(std::move(parts)), users_(parts_.store, parts_.secret) {}
 
-  bool accepts(std::string_view token) const { return tokensMatch(token, parts_.secret.text()); }
+  // A front end finds out who is calling by one of these, and every other call checks that caller's rights.
+
+  std::optional<User> userWithToken(std::string_view token) const { return users_.findByToken(token); }
+  /// The caller is this user once they have passed a ScramExchange with its verifier.
+  User userClaimedBy(const std::string& name) const { return users_.claimedBy(name); }
+
+  // Defined in access.cc.
+
+  std::vector<User> users(const User& caller);
+  /// This and the next return the token.
+  std::string addUser(const User& caller, const User& user);
+  std::string replaceToken(const User& caller, const std::string& name);
+  void removeUser(const User& caller, const std::string& name);
 
   // Defined in jobs.cc.
 
   /// A new job is durable when this returns.
-  Submission submit(JobSpec spec);
-  /// A job is shown as JSON, since that is how the history keeps it.
-  std::string jobJson(const JobId& id, bool withDetail);
-  /// Summaries, newest first.
-  std::vector<std::string> recentJobsJson(uint32_t limit);
-  /// Returns when the job has ended, or after `patience`.
-  void awaitEnd(const JobId& id, Duration patience);
-  void kill(const JobId& id);
+  Submission submit(const User& caller, JobSpec spec);
+  /// A job is shown as JSON, since that is how the history keeps it. It first waits for its end, for up to `patience`.
+  std::string jobJson(const User& caller, const JobId& id, bool withDetail, Duration patience = {});
+  /// Summaries, newest first, of one user's jobs or, for no name, of all. Those of others lack their messages.
+  std::vector<std::string> recentJobsJson(const User& caller, uint32_t limit, const std::string& user = "");
+  void kill(const User& caller, const JobId& id);
   /// The page file of a job's result, or of a statement's, counted from 1. Nothing if it succeeded without one.
-  std::optional<fs::path> resultOf(const JobId& id, std::optional<uint32_t> statement = std::nullopt);
+  std::optional<fs::path> resultOf(const User& caller, const JobId& id,
+                                   std::optional<uint32_t> statement = std::nullopt);
   /// For the event thread: a job has ended, or the coordinator is stopping.
   void wakeWaiters();
 
-  // Defined in cluster.cc.
+  // Defined in sessions.cc.
+
+  /// `client` is its address. The service must outlive the connection.
+  std::unique_ptr<Connection> connect(const User& user, const std::string& client);
+  /// Cancels the statement of the connection that has both numbers, if any. It needs no other right.
+  void cancel(int32_t processId, int32_t key);
+  std::vector<ConnectionView> sessions(const User& caller);
+  void killSession(const User& caller, const SessionId& id);
+  /// For the event thread.
+  void deliver(const SessionId& session, Reply reply);
+
+  // Defined in cluster.cc. Every user may see nodes and totals.
 
   std::vector<NodeView> nodes(uint32_t limit);
   NodeView node(const NodeName& name);
-  void setDraining(const NodeName& name, bool drain);
-  /// Newest first.
-  std::vector<Container> containers(bool withEnded, uint32_t limit);
-  Container container(const ContainerId& id);
-  void killContainer(const ContainerId& id);
+  void setDraining(const User& caller, const NodeName& name, bool drain);
+  /// The caller's, newest first.
+  std::vector<Container> containers(const User& caller, bool withEnded, uint32_t limit);
+  Container container(const User& caller, const ContainerId& id);
+  void killContainer(const User& caller, const ContainerId& id);
   /// Returns its replacement.
-  Container restartContainer(const ContainerId& id);
-  LogPiece readLog(const ContainerId& id, uint64_t offset);
+  Container restartContainer(const User& caller, const ContainerId& id);
+  /// Once the core has forgotten a container, `job` is what shows whose it was.
+  LogPiece readLog(const User& caller, const ContainerId& id, uint64_t offset, const JobId& job);
   /// Has every node try every other's fetch port, and the path unless that is empty.
-  std::vector<ProbeResult> check(const std::string& path);
+  std::vector<ProbeResult> check(const User& caller, const std::string& path);
   ClusterTotals totals();
 
  private:
+  friend class Connection;
   class KeyLock;
+
+  static void requireRole(const User& caller, Role role, std::string_view action);
+  static void requireOwner(const User& caller, const std::string& owner, std::string_view noun, std::string_view id);
+  static std::string newId();
 
   template <typename Work>
   auto withCore(Work work) {
@@ -107,7 +137,15 @@ class Service {
   }
   void raise(Event event);
   /// The job that the idempotency key stands for, unless there is none or it is to be run again.
-  std::optional<JobId> jobToJoin(const JobSpec& spec);
+  std::optional<JobId> jobToJoin(const User& caller, const JobSpec& spec);
+  void requireQueue(const std::string& name) const;
+  /// Names the user's first queue in a spec that names none, and refuses one that they may not use.
+  void chooseQueue(const User& caller, JobSpec& spec) const;
+  JobId admit(const User& caller, JobSpec spec, const std::vector<Warning>& warnings, const SessionId& connection);
+  void requireOwnJob(const User& caller, const JobId& id);
+  void awaitEnd(const JobId& id, Duration patience);
+  void disconnect(const Connection& connection, const JobId& lastJob) noexcept;
+  void endConnectionsOf(const std::string& user, const std::string& reason);
   /// Counts a submission towards `max_queued_jobs` while it is being journaled.
   void holdPlace();
   std::optional<JobStatus> liveStatus(const JobId& id, bool withDetail);
@@ -115,6 +153,12 @@ class Service {
   FinishedJob requireFinished(const JobId& id);
 
   const Parts parts_;
+  Users users_;
+
+  /// Never held while waiting for the event thread, which takes it too.
+  std::mutex connectionsMutex_;
+  std::map<SessionId, Connection*> connections_;
+  int32_t lastProcessId_ = 0;
 
   std::mutex keysMutex_;
   std::condition_variable keyFreed_;

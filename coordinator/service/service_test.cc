@@ -15,7 +15,7 @@ class ServiceTest : public Rig, NodeInspector {
  protected:
   std::future<Submission> submitLater(const std::string& key = "") {
     return std::async(std::launch::async,
-                      [=, this] { return service.submit({.sql = "SELECT 1", .idempotencyKey = key}); });
+                      [=, this] { return service.submit(admin, {.sql = "SELECT 1", .idempotencyKey = key}); });
   }
 
   template <typename Work>
@@ -28,6 +28,7 @@ class ServiceTest : public Rig, NodeInspector {
     }
   }
 
+  const User admin{kAdminUser, Role::Admin};
   ScratchState state;
   GatedStore store{state.config};
   GroupedJournal journal{store, [](const Event&) {}};
@@ -57,7 +58,7 @@ TEST_F(ServiceTest, ARepeatComesWhileTheFirstSubmissionIsBeingJournaled) {
   EXPECT_TRUE(accepted.isNew);
   EXPECT_FALSE(joined.isNew);
   EXPECT_EQ(joined.job, accepted.job);
-  EXPECT_EQ(service.recentJobsJson(10).size(), 1U);
+  EXPECT_EQ(service.recentJobsJson(admin, 10).size(), 1U);
 }
 
 TEST_F(ServiceTest, AJobThatIsBeingJournaledHasItsPlaceInTheQueue) {
@@ -86,17 +87,17 @@ TEST_F(ServiceTest, LookUpsDoNotWaitForAWrite) {
   store.set(Gate::Closed);
   auto held = submitLater();
   store.awaitHeldWrite();
-  EXPECT_THAT(service.jobJson(job, true), HasSubstr("QUEUED"));
-  EXPECT_THAT(service.recentJobsJson(10), testing::ElementsAre(HasSubstr(job)));
-  EXPECT_EQ(refusalOf([&] { service.jobJson("unknown", false); }), Reason::NotFound);
-  EXPECT_EQ(refusalOf([&] { service.resultOf(job); }), Reason::NoResult);
+  EXPECT_THAT(service.jobJson(admin, job, true), HasSubstr("QUEUED"));
+  EXPECT_THAT(service.recentJobsJson(admin, 10), testing::ElementsAre(HasSubstr(job)));
+  EXPECT_EQ(refusalOf([&] { service.jobJson(admin, "unknown", false); }), Reason::NotFound);
+  EXPECT_EQ(refusalOf([&] { service.resultOf(admin, job); }), Reason::NoResult);
   store.set(Gate::Open);
   EXPECT_TRUE(held.get().isNew);
 }
 
 TEST_F(ServiceTest, RefusesAnEmptyScriptAnUnknownQueueAndAFullDisk) {
-  EXPECT_THROW(service.submit({.sql = " "}), UsageError);
-  EXPECT_THROW(service.submit({.sql = "SELECT 1", .settings = {{"queue", "nowhere"}}}), UsageError);
+  EXPECT_THROW(service.submit(admin, {.sql = " "}), UsageError);
+  EXPECT_THROW(service.submit(admin, {.sql = "SELECT 1", .settings = {{"queue", "nowhere"}}}), UsageError);
   state.config.minFreeSpace = UINT64_MAX;
   EXPECT_EQ(refusalOf([&] { submitLater().get(); }), Reason::DiskFull);
   EXPECT_THAT(store.unfinishedJobs(), testing::IsEmpty());

@@ -69,12 +69,12 @@ std::shared_ptr<const JobStatus> GroupedJournal::findUnwritten(const JobId& job)
   return found == unwritten_.end() ? nullptr : found->second;
 }
 
-std::optional<KeyedJob> GroupedJournal::findByIdempotencyKey(const std::string& key) {
+std::optional<KeyedJob> GroupedJournal::findByIdempotencyKey(const std::string& user, const std::string& key) {
   // In this order, since a withdrawal may be written in between.
   std::unique_lock lock(mutex_);
   const std::set<JobId> withdrawn = withdrawing_;
   lock.unlock();
-  const std::optional<KeyedJob> job = store_.findByIdempotencyKey(key);
+  const std::optional<KeyedJob> job = store_.findByIdempotencyKey(user, key);
   return job && withdrawn.contains(job->id) ? std::nullopt : job;
 }
 

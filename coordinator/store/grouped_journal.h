@@ -29,7 +29,7 @@ class GroupedJournal : public Journal {
   /// The final status of a job that the store does not have yet; null for any other job.
   std::shared_ptr<const JobStatus> findUnwritten(const JobId& job);
   /// Never a job whose `accept` failed.
-  std::optional<KeyedJob> findByIdempotencyKey(const std::string& key);
+  std::optional<KeyedJob> findByIdempotencyKey(const std::string& user, const std::string& key);
 
  private:
   struct Batch {

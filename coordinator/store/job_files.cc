@@ -71,7 +71,7 @@ CollectionFinished JobFiles::copy(const Collection& collection, ExchangeSource& 
   const bool isResult = !collection.header.empty();
   try {
     writePages(collection, source, path);
-    if (sync_ && isResult) syncPath(path);
+    if (sync_ && isResult && collection.outlastsRestart) syncPath(path);
     return finished;
   } catch (const std::system_error& error) {
     finished.failure = {ErrorKind::Disk,

@@ -45,6 +45,18 @@ void migrateToFormat3(Database& database) {
   database.run("ALTER TABLE jobs ADD COLUMN is_listed INTEGER NOT NULL DEFAULT 1");
 }
 
+/// Format 4 has users, and gives every earlier job to the admin.
+void migrateToFormat4(Database& database) {
+  database.run("CREATE TABLE users (name BLOB PRIMARY KEY, record BLOB NOT NULL)");
+  database.run("ALTER TABLE jobs ADD COLUMN user BLOB");
+  database.run("ALTER TABLE jobs ADD COLUMN grants BLOB");
+  database.run(
+      "UPDATE jobs SET user = ?1,"
+      " summary = json_set(CAST(summary AS TEXT), '$.user', CAST(?1 AS TEXT), '$.session', NULL),"
+      " detail = json_set(CAST(detail AS TEXT), '$.user', CAST(?1 AS TEXT), '$.session', NULL)",
+      {kAdminUser});
+}
+
 }  // namespace
 
 void migrateJournal(Database& database, uint32_t format) {
@@ -54,6 +66,7 @@ void migrateJournal(Database& database, uint32_t format) {
     if (format < 1) createFormat1(database);
     if (format < 2) migrateToFormat2(database);
     if (format < 3) migrateToFormat3(database);
+    if (format < 4) migrateToFormat4(database);
     database.run(fmt::format("PRAGMA user_version = {}", kJournalFormat));
   });
   if (format == 0) return;

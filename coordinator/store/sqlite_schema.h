@@ -5,7 +5,7 @@
 // The tables of `journal.sqlite`, and the steps from each released format to the next.
 namespace bobbin {
 
-constexpr uint32_t kJournalFormat = 3;
+constexpr uint32_t kJournalFormat = 4;
 
 /// Brings a database of an earlier format, or an empty one of format 0, up to date. A crash leaves it as it was.
 void migrateJournal(Database& database, uint32_t format);

@@ -64,8 +64,11 @@ void SqliteStore::write(std::span<const StoreWrite> batch, Durability durability
 
 void SqliteStore::apply(const JobId& job, const AcceptedJob& accepted) {
   const JobSpec& spec = *accepted.spec;
-  writer_.run("INSERT INTO jobs (id, idempotency_key, work, submitted_at, spec, connection) VALUES (?, ?, ?, ?, ?, ?)",
-              {job, spec.idempotencyKey, spec.workDigest(), accepted.submittedAt, spec.toJson(), accepted.connection});
+  writer_.run(
+      "INSERT INTO jobs (id, idempotency_key, work, submitted_at, spec, connection, user, grants) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+      {job, spec.idempotencyKey, spec.workDigest(), accepted.submittedAt, spec.toJson(), accepted.connection,
+       accepted.owner.user, encodeGrants(accepted.owner.paths)});
 }
 
 void SqliteStore::apply(const JobId& job, const StoreWrite::Withdrawal&) {
@@ -86,6 +89,7 @@ void SqliteStore::apply(const JobId& job, const std::shared_ptr<const JobStatus>
     resultBytes += missing ? 0 : static_cast<int64_t>(size);
   }
   const FinishedJob finished = toFinishedJob(*status);
+  if (finished.resultFile.empty()) resultBytes = 0;
   writer_.run("DELETE FROM records WHERE job = ?", {job});
   writer_.run(
       "UPDATE jobs SET ended_at = ?, summary = ?, detail = ?, result_file = ?, result_bytes = ?, spec = NULL "
@@ -101,10 +105,12 @@ std::vector<Database::Row> SqliteStore::lookUp(const std::string& sql,
 
 std::vector<JournaledJob> SqliteStore::unfinishedJobs() {
   std::vector<JournaledJob> jobs;
-  for (const auto& row :
-       lookUp("SELECT id, spec, submitted_at, connection FROM jobs WHERE ended_at IS NULL ORDER BY position", {})) {
+  for (const auto& row : lookUp(
+           "SELECT id, spec, submitted_at, connection, user, grants FROM jobs WHERE ended_at IS NULL ORDER BY position",
+           {})) {
     const auto spec = std::make_shared<const JobSpec>(JobSpec::fromJson(row[1]));
-    JournaledJob& job = jobs.emplace_back(AcceptedJob{row[0], spec, std::stoll(row[2]), row[3]});
+    JournaledJob& job =
+        jobs.emplace_back(AcceptedJob{row[0], spec, std::stoll(row[2]), row[3], {row[4], decodeGrants(row[5])}});
     for (const auto& record : lookUp("SELECT record FROM records WHERE job = ? ORDER BY position", {row[0]})) {
       job.records.push_back(decodeRecord(record[0]));
     }
@@ -112,8 +118,9 @@ std::vector<JournaledJob> SqliteStore::unfinishedJobs() {
   return jobs;
 }
 
-std::optional<KeyedJob> SqliteStore::findByIdempotencyKey(const std::string& key) {
-  const auto rows = lookUp("SELECT id, work FROM jobs WHERE idempotency_key = ? ORDER BY position DESC LIMIT 1", {key});
+std::optional<KeyedJob> SqliteStore::findByIdempotencyKey(const std::string& user, const std::string& key) {
+  const auto rows = lookUp(
+      "SELECT id, work FROM jobs WHERE idempotency_key = ? AND user = ? ORDER BY position DESC LIMIT 1", {key, user});
   return rows.empty() ? std::nullopt : std::optional(KeyedJob{rows[0][0], rows[0][1]});
 }
 
@@ -123,14 +130,33 @@ std::optional<FinishedJob> SqliteStore::findFinished(const JobId& id) {
   return FinishedJob{std::move(rows[0][0]), std::move(rows[0][1]), std::move(rows[0][2])};
 }
 
-std::vector<std::pair<JobId, std::string>> SqliteStore::recentJobs(uint32_t limit) {
+std::vector<std::pair<JobId, std::string>> SqliteStore::recentJobs(uint32_t limit, const std::string& user) {
   std::vector<std::pair<JobId, std::string>> jobs;
   for (auto& row :
-       lookUp("SELECT id, summary FROM jobs WHERE is_listed ORDER BY position DESC LIMIT ?", {int64_t{limit}})) {
+       lookUp("SELECT id, summary FROM jobs WHERE is_listed AND (?2 OR user = ?3) ORDER BY position DESC LIMIT ?1",
+              {int64_t{limit}, int64_t{user.empty()}, user})) {
     jobs.emplace_back(std::move(row[0]), std::move(row[1]));
   }
   return jobs;
 }
+
+std::vector<User> SqliteStore::users() {
+  std::vector<User> users;
+  for (const auto& row : lookUp("SELECT record FROM users", {})) users.push_back(decodeUser(row[0]));
+  return users;
+}
+
+void SqliteStore::changeDurably(const std::string& sql, const std::vector<Database::Argument>& arguments) {
+  const std::lock_guard lock(writing_);
+  if (config_.sync) writer_.run("PRAGMA synchronous = FULL");
+  writer_.run(sql, arguments);
+}
+
+void SqliteStore::putUser(const User& user) {
+  changeDurably("INSERT OR REPLACE INTO users (name, record) VALUES (?, ?)", {user.name, encodeUser(user)});
+}
+
+void SqliteStore::removeUser(const std::string& name) { changeDurably("DELETE FROM users WHERE name = ?", {name}); }
 
 std::vector<JobId> SqliteStore::expire() {
   const WallMicros now = wallNow();
@@ -140,7 +166,9 @@ std::vector<JobId> SqliteStore::expire() {
   writer_.run(
       "UPDATE jobs SET is_listed = 0, detail = json_set(CAST(detail AS TEXT), '$.blocks', json('[]'), '$.attempts',"
       " json('[]')) WHERE is_listed AND ended_at < ?1 AND position NOT IN"
-      " (SELECT position FROM jobs WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT ?2)",
+      // Scripts count apart, or a dashboard's statements would push last night's job out in seconds.
+      " (SELECT position FROM (SELECT position, row_number() OVER (PARTITION BY coalesce(length(connection), 0) = 0"
+      " ORDER BY ended_at DESC) AS place FROM jobs WHERE ended_at IS NOT NULL) WHERE place <= ?2)",
       {pastGrace, int64_t{config_.historyJobs}});
   std::vector<Database::Row> rows = writer_.run(
       "DELETE FROM jobs WHERE ended_at < ?1 OR (NOT is_listed AND coalesce(length(idempotency_key), 0) = 0) RETURNING "

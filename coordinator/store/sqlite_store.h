@@ -22,9 +22,12 @@ class SqliteStore : public Store {
   void write(std::span<const StoreWrite> batch, Durability durability) override;
   std::vector<JobId> expire() override;
   std::vector<JobId> evictResults(uint64_t shortage, uint64_t newcomerBytes) override;
-  std::optional<KeyedJob> findByIdempotencyKey(const std::string& key) override;
+  std::optional<KeyedJob> findByIdempotencyKey(const std::string& user, const std::string& key) override;
   std::optional<FinishedJob> findFinished(const JobId& id) override;
-  std::vector<std::pair<JobId, std::string>> recentJobs(uint32_t limit) override;
+  std::vector<std::pair<JobId, std::string>> recentJobs(uint32_t limit, const std::string& user) override;
+  std::vector<User> users() override;
+  void putUser(const User& user) override;
+  void removeUser(const std::string& name) override;
 
  private:
   void apply(const JobId& job, const AcceptedJob& accepted);
@@ -32,6 +35,8 @@ class SqliteStore : public Store {
   void apply(const JobId& job, const JournalRecord& record);
   void apply(const JobId& job, const std::shared_ptr<const JobStatus>& status);
   std::vector<Database::Row> lookUp(const std::string& sql, const std::vector<Database::Argument>& arguments);
+
+  void changeDurably(const std::string& sql, const std::vector<Database::Argument>& arguments);
 
   // These need `writing_`.
   std::vector<KeptResult> keptResults();

@@ -89,6 +89,8 @@ Json summaryJson(const JobStatus& job) {
   for (const Warning& each : job.warnings) warnings.push_back({{"code", each.code}, {"message", each.message}});
   return {{"id", job.id},
           {"name", job.spec->name},
+          {"user", job.user},
+          {"session", nullIfEmpty(job.connection)},
           {"state", job.state},
           {"error", toJson(job.failure)},
           {"warnings", warnings},

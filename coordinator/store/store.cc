@@ -6,7 +6,9 @@
 namespace bobbin {
 
 FinishedJob toFinishedJob(const JobStatus& status) {
-  return {dumpJson(summaryJson(status)), dumpJson(detailJson(status)), fs::path(status.resultPath).filename()};
+  // A connection's rows go to its client, and are not kept.
+  const fs::path result = status.connection.empty() ? status.resultPath : "";
+  return {dumpJson(summaryJson(status)), dumpJson(detailJson(status)), result.filename()};
 }
 
 }  // namespace bobbin

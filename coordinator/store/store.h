@@ -4,6 +4,7 @@
 
 #include "coordinator/core/events.h"
 #include "coordinator/core/status.h"
+#include "coordinator/store/user.h"
 
 namespace bobbin {
 
@@ -35,9 +36,9 @@ struct StoreWrite {
   Change change;
 };
 
-/// Where the running jobs' records and the finished jobs' history are kept. Any call may block, for a disk or for a
-/// network, so the event thread makes none: it reaches a store through a GroupedJournal. Failures throw an `Error`.
-/// Thread-safe, and a look-up does not wait for a write.
+/// Where the running jobs' records, the finished jobs' history and the users are kept. Any call may block, for a disk
+/// or for a network, so the event thread makes none: it reaches a store through a GroupedJournal. Failures throw an
+/// `Error`. Thread-safe, and a look-up does not wait for a write.
 class Store {
  public:
   enum class Durability : uint8_t {
@@ -64,11 +65,16 @@ class Store {
   /// of them has only just ended.
   virtual std::vector<JobId> evictResults(uint64_t shortage, uint64_t newcomerBytes) = 0;
 
-  /// The latest that has it.
-  virtual std::optional<KeyedJob> findByIdempotencyKey(const std::string& key) = 0;
+  /// The user's latest that has it.
+  virtual std::optional<KeyedJob> findByIdempotencyKey(const std::string& user, const std::string& key) = 0;
   virtual std::optional<FinishedJob> findFinished(const JobId& id) = 0;
-  /// Newest first, each with its summary, which is empty for a job that has not ended.
-  virtual std::vector<std::pair<JobId, std::string>> recentJobs(uint32_t limit) = 0;
+  /// Newest first, each with its summary, which is empty for a job that has not ended. No user means all.
+  virtual std::vector<std::pair<JobId, std::string>> recentJobs(uint32_t limit, const std::string& user) = 0;
+
+  virtual std::vector<User> users() = 0;
+  // These are durable when they return.
+  virtual void putUser(const User& user) = 0;
+  virtual void removeUser(const std::string& name) = 0;
 };
 
 }  // namespace bobbin

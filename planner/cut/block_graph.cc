@@ -145,6 +145,7 @@ OutputSpec BlockGraph::addKeys(Plan& plan, Destination& destination) {
                     destination.notNull,
                     destination.write,
                     destination.followsPartialStep};
+  output.clientFormats = destination.clientFormats;
   for (duckdb::BoundOrderByNode& key : destination.keys) {
     const idx_t column =
         std::ranges::find_if(columns, [&](const Expr& each) { return each->Equals(*key.expression); }) -

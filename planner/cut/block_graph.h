@@ -22,6 +22,7 @@ struct Destination {
   bool isTable = false;
   /// Whether the block picks rows to stand for others, and any choice gives its readers the same answer.
   bool anyChoiceServes = false;
+  vector<CellFormat> clientFormats;
 
   static Destination hash(const Exprs& keys, uint32_t partitions);
 };

@@ -18,6 +18,8 @@ class Cluster {
   /// Has the directory removed when the job ends, however it ends.
   virtual void registerStaging(const StagingDirectory& directory) = 0;
   virtual bool isDryRun() const = 0;
+  /// Told before a step that cannot be taken back, and that blocks will follow.
+  virtual void expectWork() {}
 };
 
 /// What cutting one statement works with.

@@ -77,7 +77,7 @@ class Browser:
 
     def log_in(self, url: str, secret: str) -> None:
         self.call("Page.navigate", url=url)
-        self.await_text("Paste the content")
+        self.await_text("Your token")
         self.run(f"document.querySelector('input').value = {json.dumps(secret)}")
         self.click("Open")
 

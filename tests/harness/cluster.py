@@ -117,6 +117,7 @@ class Cluster:
         config: Json = {
             "http": f"{self.host}:7070",
             "rpc": f"{self.host}:7071",
+            "postgres": f"{self.host}:7072",
             "state_dir": "state",
             "secret_file": str(self.secret_file),
             "spool": str(self.home / "spool"),
@@ -198,6 +199,13 @@ class Cluster:
     @property
     def secret(self) -> str:
         return self.secret_file.read_text().strip()
+
+    def dsn(self, user: str = "admin", password: str | None = None) -> str:
+        return f"postgresql://{user}:{password or self.secret}@{self.host}:7072/bobbin"
+
+    def add_user(self, name: str, *options: object) -> str:
+        """Returns their token."""
+        return self.cli("user", "add", name, *options).stdout.removesuffix("\n")
 
     def request(self, path: str, body: bytes | None = None, token: str | None = None) -> tuple[int, str]:
         """A path without a scheme is the coordinator's. With a body, it is a POST."""

@@ -20,6 +20,7 @@ class SimPlanner {
   void on(const RunStatement& request);
   void on(const StagingNoted& noted);
   void on(const BlockOutput& output);
+  static void on(const Question&) { require(false, "a script asked a question"); }
   void numberBlocks(BlockId first);
   void advance();
   void finishStatement(const BlockOutput* last);

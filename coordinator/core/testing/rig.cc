@@ -31,7 +31,16 @@ Rig::~Rig() = default;
 
 Coordinator& Rig::core() {
   if (!core_) {
-    const Ports ports{*this, *this, *this, *this, *this, *this, *local_, spool_.get(), [](const JobId&) {}};
+    const Ports ports{*this,
+                      *this,
+                      *this,
+                      *this,
+                      *this,
+                      *this,
+                      *local_,
+                      spool_.get(),
+                      [](const JobId&) {},
+                      [this](const SessionId&, Reply reply) { replies.push_back(std::move(reply)); }};
     core_.emplace(config, ports, ++epoch_, planStamp_, journaled);
   }
   return *core_;
@@ -162,7 +171,7 @@ void Rig::submit(const JobId& id, uint32_t statements, JobSpec spec, const Sessi
   spec.sql = id;
   sessionOf_[id] = connection.empty() ? id : connection;
   statementsOf_[id] = statements;
-  const AcceptedJob job{id, std::make_shared<const JobSpec>(std::move(spec)), wallTime(), connection};
+  const AcceptedJob job{id, std::make_shared<const JobSpec>(std::move(spec)), wallTime(), connection, owner};
   journaled.push_back({job});
   raise(JobSubmitted{job});
   const Job* live = core().findJob(id);

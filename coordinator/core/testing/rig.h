@@ -71,6 +71,8 @@ class Rig : public testing::Test, Clock, Agents, Runners, Planners, FileWork, Jo
   PlannerId plannerOf(const JobId& id) { return plannerOfSession_[sessionOf_.at(id)]; }
 
   CoordinatorConfig config;
+  /// Whose jobs `submit` submits.
+  Owner owner;
   struct {
     bool syncs = false;
     bool collections = false;
@@ -92,6 +94,7 @@ class Rig : public testing::Test, Clock, Agents, Runners, Planners, FileWork, Jo
   std::deque<Collection> collections;
   std::vector<std::pair<JobId, CommitSpec>> publications;
   std::vector<Cleanup> cleanUps;
+  std::vector<Reply> replies;
   std::set<PlannerId> livePlanners;
   std::set<BlockId> releasedBlocks;
   std::set<SessionId> releasedSessions;

@@ -17,36 +17,37 @@ void showNode(const Call& call) {
 
 template <bool Drain>
 void setDraining(const Call& call) {
-  call.service.setDraining(call.id, Drain);
+  call.service.setDraining(call.user, call.id, Drain);
   showNode(call);
 }
 
 void listContainers(const Call& call) {
   const bool all = parseBool(call.request.parameter("all").value_or("false"));
   Json containers = Json::array();
-  for (const Container& container : call.service.containers(all, call.limit())) containers.push_back(toJson(container));
+  for (const Container& container : call.service.containers(call.user, all, call.limit()))
+    containers.push_back(toJson(container));
   call.reply(containers);
 }
 
-void showContainer(const Call& call) { call.reply(toJson(call.service.container(call.id))); }
+void showContainer(const Call& call) { call.reply(toJson(call.service.container(call.user, call.id))); }
 
 void killContainer(const Call& call) {
-  call.service.killContainer(call.id);
+  call.service.killContainer(call.user, call.id);
   showContainer(call);
 }
 
-void restartContainer(const Call& call) { call.reply(toJson(call.service.restartContainer(call.id))); }
+void restartContainer(const Call& call) { call.reply(toJson(call.service.restartContainer(call.user, call.id))); }
 
 void sendLog(const Call& call) {
   const auto offset = toInteger<uint64_t>(call.request.parameter("offset").value_or("0"));
   if (!offset) throw UsageError("the offset must be a number of bytes");
-  const LogPiece piece = call.service.readLog(call.id, *offset);
+  const LogPiece piece = call.service.readLog(call.user, call.id, *offset, call.request.parameter("job").value_or(""));
   call.reply({{"text", piece.text}, {"next_offset", *offset + piece.text.size()}, {"ended", piece.ended}});
 }
 
 void checkCluster(const Call& call) {
   Json nodes = Json::array();
-  for (const ProbeResult& result : call.service.check(call.request.parameter("path").value_or(""))) {
+  for (const ProbeResult& result : call.service.check(call.user, call.request.parameter("path").value_or(""))) {
     nodes.push_back({{"name", result.node},
                      {"problem", nullIfEmpty(result.silence)},
                      {"cannot_reach", result.unreachable},

@@ -31,6 +31,11 @@ http::Response responseTo(const Refusal& refusal) {
     return http::Response::error(status, code, refusal.what());
   };
   switch (refusal.reason()) {
+    case Refusal::Reason::Forbidden:
+      return error(403, "FORBIDDEN");
+    case Refusal::Reason::Exists:
+      return error(400, "EXISTS");
+    case Refusal::Reason::TooManyConnections:
     case Refusal::Reason::TooManyJobs:
       return error(429, "TOO_MANY_JOBS");
     case Refusal::Reason::DiskFull:
@@ -49,11 +54,11 @@ http::Response responseTo(const Refusal& refusal) {
   return error(404, "NOT_FOUND");
 }
 
-void dispatch(Service& service, const http::Request& request, http::Responder& responder) {
+void dispatch(Service& service, const User& user, const http::Request& request, http::Responder& responder) {
   bool pathExists = false;
   for (const Route& route : allRoutes()) {
     const std::optional<std::string> id = match(route.path, request.path());
-    if (id && route.method == request.method) return route.handle({service, request, responder, *id});
+    if (id && route.method == request.method) return route.handle({service, user, request, responder, *id});
     pathExists |= id.has_value();
   }
   if (!pathExists) throw Refusal::notFound("route", request.path());
@@ -71,13 +76,14 @@ const std::vector<Route>& allRoutes() {
          [](const Call& call) { call.responder.send(http::Response::json(std::string(kOpenApiText))); }}};
     std::ranges::copy(jobRoutes(), std::back_inserter(routes));
     std::ranges::copy(clusterRoutes(), std::back_inserter(routes));
+    std::ranges::copy(userRoutes(), std::back_inserter(routes));
     return routes;
   }();
   return kRoutes;
 }
 
 http::ServerOptions restApi(Service& service, const TlsFiles& tls) {
-  const auto hasSecret = [&service](const http::Request& request) { return service.accepts(request.bearerToken()); };
+  const auto userOf = [&service](const http::Request& request) { return service.userWithToken(request.bearerToken()); };
   const auto isPage = [](const http::Request& request) { return request.method == "GET" && request.path() == "/"; };
   return {.limits = {.bodyBytes = kMaxBodyBytes},
           .tls = http::TlsContext::forServer(tls),
@@ -85,13 +91,17 @@ http::ServerOptions restApi(Service& service, const TlsFiles& tls) {
               [=](const http::Request& request) {
                 const bool hasBody =
                     !request.header("content-length").empty() || !request.header("transfer-encoding").empty();
-                return hasSecret(request) || (!hasBody && (isPage(request) || request.path() == "/healthz"));
+                return userOf(request) || (!hasBody && (isPage(request) || request.path() == "/healthz"));
               },
           .handle =
               [=, &service](const http::Request& request, http::Responder& responder) {
-                if (isPage(request)) return responder.send(webPage(hasSecret(request)));
+                const std::optional<User> user = userOf(request);
+                if (isPage(request)) return responder.send(webPage(user.has_value()));
+                // Its token may have been withdrawn while the body came.
+                if (!user && request.path() != "/healthz")
+                  return responder.send(http::Response::error(401, "UNAUTHORIZED", "the token has been withdrawn"));
                 try {
-                  dispatch(service, request, responder);
+                  dispatch(service, user.value_or(User{.role = Role::Viewer}), request, responder);
                 } catch (const Refusal& refusal) {
                   responder.send(responseTo(refusal));
                 } catch (const UsageError& error) {

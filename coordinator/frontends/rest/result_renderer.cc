@@ -79,6 +79,8 @@ class Renderer {
       case ResultFormat::JsonLines:
         out_ += objects("", "\n") > 0 ? "\n" : "";
         break;
+      case ResultFormat::Pages:
+        break;
     }
     write_(out_);
   }
@@ -182,6 +184,7 @@ std::optional<ResultFormat> parseResultFormat(std::string_view name) {
   if (name == "csv") return ResultFormat::Csv;
   if (name == "json") return ResultFormat::Json;
   if (name == "jsonl") return ResultFormat::JsonLines;
+  if (name == "pages") return ResultFormat::Pages;
   return std::nullopt;
 }
 
@@ -193,6 +196,8 @@ const char* contentTypeOf(ResultFormat format) {
       return "application/json";
     case ResultFormat::JsonLines:
       return "application/jsonl";
+    case ResultFormat::Pages:
+      return "application/octet-stream";
     case ResultFormat::Table:
       break;
   }

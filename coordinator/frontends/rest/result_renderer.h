@@ -7,7 +7,8 @@
 
 namespace bobbin {
 
-enum class ResultFormat : uint8_t { Table, Csv, Json, JsonLines };
+/// Pages is the stored file as it is, which has each column's type.
+enum class ResultFormat : uint8_t { Table, Csv, Json, JsonLines, Pages };
 
 std::optional<ResultFormat> parseResultFormat(std::string_view name);
 const char* contentTypeOf(ResultFormat format);

@@ -9,6 +9,7 @@ namespace bobbin {
 /// One request, on its connection's thread.
 struct Call {
   Service& service;
+  const User& user;
   const http::Request& request;
   http::Responder& responder;
   /// What stood for `{id}` in the path.
@@ -26,6 +27,7 @@ struct Route {
 
 std::vector<Route> jobRoutes();
 std::vector<Route> clusterRoutes();
+std::vector<Route> userRoutes();
 void serveMetrics(const Call& call);
 
 }  // namespace bobbin

@@ -87,13 +87,14 @@ function jobTable(jobs, ifEmpty) {
   const rows = jobs.map((job) => [
     jobLink(job.id),
     wrap(job.name),
+    job.user,
     badge(job.state),
     job.queue,
     new Date(job.submitted_at).toLocaleString(),
     seconds(job.seconds),
     wrap(faint(job.waiting_for || clip(job.error?.message.split("\n")[0] ?? "", 110))),
   ]);
-  return table(["Job", "Name", "State", "Queue", "Submitted", "Time", ""], rows, ifEmpty);
+  return table(["Job", "Name", "User", "State", "Queue", "Submitted", "Time", ""], rows, ifEmpty);
 }
 
 function containerTable(containers) {
@@ -232,7 +233,7 @@ async function jobView(id) {
       { class: "row" },
       h("h1", {}, job.name || job.id),
       badge(job.state),
-      faint([job.id, `queue ${job.queue}`, seconds(job.seconds), job.waiting_for && `waiting: ${job.waiting_for}`].filter(Boolean).join(" · ")),
+      faint([job.id, `user ${job.user}`, `queue ${job.queue}`, seconds(job.seconds), job.waiting_for && `waiting: ${job.waiting_for}`].filter(Boolean).join(" · ")),
       !job.ended_at && action("Kill job", `jobs/${id}/kill`, `Kill job ${id}?`),
     ),
     job.error && errorCard(job),
@@ -266,7 +267,7 @@ function askForSecret() {
     refresh();
   };
   const form = h("form", { class: "row", onsubmit }, field, h("button", {}, "Open"));
-  main.replaceChildren(card("The cluster's secret", h("p", { class: "faint" }, "Paste the content of the coordinator's secret_file. It is kept in this tab only."), form));
+  main.replaceChildren(card("Your token, or the cluster's secret", h("p", { class: "faint" }, "Paste what `bobbin user add` printed, or the content of the coordinator's secret_file. It is kept in this tab only."), form));
 }
 
 let shownRoute = null;
