@@ -22,6 +22,8 @@ dependencies:
   - zlib=1.3.2
   - zstd=1.5.7
   - bzip2=1.0.8
+  - snappy=1.2.2
+  - libpq=18
   - tzdata=2026c
   - icu=78.3
   # Tests

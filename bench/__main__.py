@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from bench import clients, events, limits, object_store, overheads, queries, recovery, sharing
+from bench import clients, events, limits, object_store, overheads, queries, recovery, sharing, tables
 from bench.conditions import CONDITIONS
 from bench.measure import Options, report
 
@@ -31,6 +31,10 @@ SUITES = {
         recovery.recovery,
         sharing.sharing,
         clients.clients,
+        tables.tpch10_tables,
+        tables.upsert,
+        tables.many_files,
+        tables.small_commits,
     )
 }
 

@@ -3,19 +3,16 @@
 import contextlib
 import json
 import math
-import os
-import signal
 import statistics
 import subprocess
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 from bench.measure import MIB, Options, data_set, medians, one_core_agents, report
 from bench.sharing import await_every_core_held, rows_for_a_task, start_long_job
 from tests.harness import oracle
-from tests.harness.cluster import ROOT, Cluster, loopback_address
-from tests.harness.processes import descendants, wait_for
+from tests.harness.cluster import ROOT, Cluster
+from tests.harness.postgres_server import postgresql
+from tests.harness.processes import descendants
 from tests.harness.wire import Wire
 
 ROWS = 5_000_000
@@ -30,27 +27,6 @@ BUSY_CONNECTIONS = 32
 def drive(measure: str, *arguments: object, python: str = "python3.12") -> list[float]:
     command = [python, str(ROOT / "bench/drivers.py"), measure, json.dumps(arguments)]
     return list(json.loads(subprocess.check_output(command)))
-
-
-@contextlib.contextmanager
-def postgresql() -> Iterator[str]:
-    """With default settings and SCRAM. Gives its address."""
-    # It refuses to run as root.
-    user = ["unshare", "--user", "--map-user=1000"] if os.geteuid() == 0 else []
-    host = loopback_address()
-    dsn = f"postgresql://bench:bench@{host}/postgres"
-    with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "password").write_text("bench")
-        login = ["-U", "bench", "-A", "scram-sha-256", f"--pwfile={scratch}/password"]
-        subprocess.run([*user, "initdb", "-D", f"{scratch}/data", *login, "-N"], check=True, stdout=subprocess.DEVNULL)
-        Path(scratch, "data/pg_hba.conf").write_text("host all all 127.0.0.0/8 scram-sha-256\n")
-        command = [*user, "postgres", "-D", f"{scratch}/data", "-h", host, "-k", ""]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
-            try:
-                wait_for(lambda: subprocess.run(["pg_isready", "-q", "-h", host], check=False).returncode == 0, "it")
-                yield dsn
-            finally:
-                server.send_signal(signal.SIGINT)
 
 
 def milliseconds(ours: float, theirs: float, whose: str) -> str:

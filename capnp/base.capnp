@@ -93,6 +93,7 @@ struct ClusterSettings {
     allowed @3 :List(Text);  # If not empty, SQL may touch only these.
     secretDigest @6 :Text;   # Lets SQL be kept from any file that holds the secret.
     granted @7 :PathGrants;  # Filled in for each planner and runner.
+    warehouse @8 :Text;      # Its files are reached through tables.
   }
   s3 :group {
     endpoint @4 :Text;

@@ -97,6 +97,15 @@ struct ClientRequest {
     format @7 :CellFormat;
     cells @8 :Data;              # Row by row, as in a page of a result.
   }
+  scope @9 :Scope;
+  lakeChanges @10 :Data;         # From the report of the transaction's last statement.
+
+  enum Scope {
+    # Of the statement's transaction.
+    implicit @0;
+    lastOfImplicit @1;  # The statement commits it.
+    explicit @2;
+  }
 
   enum Purpose {
     run @0;
@@ -128,6 +137,8 @@ struct ClientReport {
   rowsChanged @1 :UInt64;
   columns @2 :List(Column);        # Empty if the statement gives no rows.
   parameterTypes @3 :List(UInt32); # Of a statement that was described; 0 where its place does not tell.
+  lakeChanges @4 :Data;            # What its transaction has read of tables, and done to them.
+  writesLake @5 :Bool;             # Whether that needs a commit.
 
   struct Column {
     name @0 :Text;
@@ -142,6 +153,12 @@ struct PlannerBoot {
   cluster @0 :Base.ClusterSettings;
   memory @1 :UInt64;
   workingDirectory @2 :Text;
+  lake :group {
+    warehouse @3 :Text;
+    catalog @4 :Text;
+    prefix @5 :Text;
+    credentialFile @6 :Text;
+  }
 }
 
 struct StatementContext {
@@ -233,7 +250,7 @@ struct StatementOutcome {
 
 struct CommitSpec {
   mode @0 :Mode;
-  staging @1 :Text;
+  staging @1 :Text;  # If it is the target, the files are in their places, and publishing deletes any others there.
   target @2 :Text;
   files @3 :List(File);
 
@@ -242,6 +259,16 @@ struct CommitSpec {
 
   hasSecret @5 :Bool;
   secret @6 :UInt32;  # Which of the job's secrets opens the target.
+
+  lake @7 :Lake;
+  # Set for a write to tables. The files, if any, are then new data files, which nobody reads until a catalog names
+  # them. With none there is no staging directory, and the target only names the commit for people.
+
+  struct Lake {
+    changes @0 :Data;            # The transaction to commit after the files: `iceberg::Changes`. Empty while it goes on.
+    directories @1 :List(Text);  # The targets, of this and earlier statements, that it needs.
+    mayRedo @2 :Bool;            # It is this statement alone, so after a conflict that can run again.
+  }
 
   struct File {
     path @0 :Text;  # Where the winning attempt wrote it.

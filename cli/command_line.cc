@@ -130,13 +130,19 @@ class CommandLine {
     CLI::Option* agents = command.add_option("--agents", agents_, "How many agents share this machine; default 1")
                               ->check(CLI::Range(1, 256));
     command.add_flag("--slurm", slurm_, "Use every node of the current Slurm allocation")->excludes(agents);
+    command.add_option("--warehouse", lake_.warehouse, "The directory or S3 prefix of the catalog lake");
+    command.add_option("--catalog", lake_.catalog, "The address of its PostgreSQL or REST catalog");
+    command.add_option("--catalog-prefix", lake_.prefix, "A REST catalog's prefix");
+    command.add_option("--catalog-credential-file", lake_.credentialFile, "A REST catalog's token, or ID:SECRET")
+        ->transform([](const std::string& path) { return fs::absolute(path).string(); });
   }
 
   void onPrivateCluster(const std::function<Exit(ApiClient&, const Json&)>& present) {
     const JobSpec spec = job_.toSpec();
     output_.validate();
     requireCorrectedDuckDb();
-    PrivateCluster cluster(slurm_ ? slurmAgents() : localAgents(agents_.value_or(1)));
+    const LakeSettings lake = completeLakeSettings(lake_, {});
+    PrivateCluster cluster(slurm_ ? slurmAgents() : localAgents(agents_.value_or(1)), lake);
     const Json job = runJob(cluster.api(), spec, job_.report, false);
     status_ = present(cluster.api(), job);
     if (job["state"] == "FAILED")
@@ -156,7 +162,7 @@ class CommandLine {
       list_.json ? printJson(job) : print(describeBlocks(job) + "\nThe job took " + secondsOf(job["seconds"]) + ".\n");
       return exitFor(job);
     };
-    if (agents_ || slurm_ || !client_.namesCluster()) return onPrivateCluster(present);
+    if (agents_ || slurm_ || !lake_.warehouse.empty() || !client_.namesCluster()) return onPrivateCluster(present);
     ApiClient api(client_);
     status_ = present(api, runJob(api, job_.toSpec(), job_.report, true));
   }
@@ -189,7 +195,9 @@ class CommandLine {
     addJsonFlag(explain);
     explain.add_flag("--analyze", flag_,
                      "Run the job, on the named cluster or else a private one, and print what was measured");
-    explain.callback([this] { flag_ ? analyze() : explainJob(job_.toSpec(), agents_.value_or(2), list_.json); });
+    explain.callback([this] {
+      flag_ ? analyze() : explainJob(job_.toSpec(), completeLakeSettings(lake_, {}), agents_.value_or(2), list_.json);
+    });
   }
 
   template <typename Config>
@@ -328,6 +336,7 @@ class CommandLine {
   bool flag_ = false;
   std::string host_ = "127.0.0.1";
   std::optional<uint32_t> agents_;
+  LakeSettings lake_;
   bool slurm_ = false;
 };
 

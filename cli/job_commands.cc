@@ -149,11 +149,11 @@ std::string logsOfJob(ApiClient& api, const std::string& id) {
   return text;
 }
 
-void explainJob(const JobSpec& spec, uint32_t nodes, bool json) {
+void explainJob(const JobSpec& spec, const LakeSettings& lake, uint32_t nodes, bool json) {
   const uint64_t memory = JobSettings::parse(spec.settings).containerMemory.value_or(4 * kGiB);
   Json job{{"statements", Json::array()}, {"blocks", Json::array()}};
   for (const ExplainedStatement& statement :
-       planDryRun(spec, {.now = wallNow(), .slots = nodes, .containerMemory = memory})) {
+       planDryRun(spec, {.now = wallNow(), .slots = nodes, .containerMemory = memory}, lake)) {
     job["statements"].push_back({{"number", job["statements"].size() + 1}, {"sql", statement.sql}});
     for (const BlockSpec& block : statement.blocks) {
       const BlockDescription& about = block.description;

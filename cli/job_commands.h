@@ -4,6 +4,7 @@
 #include "cli/job_options.h"
 #include "cli/result_output.h"
 #include "cli/terminal.h"
+#include "protocol/lake_settings.h"
 
 namespace bobbin {
 
@@ -31,7 +32,7 @@ void killJob(ApiClient& api, const std::string& id);
 std::string logsOfJob(ApiClient& api, const std::string& id);
 
 /// Plans the job here, for a cluster of one-core `nodes`.
-void explainJob(const JobSpec& spec, uint32_t nodes, bool json);
+void explainJob(const JobSpec& spec, const LakeSettings& lake, uint32_t nodes, bool json);
 
 inline void printJson(const Json& value) { print(dumpJson(value, 2) + "\n"); }
 

@@ -8,6 +8,7 @@
 #include "cli/terminal.h"
 #include "common/error.h"
 #include "common/secret.h"
+#include "common/units.h"
 #include "planner/result_parquet.h"
 
 namespace bobbin {
@@ -52,8 +53,12 @@ void writeRows(ApiClient& api, const Json& job, const std::string& format, const
   convertResultToParquet(pages.path, parquet.path);
   const Fd written = openFile(parquet.path, O_RDONLY);
   std::string piece(kMiB, '\0');
-  for (uint64_t offset = 0; const size_t size = readAt(written, piece, offset); offset += size)
+  for (uint64_t offset = 0;;) {
+    const size_t size = readAt(written, piece, offset);
+    if (size == 0) return;
     sink({piece.data(), size});
+    offset += size;
+  }
 }
 
 }  // namespace

@@ -90,6 +90,10 @@ Keys keysOf(CoordinatorConfig& c) {
       {"state_dir", path(c.stateDir)},
       {"secret_file", path(c.secretFile)},
       {"spool", [&](Value v) { c.spool = location(v); }},
+      {"warehouse", [&](Value v) { c.lake.warehouse = location(v); }},
+      {"catalog", [&](Value v) { c.lake.catalog = v.text(); }},
+      {"catalog_prefix", [&](Value v) { c.lake.prefix = v.text(); }},
+      {"catalog_credential_file", path(c.lake.credentialFile)},
       {"s3_endpoint", [&](Value v) { c.s3.endpoint = v.text(); }},
       {"s3_region", [&](Value v) { c.s3.region = v.text(); }},
       {"tls", tls(c.tls)},
@@ -167,7 +171,32 @@ CoordinatorConfig CoordinatorConfig::load(const fs::path& file, const Overrides&
   auto config = loadConfig<CoordinatorConfig>(file, overrides);
   require(!config.stateDir.empty(), file, "state_dir");
   require(!config.secretFile.empty(), file, "secret_file");
+  config.file = fs::absolute(file);
+  config.lake = completeLakeSettings(config.lake, config.stateDir);
   return config;
+}
+
+LakeSettings completeLakeSettings(LakeSettings lake, const fs::path& stateDir) {
+  if (!lake.isRest() && !(lake.prefix + lake.credentialFile).empty())
+    throw UsageError("catalog_prefix and catalog_credential_file are only for a REST catalog");
+  if (lake.warehouse.empty()) {
+    if (!lake.catalog.empty()) throw UsageError("a catalog needs a warehouse");
+    return lake;
+  }
+  const bool isOnS3 = isS3Path(lake.warehouse);
+  if (!isOnS3 && lake.warehouse.find(":/") != std::string::npos)
+    throw UsageError("the warehouse must be a directory or an s3:// prefix");
+  if (!isOnS3) lake.warehouse = fs::weakly_canonical(fs::absolute(lake.warehouse));
+  while (lake.warehouse.size() > 1 && lake.warehouse.ends_with('/')) lake.warehouse.pop_back();
+  if (lake.catalog.empty() && isOnS3 && stateDir.empty())
+    throw UsageError("a warehouse on S3 needs --catalog here, or its tables would be forgotten when the job ends");
+  if (lake.catalog.empty())
+    lake.catalog =
+        fmt::format("{}{}/catalog.sqlite", LakeSettings::kSqliteScheme, isOnS3 ? stateDir.string() : lake.warehouse);
+  const bool isPostgres = lake.catalog.starts_with("postgresql://") || lake.catalog.starts_with("postgres://");
+  if (!isPostgres && !lake.isRest() && !(lake.isSqlite() && lake.sqlitePath().starts_with('/')))
+    throw UsageError("the catalog must begin with postgresql://, http://, https:// or sqlite:///");
+  return lake;
 }
 
 std::vector<std::string> CoordinatorConfig::keys() {

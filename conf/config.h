@@ -7,6 +7,7 @@
 #include "common/endpoint.h"
 #include "protocol/cluster.h"
 #include "protocol/job_spec.h"
+#include "protocol/lake_settings.h"
 
 // The YAML files. Loading throws a UsageError with the file, the line and, for an unknown key, the nearest valid
 // one. Paths come back absolute. `docs/configuration.md` describes every key.
@@ -31,10 +32,13 @@ struct CoordinatorConfig {
   Endpoint http{"127.0.0.1", 7070};
   Endpoint rpc{"127.0.0.1", 7071};
   std::optional<Endpoint> postgres;
+  /// The one that this was read from.
+  fs::path file;
   fs::path stateDir;
   fs::path secretFile;
   std::string spool;
   S3Settings s3;
+  LakeSettings lake;
   TlsFiles tls;
   std::vector<std::string> allowedPaths;
   std::vector<QueueConfig> queues{QueueConfig{}};
@@ -62,6 +66,9 @@ struct CoordinatorConfig {
   static CoordinatorConfig load(const fs::path& file, const Overrides& overrides = {});
   static std::vector<std::string> keys();
 };
+
+/// Checks them, and chooses a catalog if they name none. `stateDir` is empty for a private cluster.
+LakeSettings completeLakeSettings(LakeSettings lake, const fs::path& stateDir);
 
 enum class MemoryEnforcement : uint8_t { Auto, Cgroup, Rss };
 

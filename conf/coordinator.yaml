@@ -9,10 +9,13 @@ secret_file: secret       # made when missing; every agent needs a copy
 # node_timeout: 10s   # a node that is silent for this long is lost
 # spool: spool        # for jobs with exchange=spool: a directory that all nodes see, or s3://bucket/prefix
 
+# warehouse: /data/lake                # gives the catalog `lake`: a directory that all nodes see, or s3://bucket/prefix
+# catalog: postgresql://bobbin@db/lake # or a REST catalog's address; the default needs no service
+
 # total_planner_memory: 8GiB  # for all jobs' planners together; the default is half of the machine's
 # results_size: 20GiB         # over this, the largest results go first
 
-# allowed_paths: [/data, "s3://bucket/warehouse"]  # SQL may touch only these
+# allowed_paths: [/data, "s3://bucket/raw"]  # SQL may touch only these
 
 # queues:             # the first is the default
 #   - {name: interactive, weight: 3}

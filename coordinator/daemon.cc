@@ -23,6 +23,14 @@ ClusterSettings clusterSettingsOf(const CoordinatorConfig& config, const Secret&
   PathPolicy paths{{config.stateDir, config.secretFile}, config.allowedPaths, secret.digest()};
   if (!config.spool.empty()) paths.denied.push_back(config.spool);
   if (config.tls.serves()) paths.denied.push_back(config.tls.key);
+  paths.warehouse = config.lake.warehouse;
+  if (config.lake.isSqlite()) {
+    for (const char* suffix : {"", "-journal", "-wal"}) paths.denied.push_back(config.lake.sqlitePath() + suffix);
+  } else if (!config.lake.catalog.empty()) {
+    // The catalog's address may hold a password.
+    paths.denied.push_back(config.file);
+  }
+  if (!config.lake.credentialFile.empty()) paths.denied.push_back(config.lake.credentialFile);
   return {config.nodeTimeout, config.spool, paths, config.s3};
 }
 

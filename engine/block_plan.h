@@ -90,6 +90,7 @@ struct SortColumn {
 
 /// Where a COPY's tasks write.
 struct WriteSpec {
+  /// If it is the target, files are written in their places.
   string staging;
   string target;
   bool toDirectory = false;
@@ -97,8 +98,18 @@ struct WriteSpec {
   bool numberTasks = true;
   /// Whether parts of the file are joined as they are.
   bool isText = false;
+  /// Whether they are a table's data files, which lie in no folders, and are listed with a `TableFileNote`.
+  bool isForTable = false;
 
-  BOBBIN_FIELDS(WriteSpec, staging, target, toDirectory, numberTasks, isText)
+  BOBBIN_FIELDS(WriteSpec, staging, target, toDirectory, numberTasks, isText, isForTable)
+};
+
+struct TableFileNote {
+  uint64_t bytes = 0;
+  string partitionKey;
+  string footer;
+
+  BOBBIN_FIELDS(TableFileNote, bytes, partitionKey, footer)
 };
 
 struct OutputSpec {
@@ -137,8 +148,10 @@ struct OutputSpec {
   vector<CellFormat> clientFormats;
 
   static vector<LogicalType> sampleTypes() { return {LogicalType::BLOB, LogicalType::UBIGINT}; }
-  /// Where it was staged, its name in the target, and how many rows its task wrote.
-  static vector<LogicalType> stagedFileTypes() { return {LogicalType::BLOB, LogicalType::BLOB, LogicalType::BIGINT}; }
+  /// Where it was staged, its name in the target, how many rows its task wrote, and any note.
+  static vector<LogicalType> stagedFileTypes() {
+    return {LogicalType::BLOB, LogicalType::BLOB, LogicalType::BIGINT, LogicalType::BLOB};
+  }
   /// Whether the bytes are the part's footer, which ends it, and the bytes. That of text is its number of rows.
   static vector<LogicalType> partTypes() { return {LogicalType::BOOLEAN, LogicalType::BLOB}; }
   BOBBIN_FIELDS(OutputSpec, kind, storedColumns, keys, bounds, notNull, write, followsPartialStep, bytesPerPartition,

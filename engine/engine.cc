@@ -17,6 +17,7 @@
 #include "engine/files/parquet_values.h"
 #include "engine/files/root_file_system.h"
 #include "engine/files/table_reader.h"
+#include "engine/lake/partition_key.h"
 #include "engine/lenient_reading.h"
 #include "engine/partial_aggregates.h"
 #include "engine/range_number.h"
@@ -90,6 +91,7 @@ Engine::Engine() {
   registerCsvRejects(*database_->instance);
   registerTaskNumber(*database_->instance);
   registerRangeNumber(*database_->instance);
+  registerPartitionKey(*database_->instance);
   warmUp();
 }
 

@@ -63,6 +63,7 @@ Failure failureOf(const std::exception& error, const string& script) {
     return toFailure(error);
   }
   if (dynamic_cast<const UsageError*>(&error)) return {ErrorKind::User, error.what()};
+  if (dynamic_cast<const NetworkError*>(&error)) return {ErrorKind::Disk, error.what()};
   ErrorData data(error);
   if (data.ExtraInfo().contains(kKind)) return unwrap(data);
   const bool hasPosition = data.RawMessage().find("\nLINE ") != string::npos;

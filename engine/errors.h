@@ -15,6 +15,8 @@ auto asDuckDbError(Work work) {
     return work();
   } catch (const Error& error) {
     throwThroughDuckDb(error.failure());
+  } catch (const NetworkError& error) {
+    throwThroughDuckDb({ErrorKind::Disk, error.what()});
   } catch (const std::system_error& error) {
     // No retry makes room in a target that is full, or opens one that is forbidden.
     const int code = error.code().value();

@@ -59,6 +59,7 @@ string topDirectoryOf(const string& pattern) {
 
 void JobFileSystem::configure(const ClusterSettings& cluster, const string& workingDirectory) {
   storages_.emplace(cluster.s3);
+  storages_->reserve(cluster.paths.warehouse);
   guard_.emplace(cluster.paths);
   workingDirectory_ = workingDirectory;
   // A job that names only absolute paths runs without it.
@@ -99,10 +100,21 @@ void JobFileSystem::blameChange(const string& path, const string& change) const 
   throw Error(ErrorKind::User, change);
 }
 
+std::unique_ptr<ObjectReader> JobFileSystem::openTableFile(const ObjectInfo& listed) {
+  // The planner has checked the user's right to the table.
+  if (guard().isProtected(listed.path)) guard().requireAccess(listed.path);
+  std::unique_ptr<ObjectReader> reader = storages().of(listed.path).reopen(listed);
+  if (reader && reader->info().size == listed.size) return reader;
+  throw Error(ErrorKind::User, "IO Error: the table's file \"" + listed.path + "\" " +
+                                   (reader ? "is not of the size that its manifest has"
+                                           : "is missing, or is not visible on every node"));
+}
+
 std::unique_ptr<ObjectReader> JobFileSystem::tryOpen(const string& path) {
   const string full = absolute(path);
-  guard().requireAccess(full);
   std::optional<ObjectInfo> seen = pinOf(path);
+  if (seen && seen->version == kImmutableVersion) return openTableFile(*seen);
+  guard().requireAccess(full);
   if (seen) seen->path = full;
   std::unique_ptr<ObjectReader> reader = seen ? storages().of(full).reopen(*seen) : storages().of(full).open(full);
   const std::lock_guard lock(mutex_);

@@ -89,6 +89,7 @@ class JobFileSystem : public duckdb::FileSystem {
  private:
   std::optional<ObjectInfo> pinOf(const string& path);
   std::unique_ptr<ObjectReader> tryOpen(const string& path);
+  std::unique_ptr<ObjectReader> openTableFile(const ObjectInfo& listed);
   [[noreturn]] void blameChange(const string& path, const string& change) const;
   bool exists(const string& path);
   string escapeExistingNames(const string& pattern);

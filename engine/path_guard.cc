@@ -59,6 +59,7 @@ PathGuard::PathGuard(PathPolicy policy) : policy_(std::move(policy)) {
   for (auto* list : {&policy_.denied, &policy_.allowed, &policy_.granted.read, &policy_.granted.write}) {
     for (std::string& path : *list) path = path.starts_with('/') ? realPath(path).string() : path;
   }
+  if (policy_.warehouse.starts_with('/')) policy_.warehouse = realPath(policy_.warehouse);
 }
 
 void PathGuard::forget() {
@@ -134,6 +135,8 @@ std::string PathGuard::objection(const std::string& path) {
   if (!policy_.allowed.empty() && !isWithinAny(real, policy_.allowed))
     return "it is outside the cluster's allowed_paths";
   const PathGrants& granted = policy_.granted;
+  if (granted.confine() && !policy_.warehouse.empty() && isWithin(real, policy_.warehouse))
+    return "it is in the warehouse, which a user with grants reads only through its tables";
   const bool isGranted = !granted.confine() || isWithinAny(real, granted.read) || isWithinAny(real, granted.write);
   return isGranted ? "" : "it is outside the paths that the user may read";
 }
@@ -148,6 +151,9 @@ void PathGuard::requireReplaceable(const std::string& path) {
   const std::string real = resolve(path);
   if (policy_.granted.confine() && !isWithinAny(real, policy_.granted.write))
     refuse(path, "it is outside the paths that the user may write");
+  if (const std::string& warehouse = policy_.warehouse;
+      !warehouse.empty() && (isWithin(real, warehouse) || isWithin(warehouse, real)))
+    refuse(path, "only statements on tables write to the warehouse");
   bool holdsProtected =
       std::ranges::any_of(policy_.denied, [&](const std::string& denied) { return isWithin(denied, real); });
   if (!holdsProtected && !isS3Path(real))

@@ -6,7 +6,7 @@ namespace bobbin {
 namespace {
 
 struct RowFunction : duckdb::TableFunctionInfo {
-  std::function<RowSource()> bind;
+  std::function<RowSource(const vector<Value>&)> bind;
 };
 
 struct BoundRows : duckdb::TableFunctionData {
@@ -20,7 +20,7 @@ struct RowScan : duckdb::GlobalTableFunctionState {
 unique_ptr<duckdb::FunctionData> bindRows(ClientContext&, duckdb::TableFunctionBindInput& input,
                                           vector<LogicalType>& types, vector<string>& names) {
   auto bound = make_uniq<BoundRows>();
-  bound->source = input.info->Cast<RowFunction>().bind();
+  bound->source = input.info->Cast<RowFunction>().bind(input.inputs);
   types = bound->source.types;
   names = bound->source.names;
   return bound;
@@ -60,9 +60,14 @@ RowSource RowSource::of(const duckdb::child_list_t<LogicalType>& columns, vector
 }
 
 void registerRowFunction(ClientContext& context, const string& name, std::function<RowSource()> bind) {
+  registerRowFunction(context, name, {}, [bind = std::move(bind)](const vector<Value>&) { return bind(); });
+}
+
+void registerRowFunction(ClientContext& context, const string& name, vector<LogicalType> parameters,
+                         std::function<RowSource(const vector<Value>&)> bind) {
   const auto info = make_shared_ptr<RowFunction>();
   info->bind = std::move(bind);
-  duckdb::TableFunction function(name, {}, scanRows, bindRows, openRows);
+  duckdb::TableFunction function(name, std::move(parameters), scanRows, bindRows, openRows);
   function.cardinality = [](ClientContext&, const duckdb::FunctionData* bound) {
     return make_uniq<duckdb::NodeStatistics>(bound->Cast<BoundRows>().source.estimatedRows);
   };

@@ -4,7 +4,7 @@
 
 namespace bobbin {
 
-/// What a table function with no argument gives.
+/// What a table function gives.
 struct RowSource {
   vector<string> names;
   vector<LogicalType> types;
@@ -17,5 +17,7 @@ struct RowSource {
 
 /// `bind` is called whenever a statement names the function. A runner lacks it, so the planner runs it.
 void registerRowFunction(ClientContext& context, const string& name, std::function<RowSource()> bind);
+void registerRowFunction(ClientContext& context, const string& name, vector<LogicalType> parameters,
+                         std::function<RowSource(const vector<Value>&)> bind);
 
 }  // namespace bobbin

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/text.h"
+#include "duckdb/main/attached_database.hpp"
 #include "duckdb/main/database_manager.hpp"
 #include "duckdb/planner/expression/bound_aggregate_expression.hpp"
 #include "duckdb/planner/expression/bound_cast_expression.hpp"
@@ -14,6 +15,8 @@
 #include "engine/warnings.h"
 #include "planner/cut/cutter.h"
 #include "planner/cut/determinism.h"
+#include "planner/lake/duck_catalog.h"
+#include "planner/lake/session.h"
 #include "planner/postgres/object_ids.h"
 #include "planner/query_settings.h"
 #include "planner/script.h"
@@ -72,8 +75,9 @@ Bound PlanRunner::bind(unique_ptr<duckdb::SQLStatement> statement, const Argumen
   }
   // This refuses a write in a read-only transaction.
   for (const auto& [name, identity] : planner.properties.modified_databases) {
-    duckdb::MetaTransaction::Get(client()).ModifyDatabase(
-        *duckdb::DatabaseManager::Get(client()).GetDatabase(client(), name));
+    duckdb::AttachedDatabase& database = *duckdb::DatabaseManager::Get(client()).GetDatabase(client(), name);
+    // DuckDB would let a transaction write to only one catalog.
+    if (!lake::isLake(database.GetCatalog())) duckdb::MetaTransaction::Get(client()).ModifyDatabase(database);
   }
   return {planner.binder, std::move(planner.plan), planner.names};
 }
@@ -84,6 +88,7 @@ Plan PlanRunner::optimise(Bound bound) {
   TableScans::Measure measure;
   if (anyOperator(*bound.plan, needsStatistics))
     measure = [&](const StoredRows& rows) { return measureIntegers(rows); };
+  session_.lake.scans().redirect(session_.scans, *bound.binder, bound.plan, cluster_);
   session_.scans.redirect(*bound.binder, bound.plan, measure);
   Plan plan = optimiseSoundly(*bound.binder, std::move(bound.plan));
   plan->ResolveOperatorTypes();

@@ -7,6 +7,9 @@
 namespace bobbin {
 
 class Sequences;
+namespace lake {
+class Session;
+}
 namespace postgres {
 class ClientSession;
 }
@@ -30,6 +33,7 @@ struct SessionParts {
   ScriptTables& tables;
   TableScans& scans;
   Sequences& sequences;
+  lake::Session& lake;
   /// The files that its tables and variables were made from.
   const FileReads& reads;
   /// Null for a script.

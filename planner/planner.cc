@@ -63,8 +63,8 @@ class RemoteCluster : public Cluster {
 };
 
 /// Returns only by throwing.
-void serveSession(Engine& engine, RemoteCluster& coordinator) {
-  PlannerSession session(engine, coordinator);
+void serveSession(Engine& engine, RemoteCluster& coordinator, const PlannerBoot& boot) {
+  PlannerSession session(engine, coordinator, boot);
   S3Lookahead lookahead;
   const auto begin = [&](ParseScript& script) {
     listenForWarnings([&](const Warning& warning) { coordinator.send(warning); });
@@ -100,7 +100,7 @@ void servePlanners() {
     RemoteCluster coordinator(std::move(socket));
     try {
       engine.start(boot.cluster, boot.workingDirectory, {.memory = boot.memory / 2});
-      serveSession(engine, coordinator);
+      serveSession(engine, coordinator, boot);
     } catch (const std::exception& error) {
       coordinator.send(failureOf(error, ""));
     }
@@ -109,12 +109,12 @@ void servePlanners() {
   });
 }
 
-std::vector<ExplainedStatement> planDryRun(JobSpec spec, StatementContext cluster) {
+std::vector<ExplainedStatement> planDryRun(JobSpec spec, StatementContext cluster, const LakeSettings& lake) {
   hideSecrets(spec);
   Engine engine;
   engine.start({}, spec.workingDirectory, {.memory = cluster.containerMemory});
   ObservedCluster dry;
-  PlannerSession session(engine, dry);
+  PlannerSession session(engine, dry, {.lake = lake});
   std::vector<ExplainedStatement> statements;
   for (const std::string& sql : session.parse("explain", spec)) {
     cluster.index = static_cast<uint32_t>(statements.size());

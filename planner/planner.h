@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "protocol/job_spec.h"
+#include "protocol/lake_settings.h"
 #include "protocol/planning.h"
 
 namespace bobbin {
@@ -17,6 +18,6 @@ struct ExplainedStatement {
 
 /// Plans a job in this process for a cluster of that size, with estimates in the place of measured sizes.
 /// Throws an `Error`.
-std::vector<ExplainedStatement> planDryRun(JobSpec spec, StatementContext cluster);
+std::vector<ExplainedStatement> planDryRun(JobSpec spec, StatementContext cluster, const LakeSettings& lake = {});
 
 }  // namespace bobbin

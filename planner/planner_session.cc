@@ -16,6 +16,7 @@
 #include "engine/warnings.h"
 #include "planner/cut/plan_size.h"
 #include "planner/inquiry_cluster.h"
+#include "planner/lake/procedures.h"
 #include "planner/lexical/parameters.h"
 #include "planner/statement_kinds.h"
 #include "planner/step_runner.h"
@@ -44,12 +45,13 @@ void createBoundView(ClientContext& context, const duckdb::CreateInfo& view) {
 
 }  // namespace
 
-PlannerSession::PlannerSession(Engine& engine, Cluster& cluster)
+PlannerSession::PlannerSession(Engine& engine, Cluster& cluster, const PlannerBoot& boot)
     : engine_(engine),
       cluster_(cluster),
       tables_(engine.context()),
       scans_(engine.context(), tables_),
       sequences_(engine.context()),
+      lake_(engine, boot),
       secrets_(engine.files().storages()) {}
 
 void PlannerSession::explainingErrors(const std::function<void()>& work) {
@@ -76,6 +78,7 @@ std::vector<std::string> PlannerSession::parse(JobId job, const JobSpec& spec) {
     if (settings_.lenientReading != isLenient(engine_.context()))
       engine_.set(kLenientReading, Value(settings_.lenientReading));
     secrets_.offer(spec.secrets);
+    lake_.resume(spec.client ? spec.client->lakeChanges : lakeChanges_);
     if (spec.client && !client_) client_.emplace(engine_);
     script_ = Script(spec.client ? client_->begin(spec.sql, *spec.client) : bindParameters(spec.sql, spec.params));
     engine_.transact(wallNow(), [&] { script_.check(engine_.context()); });
@@ -135,6 +138,7 @@ ClientReport PlannerSession::describe() {
         "the statement cannot be described before it runs, since its columns depend on its data; list a PIVOT's values "
         "with IN");
   }
+  if (lake::callsProcedure(*steps[0])) return {};
   const Invocation invocation = resolveInvocation(engine_.context(), *steps[0]);
   if (invocation.statement->type == StatementType::COPY_STATEMENT)
     takeCopyExtras(invocation.statement->Cast<duckdb::CopyStatement>());
@@ -149,8 +153,9 @@ StatementOutcome PlannerSession::runSteps(const RunStatement& request, Cluster& 
   StatementOutcome outcome;
   SessionChange change{engine_.now()};
   scans_.forgetLent();
-  PlanRunner runner({engine_, tables_, scans_, sequences_, reads_, client_ ? &*client_ : nullptr}, cluster, settings_,
-                    request.context, script_.text());
+  resumeLake(request.isRepeat);
+  PlanRunner runner({engine_, tables_, scans_, sequences_, lake_, reads_, client_ ? &*client_ : nullptr}, cluster,
+                    settings_, request.context, script_.text());
   if (request.isRepeat && leavesSessionAlone(*steps.back())) {
     // Whether it drew from a sequence is not known, so the repeat cannot vouch for the session.
     if (sequences_.exist()) outcome.sessionChange = pack(change);
@@ -171,6 +176,11 @@ StatementOutcome PlannerSession::runSteps(const RunStatement& request, Cluster& 
   }
   // DuckDB may have swallowed the first interruption, as it does when it only looks whether a file is there.
   if (const auto* inquiry = dynamic_cast<InquiryCluster*>(&cluster); inquiry && inquiry->needsJob) cluster.expectWork();
+  finishOnLake(outcome, cluster);
+  if (!client_) change.lakeChanges = lakeChanges_;
+  if (!client_ && !cluster.isDryRun() && lake_.hasWrites() && request.context.index + 1 == script_.statements().size())
+    warnUser("NOT_COMMITTED",
+             "the script ends within a transaction, so its changes to lake are rolled back; end it with COMMIT");
   change.tables = tables_.takeEdits();
   change.sequences = sequences_.takePositions();
   const auto holdsValue = [](const StepChange& step) { return step.kind == StepChange::Kind::SetVariable; };
@@ -183,6 +193,29 @@ StatementOutcome PlannerSession::runSteps(const RunStatement& request, Cluster& 
   }
   outcome.tableBlocks = tables_.liveBlocks();
   return outcome;
+}
+
+void PlannerSession::resumeLake(bool isRepeat) {
+  lake_.resume(client_ ? client_->request().lakeChanges : lakeChanges_);
+  lake_.statement = {job_, isRepeat,
+                     client_ ? client_->request().scope == ClientRequest::Scope::Explicit : tables_.isInTransaction()};
+  if (lake_.hasCatalog()) lake_.transaction().isReadOnly = duckdb::MetaTransaction::Get(engine_.context()).IsReadOnly();
+}
+
+void PlannerSession::finishOnLake(StatementOutcome& outcome, Cluster& cluster) {
+  if (!lake_.hasCatalog()) return;
+  const bool ends =
+      client_ ? client_->request().scope == ClientRequest::Scope::LastOfImplicit : !tables_.isInTransaction();
+  // Later statements of a dry run must see the tables that it would have made.
+  string changes = lake_.finish(outcome, ends && !cluster.isDryRun());
+  if (outcome.commit) cluster.expectWork();
+  if (!client_) {
+    lakeChanges_ = std::move(changes);
+    return;
+  }
+  ClientReport& report = outcome.report ? *outcome.report : outcome.report.emplace();
+  report.lakeChanges = std::move(changes);
+  report.writesLake = lake_.hasWrites();
 }
 
 bool PlannerSession::leavesSessionAlone(const SQLStatement& last) {
@@ -204,6 +237,7 @@ void PlannerSession::restore(const RestoreStatement& request) {
       tables_.replay(change.tables);
       sequences_.replay(change.sequences);
       reads_.add(change.reads);
+      lakeChanges_ = change.lakeChanges;
     });
   });
 }
@@ -264,6 +298,7 @@ void PlannerSession::controlTransaction(const SQLStatement& step) {
   if (info.type == COMMIT) return tables_.commit();
   engine_.rollBack();
   tables_.rollBack();
+  if (lake_.hasCatalog()) lake_.transaction().resume("");
   for (const string& target : written)
     warnUser("NOT_ROLLED_BACK", fmt::format("ROLLBACK does not undo a COPY: what was written to {} stays", target));
 }

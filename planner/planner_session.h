@@ -1,5 +1,6 @@
 #pragma once
 
+#include "planner/lake/session.h"
 #include "planner/postgres/client_session.h"
 #include "planner/script.h"
 #include "planner/session_change.h"
@@ -11,7 +12,7 @@ namespace bobbin {
 /// data. Calls throw an `Error`, after which the session must not be used. For one thread.
 class PlannerSession {
  public:
-  PlannerSession(Engine& engine, Cluster& cluster);
+  PlannerSession(Engine& engine, Cluster& cluster, const PlannerBoot& boot = {});
 
   /// Makes this the script that the other calls' indexes refer to. Returns its statements, shortened.
   std::vector<std::string> parse(JobId job, const JobSpec& spec);
@@ -26,6 +27,8 @@ class PlannerSession {
   /// Runs `work`, and turns what it throws into an `Error` that is fit for the user.
   void explainingErrors(const std::function<void()>& work);
   StatementOutcome runSteps(const RunStatement& request, Cluster& cluster);
+  void resumeLake(bool isRepeat);
+  void finishOnLake(StatementOutcome& outcome, Cluster& cluster);
   ClientReport describe();
   /// Whether the statement is there only for its rows or its files.
   bool leavesSessionAlone(const duckdb::SQLStatement& last);
@@ -38,6 +41,9 @@ class PlannerSession {
   ScriptTables tables_;
   TableScans scans_;
   Sequences sequences_;
+  lake::Session lake_;
+  /// Of a script's open transaction. A connection's come with each statement.
+  string lakeChanges_;
   SessionSecrets secrets_;
   FileReads reads_;
   std::optional<postgres::ClientSession> client_;

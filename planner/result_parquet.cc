@@ -39,7 +39,8 @@ std::function<bool(vector<Value>&)> readStoredRows(const fs::path& path, const s
   const auto page = std::make_shared<std::optional<Page>>(file->next());
   return [=, cells = ByteReader("")](vector<Value>& row) mutable {
     while (cells.rest().empty()) {
-      if (!*page || !(*page = file->next())) return false;
+      if (*page) *page = file->next();
+      if (!*page) return false;
       cells = ByteReader((*page)->view());
     }
     for (size_t index = 0; index < columns.size(); ++index) {

@@ -8,6 +8,7 @@
 #include "duckdb/parser/statement/merge_into_statement.hpp"
 #include "duckdb/planner/binder.hpp"
 #include "duckdb/planner/expression/list.hpp"
+#include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "duckdb/planner/operator/logical_delete.hpp"
 #include "duckdb/planner/operator/logical_filter.hpp"
 #include "duckdb/planner/operator/logical_insert.hpp"
@@ -65,7 +66,13 @@ class RowChanger {
 
   void insert(duckdb::LogicalInsert& insert) {
     Exprs values = withDefaults(columnsOf(*rows_), insert.column_index_map, insert.bound_defaults);
-    add(RowChange::Kind::Insert, std::move(rows_), std::move(values));
+    Bound rows{binder_, std::move(rows_)};
+    rows.project(std::move(values), table_.GetTypes());
+    if (const std::optional<uint64_t> count = hasReturning_ ? std::nullopt : target_.append(rows)) {
+      count_ = *count;
+    } else {
+      changes_.push_back({RowChange::Kind::Insert, target_.store(std::move(rows))});
+    }
   }
 
   void update(duckdb::LogicalUpdate& update) {
@@ -75,7 +82,7 @@ class RowChanger {
     Exprs values = withAssignments(passThrough(projection), update.columns, update.expressions, update.bound_defaults);
     const bool isPlain = rows_.get() == &projection && !update.update_is_del_and_insert;
     const auto draws = [](const Expr& value) { return value->IsVolatile(); };
-    if (isPlain && isOnePass(projection.children[0]) && !Sequences::areCalledBy(*rows_) &&
+    if (isPlain && target_.canRewrite() && isOnePass(projection.children[0]) && !Sequences::areCalledBy(*rows_) &&
         std::ranges::none_of(values, draws)) {
       return updateInOnePass(projection, std::move(values));
     }
@@ -86,7 +93,14 @@ class RowChanger {
 
   void remove(duckdb::LogicalDelete& remove) {
     findScan(*remove.expressions[0]);
-    if (isOnePass(rows_)) return removeInOnePass();
+    if (isOnePass(rows_)) {
+      if (target_.canRewrite()) return removeInOnePass();
+      if (const std::optional<uint64_t> count =
+              target_.removeUnread((*scan_)->Cast<LogicalGet>(), rows_->expressions)) {
+        count_ = *count;
+        return;
+      }
+    }
     Exprs values = hasReturning_ ? oldValues() : nullValues();
     values.push_back(std::move(remove.expressions[0]));
     prepareScan(ChangeTarget::RowIds::Unique, 0);
@@ -106,6 +120,11 @@ class RowChanger {
     });
     const Exprs old = onlyInserts ? Exprs() : passThrough(projection);
     prepareScan(onlyInserts ? ChangeTarget::RowIds::Unused : ChangeTarget::RowIds::Unique, 1);
+    if (LogicalOperator& join = *projection.children[0]; join.type == Op::LOGICAL_COMPARISON_JOIN &&
+                                                         (*scan_)->type == Op::LOGICAL_GET &&
+                                                         std::ranges::count(join.children, *scan_) > 0) {
+      target_.narrowScan(binder_, (*scan_)->Cast<LogicalGet>(), join.Cast<duckdb::LogicalComparisonJoin>());
+    }
     const string decided = decideActions(merge, *id);
 
     int32_t number = 0;

@@ -2,6 +2,10 @@
 
 #include "planner/plan_runner.h"
 
+namespace duckdb {
+class LogicalComparisonJoin;
+}
+
 // INSERT, UPDATE, DELETE and MERGE, which DuckDB also makes of ON CONFLICT. DuckDB binds the statement, so its meaning
 // and its errors are DuckDB's. Its plan is then turned into ordinary queries for the rows that it adds, changes and
 // removes. Nothing here knows how a table is stored: that is a `ChangeTarget`.
@@ -38,8 +42,21 @@ class ChangeTarget {
   /// Runs a query whose first columns are rows for the table.
   virtual shared_ptr<StoredBlock> store(Bound rows) = 0;
   virtual void apply(const std::vector<RowChange>& changes) = 0;
+
+  // Short cuts, which a target may have. Those that give a number of rows give none where they do not apply.
+
   /// For a statement that deals with each row alone, and so is one pass: `rows` are all that the table is to hold.
-  virtual void rewrite(Bound rows, RowChange::Kind kind) = 0;
+  virtual bool canRewrite() const { return false; }
+  virtual void rewrite(Bound /*rows*/, RowChange::Kind /*kind*/) {}
+  /// For a statement that only inserts these.
+  virtual std::optional<uint64_t> append(Bound& /*rows*/) { return std::nullopt; }
+  /// For one that only deletes the scan's rows that meet the conditions.
+  virtual std::optional<uint64_t> removeUnread(LogicalGet& /*scan*/, const Exprs& /*conditions*/) {
+    return std::nullopt;
+  }
+  /// May spare the scan, which is one side of a MERGE's join, rows that cannot match. It may replace the other side.
+  virtual void narrowScan(const shared_ptr<duckdb::Binder>& /*binder*/, LogicalGet& /*scan*/,
+                          duckdb::LogicalComparisonJoin& /*join*/) {}
 };
 
 /// Null unless the plan is of such a statement.

@@ -14,6 +14,7 @@
 #include "duckdb/parser/statement/select_statement.hpp"
 #include "duckdb/parser/statement/set_statement.hpp"
 #include "duckdb/parser/tableref/table_function_ref.hpp"
+#include "planner/lake/procedures.h"
 #include "planner/reject_steps.h"
 #include "planner/statement_kinds.h"
 
@@ -57,7 +58,7 @@ Steps stepsOf(const string& sql, const duckdb::ParserOptions& options) {
   for (unique_ptr<SQLStatement>& step : steps) {
     if (step->type == StatementType::CREATE_STATEMENT)
       StringUtil::LTrim(step->Cast<duckdb::CreateStatement>().info->sql);
-    if (step->type == StatementType::CALL_STATEMENT && !hasNoEffect(*step))
+    if (step->type == StatementType::CALL_STATEMENT && !hasNoEffect(*step) && !lake::callsProcedure(*step))
       step = selectFrom(step->Cast<duckdb::CallStatement>());
     // Else DuckDB would look for an error's position in it, before `failureOf` can in the script.
     step->query.clear();

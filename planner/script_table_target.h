@@ -12,6 +12,7 @@ class ScriptTableTarget : public ChangeTarget {
   void prepareScan(duckdb::Binder& binder, Plan& scan, RowIds ids) override;
   shared_ptr<StoredBlock> store(Bound rows) override;
   void apply(const std::vector<RowChange>& changes) override;
+  bool canRewrite() const override { return true; }
   void rewrite(Bound rows, RowChange::Kind kind) override;
 
  private:

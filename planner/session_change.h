@@ -11,7 +11,7 @@ struct StepChange {
   enum class Kind : uint8_t { None, RunHere, CreateEntry, SetVariable, Write };
 
   Kind kind = Kind::None;
-  /// CreateEntry: a table or an enum, with no query; or a connection's view.
+  /// CreateEntry: a table or an enum, with no query; or a view.
   unique_ptr<duckdb::CreateInfo> entry;
   /// SetVariable: its value. Write: the target.
   Value value = Value();
@@ -26,12 +26,14 @@ struct SessionChange {
   vector<ScriptTables::Edit> tables;
   vector<Sequences::Position> sequences;
   FileReads reads;
+  /// Of a script's open transaction.
+  string lakeChanges;
 
   bool isEmpty() const {
     const auto isNone = [](const StepChange& step) { return step.kind == StepChange::Kind::None; };
-    return tables.empty() && sequences.empty() && std::ranges::all_of(steps, isNone);
+    return tables.empty() && sequences.empty() && lakeChanges.empty() && std::ranges::all_of(steps, isNone);
   }
-  BOBBIN_FIELDS(SessionChange, now, steps, tables, sequences, reads)
+  BOBBIN_FIELDS(SessionChange, now, steps, tables, sequences, reads, lakeChanges)
 };
 
 }  // namespace bobbin

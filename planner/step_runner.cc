@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "duckdb/catalog/catalog_entry/schema_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_entry/table_catalog_entry.hpp"
 #include "duckdb/parser/parsed_data/create_type_info.hpp"
 #include "duckdb/parser/statement/list.hpp"
@@ -12,6 +13,10 @@
 #include "engine/cell_kind.h"
 #include "engine/postgres/types.h"
 #include "planner/alter_table.h"
+#include "planner/lake/definitions.h"
+#include "planner/lake/duck_catalog.h"
+#include "planner/lake/procedures.h"
+#include "planner/lake/target.h"
 #include "planner/observed_cluster.h"
 #include "planner/postgres/client_session.h"
 #include "planner/script_table_target.h"
@@ -71,14 +76,19 @@ void StepRunner::run(const SQLStatement& step, bool givesResult) {
   const auto runHere = [&] { changeSession_({StepChange::Kind::RunHere}); };
   if (hasNoEffect(step)) return warnOfNoEffect(step);
   if (step.type == StatementType::EXPLAIN_STATEMENT) return explain(step, givesResult);
+  if (lake::define(runner_, step)) return;
   if (step.type == StatementType::ALTER_STATEMENT)
     return alterTable(runner_, *step.Cast<duckdb::AlterStatement>().info, runHere);
   if (const duckdb::CreateIndexInfo* index = indexCreatedBy(step)) return createIndex(runner_, *index, runHere);
   postgres::ClientSession* client = runner_.session().client;
-  if (client && createsView(step)) return createView(step);
+  if ((client || runner_.session().lake.hasCatalog()) && createsView(step)) return createView(step);
+  // The listener keeps a connection's transaction. It sends a COMMIT only to have the changes to `lake` made.
+  if (client && step.type == StatementType::TRANSACTION_STATEMENT) return;
   if (!needsPlanning(step)) return runHere();
   Invocation invocation = resolveInvocation(runner_.client(), step);
   if (client && invocation.arguments.empty()) invocation.arguments = client->arguments(*invocation.statement);
+  if (lake::callsProcedure(*invocation.statement))
+    return lake::runProcedure(runner_, *invocation.statement, invocation.arguments);
   runPlanned(std::move(invocation), givesResult);
 }
 
@@ -87,9 +97,11 @@ void StepRunner::reportChange(string verb, uint64_t rows) {
 }
 
 void StepRunner::createView(const SQLStatement& step) {
-  // It is kept as bound, since a connection may get a new planner long after the view's files have gone.
   const Bound bound = runner_.bind(step.Copy());
-  changeSession_({StepChange::Kind::CreateEntry, std::move(bound.plan->Cast<duckdb::LogicalCreate>().info)});
+  auto& create = bound.plan->Cast<duckdb::LogicalCreate>();
+  if (lake::isLake(create.schema->catalog)) return lake::createView(runner_, create.schema->name, *create.info);
+  // It is kept as bound, since a session may get a new planner long after the view's files or tables have gone.
+  changeSession_({StepChange::Kind::CreateEntry, std::move(create.info)});
 }
 
 void StepRunner::runPlanned(Invocation invocation, bool givesResult) {
@@ -100,8 +112,10 @@ void StepRunner::runPlanned(Invocation invocation, bool givesResult) {
   const auto bind = [&] { return runner_.bind(statement.Copy(), invocation.arguments); };
   Bound bound = bind();
   if (auto table = tableChangedBy(*bound.plan)) {
-    ScriptTableTarget target(runner_, *table);
-    ChangedRows changed = changeRows(runner_, std::move(bound), target);
+    const bool isInLake = lake::isLake(table->catalog);
+    if (isInLake && !runner_.session().lake.mayWrite()) return;
+    const auto change = [&](ChangeTarget&& target) { return changeRows(runner_, std::move(bound), target); };
+    ChangedRows changed = isInLake ? change(lake::Target(runner_, *table)) : change(ScriptTableTarget(runner_, *table));
     // DuckDB makes a MERGE of ON CONFLICT.
     reportChange(statement.type == StatementType::INSERT_STATEMENT ? "INSERT" : changed.verb, changed.count);
     if (changed.returned) query(std::move(*changed.returned), givesResult);
@@ -148,9 +162,12 @@ void StepRunner::explain(const SQLStatement& step, bool givesResult) {
     text = fmt::format("Total time: {:.3f} s\n", static_cast<double>(wallNow() - started) / 1e6);
   } else if (needsPlanning(*explain.stmt) && !hasNoEffect(*explain.stmt)) {
     const ScriptTables::Lists before = runner_.session().tables.lists();
+    lake::Session& lake = runner_.session().lake;
+    const iceberg::Changes lakeBefore = lake.hasCatalog() ? lake.transaction().changes() : iceberg::Changes();
     StatementOutcome unused;
     StepRunner(inner, job_, unused, [](const StepChange&) {}).run(*explain.stmt, true);
     runner_.session().tables.restore(before);
+    if (lake.hasCatalog()) lake.transaction().changes() = lakeBefore;
   }
   const string sql = fmt::format("SELECT '{}' AS explain_key, {} AS explain_value",
                                  analyzes ? "analyzed_plan" : "physical_plan", quotedText(observed.describe() + text));
@@ -198,6 +215,11 @@ void StepRunner::query(Bound bound, bool givesResult, const std::function<Bound(
 }
 
 void StepRunner::createTable(Bound bound) {
+  if (lake::isLake(bound.plan->Cast<duckdb::LogicalCreateTable>().schema.catalog)) {
+    if (const std::optional<uint64_t> rows = lake::createTable(runner_, std::move(bound)))
+      reportChange("SELECT", *rows);
+    return;
+  }
   ScriptTables& tables = runner_.session().tables;
   const Plan create = std::move(bound.plan);
   duckdb::BoundCreateTableInfo& created = *create->Cast<duckdb::LogicalCreateTable>().info;

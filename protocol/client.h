@@ -52,6 +52,7 @@ struct ClientUpload {
 
 struct ClientRequest {
   enum class Purpose : uint8_t { Run, Describe, Parse };
+  enum class Scope : uint8_t { Implicit, LastOfImplicit, Explicit };
 
   Purpose purpose = Purpose::Run;
   std::vector<ClientValue> arguments;
@@ -60,6 +61,8 @@ struct ClientRequest {
   WallMicros transactionStart = 0;
   bool isReadOnly = false;
   ClientUpload upload;
+  Scope scope = Scope::Implicit;
+  std::string lakeChanges;
 };
 
 struct ClientReport {
@@ -67,6 +70,8 @@ struct ClientReport {
   uint64_t rowsChanged = 0;
   std::vector<ClientColumn> columns;
   std::vector<uint32_t> parameterTypes;
+  std::string lakeChanges;
+  bool writesLake = false;
 };
 
 }  // namespace bobbin

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/ids.h"
+#include "protocol/lake_settings.h"
 #include "protocol/owner.h"
 #include "protocol/s3_settings.h"
 
@@ -78,6 +79,8 @@ struct PathPolicy {
   std::string secretDigest;
   /// Narrows that for one user.
   PathGrants granted;
+  /// Only statements on tables write there, and only they read there for a user with grants.
+  std::string warehouse;
 };
 
 /// What every process of a cluster must agree on. The coordinator hands it out.
@@ -97,6 +100,7 @@ struct PlannerBoot {
   ClusterSettings cluster;
   uint64_t memory = 0;
   std::string workingDirectory;
+  LakeSettings lake;
 };
 
 /// All that a runner is told when it is forked.

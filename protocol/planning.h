@@ -92,6 +92,12 @@ struct StagedFile {
   std::string name;
 };
 
+struct LakeCommit {
+  std::string changes;
+  std::vector<std::string> directories;
+  bool mayRedo = false;
+};
+
 struct CommitSpec {
   CommitMode mode = CommitMode::File;
   std::string staging;
@@ -99,6 +105,10 @@ struct CommitSpec {
   std::vector<StagedFile> files;
   std::string replacedDigest;
   std::optional<uint32_t> secret;
+  std::optional<LakeCommit> lake;
+
+  /// False for the files of a table whose transaction goes on.
+  bool showsToOthers() const { return !lake || !lake->changes.empty(); }
 };
 
 /// The `inputsDigest` of a statement that reads no file and leaves nothing to chance.

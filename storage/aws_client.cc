@@ -194,7 +194,7 @@ void AwsClient::get(const ObjectInfo& object, std::span<char> buffer, uint64_t o
   if (buffer.empty()) return;
   auto request = requestFor<model::GetObjectRequest>(object.path);
   request.SetRange(fmt::format("bytes={}-{}", offset, offset + buffer.size() - 1));
-  request.SetIfMatch(object.version);
+  if (object.version != kImmutableVersion) request.SetIfMatch(object.version);
   // An error's text goes the same way, and must fit.
   const bool fillsInPlace = buffer.size() >= 64 * kKiB;
   if (fillsInPlace) request.SetResponseStreamFactory([buffer] { return Aws::New<BorrowedStream>("bobbin", buffer); });

@@ -14,6 +14,9 @@ namespace bobbin {
 
 inline bool isS3Path(std::string_view path) { return path.starts_with("s3://"); }
 
+/// The version of a table's file, which is never written twice. A reader takes whichever it finds.
+constexpr const char* kImmutableVersion = "immutable";
+
 struct ObjectInfo {
   std::string path;
   uint64_t size = 0;

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "common/process/process.h"
+#include "common/text.h"
 #include "storage/s3_storage.h"
 
 namespace bobbin {
@@ -60,6 +61,7 @@ std::set<uint32_t> Storages::secretsInForce() {
 }
 
 std::optional<uint32_t> Storages::secretFor(std::string_view path) {
+  if (!reserved_.empty() && isAtOrBelow(path, reserved_)) return std::nullopt;
   const std::lock_guard lock(mutex_);
   std::optional<uint32_t> best;
   size_t longest = 0;

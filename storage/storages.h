@@ -24,6 +24,8 @@ class Storages {
   /// From now on a path is reached with whichever of the secrets `inForce` has the longest scope that covers it, and
   /// otherwise as the daemon reaches it. Throws if one of them is missing from `secrets`.
   void useSecrets(const std::vector<S3Secret>& secrets, const std::set<uint32_t>& inForce);
+  /// No secret applies at or below this prefix.
+  void reserve(std::string prefix) { reserved_ = std::move(prefix); }
   std::set<uint32_t> secretsInForce();
   std::optional<uint32_t> secretFor(std::string_view path);
 
@@ -41,6 +43,7 @@ class Storages {
   Account& accountFor(std::string_view path);
 
   LocalStorage local_;
+  std::string reserved_;
   std::mutex mutex_;
   /// The first is the daemon's. None is dropped, since a reader may still use it.
   std::list<Account> accounts_;

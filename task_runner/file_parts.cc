@@ -1,12 +1,10 @@
 #include "task_runner/file_parts.h"
 
-#include "common/invariant.h"
 #include "common/units.h"
 #include "engine/errors.h"
 #include "engine/page_codec.h"
-#include "parquet_types.h"
+#include "engine/parquet_footer.h"
 #include "task_runner/staged_files.h"
-#include "thrift/protocol/TCompactProtocol.h"
 
 namespace bobbin {
 
@@ -14,25 +12,6 @@ using duckdb::FlatVector;
 using duckdb::string_t;
 
 namespace {
-
-using duckdb_apache::thrift::transport::TTransport;
-using Protocol = duckdb_apache::thrift::protocol::TCompactProtocolT<TTransport>;
-
-/// libduckdb leaves out Thrift's own memory buffer.
-struct ThriftBuffer : TTransport {
-  uint32_t read_virt(uint8_t* into, uint32_t size) override {
-    const size_t count = bytes.copy(duckdb::char_ptr_cast(into), size, position);
-    position += count;
-    return count;
-  }
-
-  void write_virt(const uint8_t* from, uint32_t size) override {
-    bytes.append(duckdb::const_char_ptr_cast(from), size);
-  }
-
-  string bytes;
-  size_t position = 0;
-};
 
 constexpr std::string_view kMagic = "PAR1";
 
@@ -55,19 +34,12 @@ class PartWriter : public ObjectWriter {
       sendBody(held_.size());
       return send(true, asBytes(rows));
     }
-    invariant(held_.size() >= sizeof(uint32_t) + kMagic.size(), "a Parquet file ends in a trailer");
-    const size_t trailer = held_.size() - sizeof(uint32_t) - kMagic.size();
-    const auto footerBytes = ByteReader(std::string_view(held_).substr(trailer)).read<uint32_t>();
-    if (footerBytes > trailer)
-      throw Error(ErrorKind::User, "one task's Parquet footer is over 8 MiB; write to a directory instead");
-    sendBody(trailer - footerBytes);
-    send(true, std::string_view(held_).substr(0, footerBytes));
+    const string footer(footerIn(held_));
+    sendBody(held_.size() - footer.size() - sizeof(uint32_t) - kMagic.size());
+    send(true, footer);
   }
 
  private:
-  /// Only the last bytes tell where the footer began, so this many are held back.
-  static constexpr size_t kLargestFooter = 8 * kMiB;
-
   void sendBody(size_t size) {
     const std::string_view body = std::string_view(held_).substr(0, size);
     for (size_t offset = std::exchange(toSkip_, 0); offset < size; offset += kMiB)
@@ -132,10 +104,7 @@ class PartJoiner : public RowWriter {
 
   void finish() override {
     if (isText_) return asDuckDbError([&] { stage_.finish(rows_); });
-    const auto buffer = std::make_shared<ThriftBuffer>();
-    Protocol protocol(buffer);
-    footer_.value().write(&protocol);
-    const string& footer = buffer->bytes;
+    const string footer = encodeFooter(footer_.value());
     asDuckDbError([&] {
       file_->write(footer, string(asBytes(static_cast<uint32_t>(footer.size()))).append(kMagic));
       stage_.finish(footer_->num_rows);
@@ -144,11 +113,7 @@ class PartJoiner : public RowWriter {
 
  private:
   void addFooter(const string_t& bytes) {
-    const auto buffer = std::make_shared<ThriftBuffer>();
-    buffer->bytes = bytes.GetString();
-    Protocol protocol(buffer);
-    duckdb_parquet::FileMetaData part;
-    part.read(&protocol);
+    duckdb_parquet::FileMetaData part = decodeFooter(bytes.GetString());
     for (duckdb_parquet::RowGroup& group : part.row_groups) shift(group, bodyBytesBeforePart_);
     bodyBytesBeforePart_ = bodyBytes_;
     if (!footer_) {

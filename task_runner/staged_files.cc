@@ -6,6 +6,7 @@
 #include "duckdb/planner/operator/logical_copy_to_file.hpp"
 #include "engine/errors.h"
 #include "engine/page_codec.h"
+#include "engine/parquet_footer.h"
 #include "storage/s3_client.h"
 #include "task_runner/file_parts.h"
 #include "task_runner/partition_folders.h"
@@ -79,15 +80,26 @@ class Stage::Writer : public ObjectWriter {
   void write(std::string_view head, std::string_view body) override {
     writer_->write(head, body);
     bytes += head.size() + body.size();
+    if (!note) return;
+    if (tail_.size() > 2 * kLargestFooter) tail_.erase(0, tail_.size() - kLargestFooter);
+    tail_.append(head).append(body);
   }
   void finish() override {
-    if (writer_) stage_.close(std::move(writer_), bytes);
+    if (!writer_) return;
+    if (note) {
+      const string tail = std::move(tail_);
+      note->bytes = bytes;
+      note->footer = footerIn(tail);
+    }
+    stage_.close(std::move(writer_), bytes);
   }
 
   const StagedFile file;
   uint64_t bytes = 0;
+  std::optional<TableFileNote> note;
 
  private:
+  string tail_;
   Stage& stage_;
   std::unique_ptr<ObjectWriter> writer_;
 };
@@ -118,11 +130,20 @@ std::shared_ptr<ObjectWriter> Stage::create(const string& name) {
                 "the file name \"" + name + "\" leads outside the target; check FILENAME_PATTERN and FILE_EXTENSION");
   }
   const std::lock_guard lock(mutex_);
-  const StagedFile file{fmt::format("{}/{}-{}", write.staging, output_.run.sink.id.number, writers_.size()),
-                        write.toDirectory ? name : ""};
-  const string destination = write.toDirectory ? write.target + "/" + name : write.target;
-  return writers_.emplace_back(
-      std::make_shared<Writer>(*this, file, output_.storages.of(destination).stage(file.path, destination)));
+  StagedFile file{fmt::format("{}/{}-{}", write.staging, output_.run.sink.id.number, writers_.size()),
+                  write.toDirectory ? name : ""};
+  if (write.isForTable)
+    file.name =
+        fmt::format("{:05}-{:05}-{}.parquet", output_.run.sink.id.task, writers_.size(), output_.run.sink.id.number);
+  const string destination = write.toDirectory ? write.target + "/" + file.name : write.target;
+  Storage& storage = output_.storages.of(destination);
+  const auto writer = std::make_shared<Writer>(
+      *this, file, write.staging == write.target ? storage.create(destination) : storage.stage(file.path, destination));
+  if (write.isForTable) {
+    const string folder = fs::path(name).parent_path();
+    writer->note = {.partitionKey = folder.substr(folder.rfind('=') + 1)};
+  }
+  return writers_.emplace_back(writer);
 }
 
 void Stage::finish(int64_t rows) {
@@ -131,8 +152,8 @@ void Stage::finish(int64_t rows) {
     writer->finish();
     output_.run.bytesOut += writer->bytes;
     DataChunk entry;
-    for (const Value& value :
-         {Value::BLOB_RAW(writer->file.path), Value::BLOB_RAW(writer->file.name), Value::BIGINT(rows)}) {
+    for (const Value& value : {Value::BLOB_RAW(writer->file.path), Value::BLOB_RAW(writer->file.name),
+                               Value::BIGINT(rows), Value::BLOB_RAW(writer->note ? pack(*writer->note) : "")}) {
       entry.data.emplace_back(value);
     }
     entry.SetCardinality(1);

@@ -47,6 +47,16 @@ def start(tmp_path):
 
 
 @pytest.fixture
+def lake(request, tmp_path):
+    """A cluster with an empty warehouse, of the kind that a parameter names."""
+    # Only one Python has what it needs.
+    from tests.harness.lake import open_lake
+
+    with open_lake(tmp_path, getattr(request, "param", "directory")) as opened:
+        yield opened or pytest.skip("needs the privilege to make network namespaces")
+
+
+@pytest.fixture
 def small_disk(tmp_path_factory):
     """Mounts file systems."""
     mounted = []

@@ -34,6 +34,9 @@ QUERIES = [
         WINDOW w AS (ORDER BY hash(id)))""",
     f"""COPY (FROM {R} WHERE {SLOW}) TO 'OUT.csv.gz'; CREATE TABLE t AS FROM 'OUT.csv.gz';
         DELETE FROM t WHERE id % 2 = 0 AND {SLOW}; {check_of("t")}""",
+    f"""CREATE TABLE lake."OUT" AS SELECT id, 0 AS n FROM {R} WHERE {SLOW}; UPDATE lake."OUT" SET n = n + 1 WHERE id % 3 = 0;
+        BEGIN; INSERT INTO lake."OUT" SELECT id, n FROM lake."OUT" WHERE n = 1; DELETE FROM lake."OUT" WHERE id % 5 = 0; COMMIT;
+        SELECT n, count(*), sum(id) FROM lake."OUT" GROUP BY n ORDER BY n""",
 ]
 
 QUEUES = [{"name": "main", "weight": 2}, {"name": "other"}, {"name": "capped", "max_cores": 3, "max_running_jobs": 1}]
@@ -116,7 +119,11 @@ def small_disk_at(path):
 
 
 def draw_cluster(chance, directory, has_hosts, small_disk):
-    settings = {"node_timeout": "10s" if SANITIZED else "1500ms", "queues": QUEUES}
+    settings = {
+        "node_timeout": "10s" if SANITIZED else "1500ms",
+        "queues": QUEUES,
+        "warehouse": str(directory / "lake"),
+    }
     cluster = Cluster(directory, 0, settings, host=HUB_ADDRESS if has_hosts else None)
     for host in HOSTS:
         # Two nodes can hold any container, so that losing one is no reason to fail.
@@ -145,7 +152,10 @@ def despite_restarts(call):
 
 
 def run_jobs(cluster, chance, seed, chaos):
-    expected = [oracle.answer(sql.replace("OUT", "expected"), cluster.directory, 2) for sql in QUERIES]
+    expected = [
+        oracle.answer("ATTACH ':memory:' AS lake;" + sql.replace("OUT", "expected"), cluster.directory, 2)
+        for sql in QUERIES
+    ]
 
     def check(number, settings):
         which = number % len(QUERIES)

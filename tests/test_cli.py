@@ -35,16 +35,19 @@ def test_the_readme_example(tmp_path, scratch):
     assert not list((tmp_path / "tmp").iterdir())
 
 
-def test_the_nightly_example_replaces_only_its_day(tmp_path, scratch):
+def test_the_nightly_example_upserts_its_day(tmp_path, scratch):
     nightly = ROOT / "examples/nightly"
+    options = ["--agents", 2, "--format", "csv", "--warehouse", "lake"]
     bobbin("run", nightly / "make_logs.sql", **scratch)
     for flags in ([], ["--param", "day=2026-01-02"], ["--param", "day=2026-01-02"]):
-        printed = bobbin("run", nightly / "nightly.yaml", "--agents", 2, "--format", "csv", *flags, **scratch).stdout
-    plain = re.sub(r"COPY events.*", "", (nightly / "nightly.sql").read_text()).replace("$day", "'2026-01-02'")
-    assert printed == oracle.answer(plain, tmp_path)
-    by_day = "SELECT day, count(*) FROM {} GROUP BY 1 ORDER BY 1"
+        printed = bobbin("run", nightly / "nightly.yaml", *options, *flags, **scratch).stdout
+    plain = re.sub(r"ALTER TABLE.*", "", (nightly / "nightly.sql").read_text()).replace("$day", "'2026-01-02'")
+    assert printed == oracle.answer("ATTACH ':memory:' AS lake;" + plain, tmp_path)
+    by_day = "SELECT day, count(*) AS n FROM {} GROUP BY 1 ORDER BY 1"
     raw = "'logs/*/*.json' WHERE day < '2026-01-03' AND url <> '/healthz'"
-    assert oracle.answer(by_day.format("'events/*/*.parquet'"), tmp_path) == oracle.answer(by_day.format(raw), tmp_path)
+    stored = bobbin("run", "-c", by_day.format("lake.events"), *options, **scratch).stdout
+    assert stored == oracle.answer(by_day.format(raw), tmp_path)
+    assert len(list(tmp_path.glob("lake/main/events/data/*/*"))) == 2
 
 
 def test_a_failed_run_keeps_its_logs_and_says_where(scratch):

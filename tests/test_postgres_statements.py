@@ -119,6 +119,13 @@ def test_parameters_are_values(db, placeholder):
             assert one(db, f"SELECT {placeholder}", value) == value
 
 
+@pytest.mark.parametrize(
+    ("oid", "text"), [(1184, b"soon"), (1185, b"{soon}"), (1114, b"soon"), (1082, b"soon"), (1266, b"soon")]
+)
+def test_a_time_that_cannot_be_read_is_an_error_and_no_null(db, oid, text):
+    assert db.pgconn.exec_params(b"SELECT $1", [text], [oid]).error_field(ord("C")).startswith(b"22")
+
+
 def test_parameters_take_the_type_of_their_place(db, cluster):
     files = f"{cluster.directory}/r/*.parquet"
     assert one(db, "SELECT count(*) FROM read_parquet(%s) WHERE id < %s AND id <> ALL(%s)", files, "10", ["3"]) == 9

@@ -28,7 +28,14 @@ def write_program(path, text):
 @pytest.fixture
 def home(tmp_path):
     """Holds a checkout, and a `bin` that is the whole PATH."""
-    for name in ("bazelw", "environment.yml", "tests/adbc.yml", "tests/servers.yml", "tools/env.sh"):
+    for name in (
+        "bazelw",
+        "environment.yml",
+        "tests/adbc.yml",
+        "tests/iceberg.yml",
+        "tests/servers.yml",
+        "tools/env.sh",
+    ):
         write_program(tmp_path / "checkout" / name, (ROOT / name).read_text())
     (tmp_path / "bin").mkdir()
     for tool in SYSTEM_TOOLS.split():
@@ -64,7 +71,7 @@ def test_each_environment_is_made_once_by_the_manager_on_the_path(home, manager,
     for command in commands:
         status, output = bazelw(home, command)
         assert status == 0 and output.endswith(f"bazel {command} //...\n"), output
-    assert (home / "created").read_text().split() == ["environment.yml", "servers.yml", "adbc.yml"]
+    assert (home / "created").read_text().split() == ["environment.yml", "servers.yml", "adbc.yml", "iceberg.yml"]
 
 
 def test_with_no_manager_it_says_how_to_get_one(home):

@@ -69,8 +69,10 @@ node_driver=pg@8.23.1
 servers=$cache/servers-$({ cat "$root/tests/servers.yml"; echo "$node_driver"; } | sha256sum | cut -c1-12)
 add_node_driver() { cd "$1" && PATH=$env/bin:$PATH npm install --silent --prefix "$1" "$node_driver"; }
 adbc=$cache/adbc-$(sha256sum <"$root/tests/adbc.yml" | cut -c1-12)
+iceberg=$cache/iceberg-$(sha256sum <"$root/tests/iceberg.yml" | cut -c1-12)
 ensure_servers() {
-  ensure_env "$servers" "$root/tests/servers.yml" add_node_driver && ensure_env "$adbc" "$root/tests/adbc.yml"
+  ensure_env "$servers" "$root/tests/servers.yml" add_node_driver && ensure_env "$adbc" "$root/tests/adbc.yml" &&
+    ensure_env "$iceberg" "$root/tests/iceberg.yml"
 }
 
 ensure_env "$env" "$root/environment.yml" add_duckdb

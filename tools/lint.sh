@@ -25,6 +25,6 @@ files "${starlark[@]}" | xargs -0 buildifier --mode=check --lint=warn \
 ruff format --check
 ruff check
 mypy
-files '*.sh' bazelw .ci/run bench/run | xargs -0 shellcheck --external-sources
+files '*.sh' bazelw .ci/run bench/run tests/trino/run | xargs -0 shellcheck --external-sources
 ./bazelw build //...
 python tools/tidy.py

@@ -65,6 +65,9 @@ def main() -> None:
     arguments = parser.parse_args()
     prefix = arguments.prefix.resolve()
     libraries = libraries_of(arguments.program, prefix) | libraries_of(arguments.plugin, prefix)
+    # The program loads it only for a catalog in PostgreSQL.
+    libpq = prefix / "lib/libpq.so.5"
+    libraries |= {libpq.name: libpq.resolve()} | libraries_of(libpq, prefix)
     with tempfile.TemporaryDirectory() as scratch:
         stage = Path(scratch)
         install(arguments.program, stage / "bin/bobbin", prefix)

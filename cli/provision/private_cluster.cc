@@ -79,7 +79,8 @@ SpawnOptions daemonOptions(const std::string& command, const fs::path& config, c
   return {.arguments = {selfPath(), command, "--config", config}, .output = log.get(), .parentDeathSignal = SIGINT};
 }
 
-PrivateCluster::PrivateCluster(std::unique_ptr<AgentSource> agents) : agents_(std::move(agents)) {
+PrivateCluster::PrivateCluster(std::unique_ptr<AgentSource> agents, const LakeSettings& lake)
+    : agents_(std::move(agents)) {
   catchInterruptions();
   dropOverrides();
   std::string pattern = fs::absolute(fs::temp_directory_path() / "bobbin-run-XXXXXX");
@@ -87,7 +88,7 @@ PrivateCluster::PrivateCluster(std::unique_ptr<AgentSource> agents) : agents_(st
   directory_ = pattern;
   try {
     sweeper_.emplace(directory_);
-    start();
+    start(lake);
   } catch (...) {
     stop();
     throw;
@@ -96,15 +97,21 @@ PrivateCluster::PrivateCluster(std::unique_ptr<AgentSource> agents) : agents_(st
 
 PrivateCluster::~PrivateCluster() { stop(); }
 
-void PrivateCluster::start() {
-  // JSON is YAML too, and needs no care in quoting. Nothing outlives the job, so nothing needs a sync.
-  const Json config{{"http", "127.0.0.1:0"},
-                    {"rpc", Endpoint{agents_->coordinatorHost(), 0}.toString()},
-                    {"state_dir", "state"},
-                    {"secret_file", "secret"},
-                    {"spool", "spool"},
-                    {"sync", false},
-                    {"results_size", "1000000GiB"}};
+void PrivateCluster::start(const LakeSettings& lake) {
+  // JSON is YAML too, and needs no care in quoting. No state outlives the job, so it needs no sync.
+  Json config{{"http", "127.0.0.1:0"},
+              {"rpc", Endpoint{agents_->coordinatorHost(), 0}.toString()},
+              {"state_dir", "state"},
+              {"secret_file", "secret"},
+              {"spool", "spool"},
+              {"sync", false},
+              {"results_size", "1000000GiB"}};
+  for (const auto& [key, value] : {std::pair("warehouse", lake.warehouse),
+                                   {"catalog", lake.catalog},
+                                   {"catalog_prefix", lake.prefix},
+                                   {"catalog_credential_file", lake.credentialFile}}) {
+    if (!value.empty()) config[key] = value;
+  }
   replaceFile(directory_ / "coordinator.yaml", dumpJson(config));
   coordinator_.emplace(
       daemonOptions("coordinator", directory_ / "coordinator.yaml", openLog(directory_ / "coordinator.log")));

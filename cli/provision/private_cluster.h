@@ -6,6 +6,7 @@
 #include "cli/provision/child.h"
 #include "cli/provision/sweeper.h"
 #include "common/endpoint.h"
+#include "protocol/lake_settings.h"
 
 namespace bobbin {
 
@@ -31,7 +32,7 @@ Json privateAgentConfig(const fs::path& directory, const std::string& host, cons
 class PrivateCluster {
  public:
   /// Returns once every agent has registered.
-  explicit PrivateCluster(std::unique_ptr<AgentSource> agents);
+  PrivateCluster(std::unique_ptr<AgentSource> agents, const LakeSettings& lake);
   ~PrivateCluster();
 
   ApiClient& api() { return api_.value(); }
@@ -39,7 +40,7 @@ class PrivateCluster {
   fs::path keepLogs(const std::string& containerLogs);
 
  private:
-  void start();
+  void start(const LakeSettings& lake);
   void waitUntil(std::string_view what, const std::function<bool()>& isDone);
   void stop();
 

@@ -47,6 +47,8 @@ bool Commit::abandon() {
 }
 
 const Commit* Commit::overlappingCommitAhead() const {
+  // Its files have a directory to themselves, and the catalog orders the rest.
+  if (outcome_.commit->lake) return nullptr;
   const std::string& target = outcome_.commit->target;
   for (const Commit* other : context_.commitLine) {
     if (other == this) break;

@@ -18,13 +18,15 @@ struct Context;
 ///   Interrupted -> Publishing    after a back-off, for as long as it takes
 ///   Announced, Writing, Staged -> Abandoned   its job is failing, or there is nothing to publish
 ///
-/// A commit that the journal shows as decided starts as Decided.
+/// A commit that the journal shows as decided starts as Decided, and one of tables' metadata alone as Writing.
 class Commit {
  public:
   enum class State : uint8_t { Announced, Writing, Staged, Decided, Publishing, Interrupted, Published, Abandoned };
 
   /// The staging directory must have been appended to the journal.
   Commit(Context& context, JobId job, const StagingDirectory& staging);
+  /// With no files.
+  Commit(Context& context, JobId job) : context_(context), job_(std::move(job)), staging_(), state_(State::Writing) {}
   /// From the journal.
   Commit(Context& context, JobId job, StatementOutcome decided);
   Commit(const Commit&) = delete;

@@ -213,6 +213,8 @@ void Job::decideStatement(const StatementOutcome& outcome) {
   if (const std::optional<Failure> excess = isScript() ? std::nullopt : session_.excessOf(outcome))
     return fail(*excess);
   if (outcome.commit) {
+    if (!commit_ && outcome.commit->lake) commit_.emplace(context_, id());
+    noteDataFiles(*outcome.commit);
     commit_.value().stage(outcome);
     return enter(State::Committing);
   }
@@ -227,6 +229,9 @@ void Job::finishStatement(const StatementOutcome& outcome) {
   report_ = outcome.report.value_or(ClientReport());
   session_.statementFinished(progress_.nextIndex(), outcome);
   progress_.finish(outcome);
+  conflicts_ = 0;
+  if (!outcome.commit || !outcome.commit->lake) return;
+  for (const std::string& directory : outcome.commit->lake->directories) cleanup_.directories.erase(directory);
 }
 
 // Commits.
@@ -235,6 +240,14 @@ void Job::announceCommit(const StagingDirectory& staging) {
   invariant(!commit_ && !progress_.isRepeating(), "a statement commits at most once");
   if (std::ranges::count(cleanup_.staging, staging) == 0) record(staging);
   commit_.emplace(context_, id(), staging);
+}
+
+void Job::noteDataFiles(const CommitSpec& commit) {
+  if (!commit.lake) return;
+  if (!commit.files.empty()) session_.uncommitted().insert(commit.target);
+  std::erase_if(cleanup_.staging, [&](const StagingDirectory& staging) { return staging.path == commit.target; });
+  // The transaction ends here. What it needs is spared once it has landed.
+  if (commit.showsToOthers()) cleanup_.directories.merge(session_.uncommitted());
 }
 
 void Job::advanceCommit() {
@@ -252,7 +265,24 @@ void Job::handle(const CommitFinished& event) {
   if (!commit_->isBeyondRecall()) concludeCommit();
 }
 
+bool Job::mayRedoStatement() const {
+  constexpr uint32_t kMostConflicts = 100;
+  const std::optional<Failure>& cause = commit_->failure();
+  if (state_ != State::Committing || !cause || cause->kind != ErrorKind::Conflict || conflicts_ >= kMostConflicts)
+    return false;
+  const std::optional<LakeCommit>& lake = commit_->outcome().commit.value().lake;
+  return lake && lake->mayRedo;
+}
+
 void Job::concludeCommit() {
+  if (commit_->state() == Commit::State::Abandoned && mayRedoStatement()) {
+    log::info("a statement runs again after a conflict", {{"job", id()}, {"times", ++conflicts_}});
+    commit_.reset();
+    query_.reset();
+    // The statement may have drawn from a sequence.
+    session_.stopPlanner();
+    return start();
+  }
   if (commit_->state() == Commit::State::Abandoned) {
     // This says more than a kill that was waiting for it.
     failure_ = commit_->failure();
@@ -298,7 +328,7 @@ void Job::end() {
   enter(State::Ending);
   record(JobEnding{failure_});
   // Were this lost in a crash, the job would resume with its staged files or its result deleted.
-  const bool deletesWhatItNeeds = !cleanup_.staging.empty() || (failure_ && !results_.empty());
+  const bool deletesWhatItNeeds = deletesFilesOfCommit() || (failure_ && !results_.empty());
   if (deletesWhatItNeeds) awaited_ = context_.ports.journal.sync();
   commit_.reset();
   if (query_) query_->cancel();
@@ -309,7 +339,7 @@ void Job::end() {
 bool Job::mayCleanUp() const {
   const JournalProgress& journal = context_.journalProgress;
   // A result is worth losing to end a job while the journal fails. Half of an output is not worth publishing.
-  const bool mayGoAhead = cleanup_.staging.empty() && journal.failureAt(awaited_);
+  const bool mayGoAhead = !deletesFilesOfCommit() && journal.failureAt(awaited_);
   if (!journal.isDurable(awaited_) && !mayGoAhead) return false;
   const bool writesSharedFiles = !cleanup_.staging.empty() || session_.usesSpool();
   return !writesSharedFiles || scheduler_.containers().empty() || context_.now - stateSince_ > kContainerExitWait;
@@ -319,6 +349,7 @@ void Job::cleanUp() {
   enter(State::Cleaning);
   session_.releaseBlocksOfJob();
   if (session_.state() == Session::State::Closed && session_.hasUsedSpool()) cleanup_.spooledSession = session_.id();
+  if (session_.state() == Session::State::Closed) cleanup_.directories.merge(session_.uncommitted());
   for (const auto& [statement, result] : results_) {
     if (!failure_) cleanup_.results.push_back(result.collectedPath);
   }

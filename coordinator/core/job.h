@@ -16,6 +16,7 @@ namespace bobbin {
 ///   Parsing    -> Running      the planner has the statements
 ///   Running    -> Queued       it was started on trial, with no node, and turns out to need a container
 ///   Running   <-> Committing   a statement's files are being published
+///   Committing -> Parsing      a statement that is a transaction of its own has met a conflict, and runs again
 ///   Running, Committing -> Ending   the last statement has finished
 ///   any above  -> Failing      it failed, was killed or passed its deadline
 ///   Failing    -> Ending       no commit is beyond recall. If one was, and ended the script, the job has succeeded.
@@ -129,7 +130,10 @@ class Job {
   void announceCommit(const StagingDirectory& staging);
   void decideStatement(const StatementOutcome& outcome);
   void finishStatement(const StatementOutcome& outcome);
+  void noteDataFiles(const CommitSpec& commit);
+  bool deletesFilesOfCommit() const { return !cleanup_.staging.empty() || !cleanup_.directories.empty(); }
   void advanceCommit();
+  bool mayRedoStatement() const;
   void concludeCommit();
   void end();
   bool mayCleanUp() const;
@@ -162,6 +166,8 @@ class Job {
   std::string planStamp_;
   std::optional<Query> query_;
   std::optional<Commit> commit_;
+  /// Of the latest statement.
+  uint32_t conflicts_ = 0;
   Cleanup cleanup_;
 
   /// By statement. The last is the job's.

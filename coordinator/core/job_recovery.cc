@@ -11,7 +11,11 @@ void Job::recover(const std::vector<JournalRecord>& records) {
   const Overloaded replay{
       [&](const ScriptCounted& counted) { progress_.setLength(counted.statements); },
       [&](const PlansStamped& stamped) { stampPlans(stamped); },
-      [&](const StatementBegun& begun) { beginStatement(begun); },
+      [&](const StatementBegun& begun) {
+        // A commit that is still undone has met a conflict.
+        decided.reset();
+        beginStatement(begun);
+      },
       [&](const BlockSpec& spec) { blocks.add(spec, query_.value().statement().firstBlock); },
       [&](const BlocksDropped& dropped) { blocks.dropFrom(dropped.first); },
       [&](const SinkChosen& chosen) { taskOf(chosen.sink.attempt).replay(chosen); },
@@ -22,6 +26,7 @@ void Job::recover(const std::vector<JournalRecord>& records) {
         query_.value().replayFinished();
         if (outcome.commit) {
           decided = outcome;
+          noteDataFiles(*outcome.commit);
         } else {
           finishStatement(outcome);
         }

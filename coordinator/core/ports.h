@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "coordinator/core/events.h"
 #include "coordinator/core/status.h"
@@ -82,6 +83,8 @@ struct Cleanup {
   std::vector<std::string> results;
   /// A session whose spool must go too, if any.
   SessionId spooledSession;
+  /// Of data files that no table will ever name.
+  std::set<std::string> directories;
 };
 
 /// A job's files. Each call is answered exactly once.

@@ -29,7 +29,7 @@ void ScriptProgress::finish(const StatementOutcome& outcome) {
   invariant(!isRepeating() || !outcome.commit, "no commit is repeated");
   if (!isRepeating()) inputsDigests_.push_back(outcome.inputsDigest);
   ++finished_;
-  if (outcome.commit) throughLastCommit_ = finished_;
+  if (outcome.commit && outcome.commit->showsToOthers()) throughLastCommit_ = finished_;
 }
 
 void ScriptProgress::rewind() {

@@ -43,7 +43,8 @@ void Session::leave() {
   if (state_ == State::Busy) state_ = State::LastJob;
   if (state_ != State::Idle && state_ != State::Asking) return;
   close();
-  if (hasUsedSpool()) context_.ports.files.cleanUp({.spooledSession = id()});
+  if (hasUsedSpool() || !uncommitted_.empty())
+    context_.ports.files.cleanUp({.spooledSession = hasUsedSpool() ? id() : "", .directories = uncommitted_});
 }
 
 std::optional<PlannerId> Session::jobIsEnding(bool failed) {

@@ -47,6 +47,8 @@ class Session {
   void handle(const PlannerMessage& event);
 
   void statementFinished(uint32_t index, const StatementOutcome& outcome);
+  /// The directories of data files that its transactions have written, and not committed. They go when it closes.
+  std::set<std::string>& uncommitted() { return uncommitted_; }
   /// Drops every table and change, since another version made them.
   void startOver();
 
@@ -107,6 +109,7 @@ class Session {
   std::vector<Changes> changes_;
   BlockTable blocks_;
   std::vector<BlockId> tableBlocks_;
+  std::set<std::string> uncommitted_;
 
   std::vector<SessionPosition> savepoints_;
   std::shared_ptr<const JobSpec> question_;

@@ -59,7 +59,7 @@ void PlannerPool::start(PlannerId id, const SessionSpec& session) {
 void PlannerPool::spawn(PlannerId id, const SessionSpec& session) {
   auto [ours, theirs] = socketPair(SOCK_STREAM);
   auto planner = std::make_unique<Planner>(id, session.id);
-  PlannerBoot boot{context_.cluster, context_.config.plannerMemory, session.workingDirectory};
+  PlannerBoot boot{context_.cluster, context_.config.plannerMemory, session.workingDirectory, context_.config.lake};
   boot.cluster.paths.granted = session.owner.paths;
   planner->tag = nursery_.spawn(wire::encode<wire::PlannerBoot>(boot), log_, theirs);
   planner->stream =

@@ -50,6 +50,8 @@ void Connection::requireAllowed(const StringMap& settings) const {
   service_.chooseQueue(user_, spec);
 }
 
+bool Connection::hasLake() const { return !service_.parts_.config.lake.warehouse.empty(); }
+
 Reply Connection::await(TimePoint deadline, const std::string& ifLate, const std::function<bool()>& isAbandoned) {
   constexpr std::chrono::milliseconds kSlice(50);
   bool isLate = false;

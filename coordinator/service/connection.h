@@ -54,6 +54,7 @@ class Connection {
   /// Whether a cancellation has come since the last call.
   bool takeCancellation() { return isCancelled_ && isCancelled_.exchange(false); }
 
+  bool hasLake() const;
   const User& user() const { return user_; }
   const SessionId& id() const { return id_; }
   int32_t processId() const { return processId_; }

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/log.h"
-#include "tables/directory/publish.h"
+#include "tables/iceberg/commit.h"
 
 namespace bobbin {
 namespace {
@@ -31,6 +31,7 @@ JobFiles::JobFiles(const CoordinatorConfig& config, ResultSpace& space, Storages
       local_(local),
       spool_(spool),
       s3_(config.s3),
+      lake_(config.lake),
       hooks_(std::move(hooks)) {
   fs::create_directories(root_);
 }
@@ -123,7 +124,10 @@ void JobFiles::publish(const JobId& job, CommitSpec commit) {
       return CommitFinished{job, CommitFinished::Outcome::Abandoned, {ErrorKind::User, message}};
     }
     const std::unique_ptr<Storages> own = commit.secret ? storagesWith(secrets[*commit.secret]) : nullptr;
-    const Publication publication = bobbin::publish(own ? *own : storages_, commit);
+    Publication publication{Publication::Outcome::Published};
+    if (!commit.lake || !commit.files.empty()) publication = bobbin::publish(own ? *own : storages_, commit);
+    if (commit.lake && commit.showsToOthers())
+      publication = iceberg::commit(lake_, storages_, commit.lake->changes, publication);
     return CommitFinished{job, outcomeOf(publication), publication.failure};
   });
 }
@@ -158,6 +162,7 @@ void JobFiles::removeAllButResults(const Cleanup& cleanup, const std::vector<S3S
     const bool hasSecret = staging.secret && *staging.secret < secrets.size();
     discardStaging(hasSecret ? *storagesWith(secrets[*staging.secret]) : storages_, staging.path);
   }
+  for (const std::string& directory : cleanup.directories) storages_.of(directory).removeDirectory(directory);
   if (!cleanup.spooledSession.empty()) spool_->removeJob(cleanup.spooledSession);
   if (cleanup.job.empty()) return;
   if (cleanup.results.empty()) return remove(cleanup.job);

@@ -62,6 +62,7 @@ class JobFiles : public FileWork {
   ExchangeManager& local_;
   SpoolExchangeManager* const spool_;
   const S3Settings s3_;
+  const LakeSettings lake_;
   const Hooks hooks_;
   std::multimap<JobId, Work> underWay_;
 };

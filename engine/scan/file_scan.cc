@@ -2,6 +2,7 @@
 #include "duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp"
 #include "engine/files/compression.h"
 #include "engine/files/table_reader.h"
+#include "engine/lake/field_ids.h"
 #include "engine/scan/formats.h"
 #include "engine/scan/s3_read_ahead.h"
 
@@ -29,9 +30,11 @@ struct ScanDescription {
   duckdb::MultiFileReaderBindData readerBind;
   string ofFormat;
   bool showsRows = true;
+  /// Of a table's files.
+  vector<FieldColumn> fields;
 
   BOBBIN_FIELDS(ScanDescription, format, function, tableIndex, types, names, columns, projection, filters, readerTypes,
-                readerNames, tableColumns, fileOptions, filenameColumn, readerBind, ofFormat, showsRows)
+                readerNames, tableColumns, fileOptions, filenameColumn, readerBind, ofFormat, showsRows, fields)
 };
 
 void readAndCount(ClientContext& context, duckdb::TableFunctionInput& input, DataChunk& chunk) {
@@ -66,7 +69,7 @@ bool isCompressed(const string& path, FileCompressionType option) {
 
 std::optional<FileFormat> formatOf(const LogicalGet& get) {
   const string& name = get.function.name;
-  if (name == "read_parquet" || name == "parquet_scan") return FileFormat::Parquet;
+  if (name == "read_parquet" || name == "parquet_scan" || name == kListedScan) return FileFormat::Parquet;
   if (name.starts_with("read_csv")) return FileFormat::Csv;
   if (name.starts_with("read_json") || name.starts_with("read_ndjson")) return FileFormat::Json;
   return std::nullopt;
@@ -78,10 +81,12 @@ string describeScan(LogicalGet& get, bool showsRows) {
   const auto describe = format == FileFormat::Parquet ? describeParquet
                         : format == FileFormat::Csv   ? describeCsv
                                                       : describeJson;
-  return pack(ScanDescription{format, get.function.name, get.table_index, get.returned_types, get.names,
-                              get.GetColumnIds(), get.projection_ids, std::move(*get.table_filters.Copy()), scan.types,
-                              scan.names, scan.table_columns, scan.file_options, scan.file_options.filename_column,
-                              scan.reader_bind, describe(get), showsRows});
+  const ListedFiles* listed = ListedFiles::of(get);
+  return pack(ScanDescription{format, listed ? "read_parquet" : get.function.name, get.table_index, get.returned_types,
+                              get.names, get.GetColumnIds(), get.projection_ids, std::move(*get.table_filters.Copy()),
+                              scan.types, scan.names, scan.table_columns, scan.file_options,
+                              scan.file_options.filename_column, scan.reader_bind, describe(get), showsRows,
+                              listed ? listed->columns() : vector<FieldColumn>()});
 }
 
 unique_ptr<LogicalGet> restoreScan(ClientContext& context, JobFileSystem& files, const string& description,
@@ -112,6 +117,7 @@ unique_ptr<LogicalGet> restoreScan(ClientContext& context, JobFileSystem& files,
                        : pinned.format == FileFormat::Csv   ? restoreCsv
                                                             : restoreJson;
   restore(context, pinned.ofFormat, *scan);
+  if (!pinned.fields.empty()) readByFieldIds(function, *scan, std::move(pinned.fields));
   // Both would look at a first file that this scan has not opened.
   function.cardinality = nullptr;
   function.statistics = nullptr;

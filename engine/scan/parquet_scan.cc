@@ -2,6 +2,7 @@
 
 #include "engine/compat/page_checksums.h"
 #include "engine/errors.h"
+#include "engine/lake/field_ids.h"
 #include "engine/lenient_reading.h"
 #include "engine/scan/s3_read_ahead.h"
 #include "parquet_multi_file_info.hpp"
@@ -100,6 +101,7 @@ void allowForNan(ClientContext& context, ParquetReader& file) {
 ParquetOptions parquetOptionsOf(const LogicalGet& get) {
   // The bind data's type is private to DuckDB, but its serialisation ends with the options.
   ParquetOptions options;
+  if (ListedFiles::of(get)) return options;
   const string bytes =
       packWith([&](duckdb::Serializer& out) { get.function.serialize(out, get.bind_data.get(), get.function); });
   unpackWith(nullptr, bytes, [&](duckdb::Deserializer& in) {

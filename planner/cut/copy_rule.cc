@@ -41,10 +41,15 @@ Spread spreadCopy(Cutter& cutter, Plan& slot) {
   Spread flow = cutter.visit(child);
   if (flow && !write.toDirectory && isWorthParts(copy, *flow)) return writeInParts(cutter, slot, *flow);
   // Such a write replaces files by name, so they must be named as the last run's were: one task to a directory.
-  const bool replacesByName =
-      copy.overwrite_mode == duckdb::CopyOverwriteMode::COPY_OVERWRITE_OR_IGNORE && !copy.filename_pattern.HasUUID();
+  const bool replacesByName = !write.isForTable &&
+                              copy.overwrite_mode == duckdb::CopyOverwriteMode::COPY_OVERWRITE_OR_IGNORE &&
+                              !copy.filename_pattern.HasUUID();
   const bool hasOneDirectory = !copy.partition_output || !copy.hive_file_pattern;
-  if (flow && (!write.toDirectory || (replacesByName && hasOneDirectory))) flow = cutter.gather(child, *flow);
+  // Every later query of a table would pay for small files.
+  constexpr uint64_t kFewestTableRows = 1'000'000;
+  const bool isSmallForTable = flow && write.isForTable && !flow->isSingle() && flow->rowsRead() < kFewestTableRows;
+  if (flow && (!write.toDirectory || (isSmallForTable && hasOneDirectory) || (replacesByName && hasOneDirectory)))
+    flow = cutter.gather(child, *flow);
   if (!flow) return flow;
   write.numberTasks = !flow->isSingle();
   if (flow->isSingle() || !copy.partition_output) return flow;
@@ -55,7 +60,8 @@ Spread spreadCopy(Cutter& cutter, Plan& slot) {
   for (const idx_t column : copy.partition_columns) keys.push_back(columns[column]->Copy());
   if (!flow->hashKeysAmong(keys)) return cutter.cutByHash(child, *flow, keys);
   write.numberTasks = !replacesByName;
-  flow->branches[0].splitsSkew = write.numberTasks && Input::from(*child) && !cutter.context().settings.partitions;
+  flow->branches[0].splitsSkew =
+      write.numberTasks && !isSmallForTable && Input::from(*child) && !cutter.context().settings.partitions;
   return flow;
 }
 

@@ -9,6 +9,7 @@
 #include "common/invariant.h"
 #include "common/parallel.h"
 #include "engine/errors.h"
+#include "engine/lake/field_ids.h"
 #include "engine/scan/parquet_scan.h"
 #include "engine/scan/text_split.h"
 
@@ -29,6 +30,7 @@ constexpr uint64_t kLargeFileBytes = 32 * kMiB;
 constexpr uint64_t kFileWeight = 16 * kKiB;
 constexpr uint64_t kRowWeight = 4;
 constexpr uint64_t kCompressionRatio = 4;
+constexpr uint64_t kListedCompressionRatio = 2;
 constexpr uint64_t kGuessedRowBytes = 32;
 
 /// How many files to examine at once. The planner shares the coordinator's machine, and on S3 mostly waits.
@@ -43,6 +45,10 @@ MultiFileBindData& scanOf(LogicalGet& get) { return get.bind_data->Cast<MultiFil
 
 FileSet::FileSet(const CutContext& context, unique_ptr<LogicalGet> get)
     : context_(context), get_(std::move(get)), format_(formatOf(*get_).value()) {
+  if (ListedFiles* listed = ListedFiles::of(*get_)) {
+    addListedFiles(*listed);
+    return;
+  }
   const vector<OpenFileInfo> files = scanOf(*get_).file_list->GetAllFiles();
   if (isParquet()) {
     addParquetFiles(files);
@@ -59,6 +65,27 @@ Piece FileSet::wholeFile(const string& path) const {
   return {{.path = path, .version = info.version, .fileSize = info.size, .modifiedAt = info.modifiedAt},
           info.size,
           info.size + kFileWeight};
+}
+
+void FileSet::addListedFiles(ListedFiles& files) {
+  // Only whole files have bounds, by which a join can go without an exchange. So they stay whole while there are
+  // enough.
+  const bool areFew = files.GetTotalFileCount() < uint64_t{2} * context_.statement.slots;
+  const uint64_t large = context_.settings.fragmentSize.value_or(areFew ? 0 : 2 * context_.largestTask());
+  for (idx_t index = 0; index < files.GetTotalFileCount(); ++index) {
+    const ListedFile file = files.describe(index, get_->GetColumnIds());
+    context_.engine.files().pin(file.fragment);
+    rows_ += file.rows;
+    const uint64_t weight = (kRowWeight * file.rows) + (kListedCompressionRatio * file.bytesRead) + kFileWeight;
+    const uint64_t count = weight > large ? std::max<uint64_t>(1, file.rowGroups) : 1;
+    for (uint64_t group = 0; group < count; ++group) {
+      Piece& piece = pieces_.emplace_back(file.fragment, file.fragment.fileSize / count, (weight / count) + 1);
+      piece.fragment.begin = group;
+      if (group + 1 < count) piece.fragment.end = group + 1;
+      footers_.emplace_back();
+      listedFiles_.push_back(index);
+    }
+  }
 }
 
 void FileSet::addParquetFiles(const vector<OpenFileInfo>& files) {
@@ -117,6 +144,7 @@ void FileSet::addRowGroups(const Piece& file, shared_ptr<ParquetReader> footer) 
 }
 
 unique_ptr<BaseStatistics> FileSet::statisticsOf(size_t piece, idx_t column) const {
+  if (ListedFiles* listed = ListedFiles::of(*get_)) return listed->statisticsOf(listedFiles_[piece], column);
   const MultiFileBindData& scan = scanOf(*get_);
   const shared_ptr<ParquetReader>& footer = footers_[piece];
   const auto& hive = scan.reader_bind.hive_partitioning_indexes;

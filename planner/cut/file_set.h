@@ -9,6 +9,8 @@ class ParquetReader;
 
 namespace bobbin {
 
+class ListedFiles;
+
 /// The least that a task can read of a scan.
 struct Piece {
   Fragment fragment;
@@ -48,6 +50,7 @@ class FileSet {
   const std::vector<KeyRange>* clustering(idx_t column);
 
  private:
+  void addListedFiles(ListedFiles& files);
   void addParquetFiles(const vector<duckdb::OpenFileInfo>& files);
   void addRowGroups(const Piece& file, shared_ptr<duckdb::ParquetReader> footer);
   void addTextFiles(const vector<duckdb::OpenFileInfo>& files);
@@ -62,6 +65,8 @@ class FileSet {
   std::vector<Piece> pieces_;
   /// By piece; null where the footer was not read.
   std::vector<shared_ptr<duckdb::ParquetReader>> footers_;
+  /// By piece, for a table's files: its place in their list.
+  std::vector<idx_t> listedFiles_;
   uint64_t rows_ = 0;
   std::map<idx_t, std::vector<KeyRange>> clusterings_;
 };

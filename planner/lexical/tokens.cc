@@ -16,7 +16,10 @@ Token quotedToken(Token::Kind kind, size_t begin, std::string_view rest) {
   Token token{kind, begin};
   size_t at = 1;
   for (; at < rest.size(); ++at) {
-    if (rest[at] == rest[0] && (++at == rest.size() || rest[at] != rest[0])) break;
+    if (rest[at] == rest[0]) {
+      ++at;
+      if (at == rest.size() || rest[at] != rest[0]) break;
+    }
     token.text += rest[at];
   }
   token.end = begin + at;

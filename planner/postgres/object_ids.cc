@@ -162,8 +162,10 @@ std::vector<CatalogEntry*> relationsOf(ClientContext& context) {
 
 bool isVisible(ClientContext& context, CatalogEntry& relation) {
   const duckdb::EntryLookupInfo name(duckdb::CatalogType::TABLE_ENTRY, relation.name);
-  return Catalog::GetEntry(context, INVALID_CATALOG, INVALID_SCHEMA, name, duckdb::OnEntryNotFound::RETURN_NULL)
-             .get() == &relation;
+  optional_ptr<CatalogEntry> found =
+      Catalog::GetEntry(context, INVALID_CATALOG, INVALID_SCHEMA, name, duckdb::OnEntryNotFound::RETURN_NULL);
+  // `lake` makes an entry anew for each look-up.
+  return found && &found->ParentSchema() == &relation.ParentSchema();
 }
 
 void registerObjectIds(ClientContext& context) {

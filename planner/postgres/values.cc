@@ -10,6 +10,8 @@
 #include "duckdb/common/exception/conversion_exception.hpp"
 #include "duckdb/common/types/date.hpp"
 #include "duckdb/common/types/decimal.hpp"
+#include "duckdb/execution/expression_executor.hpp"
+#include "duckdb/planner/expression/bound_cast_expression.hpp"
 
 namespace bobbin::postgres {
 namespace {
@@ -156,8 +158,8 @@ Value decodeBytea(std::string_view text) {
   const bool isHex = text.starts_with("\\x");
   const auto takeByte = [&](size_t digits, int base) {
     uint8_t byte = 0;
-    if (text.size() < digits ||
-        std::from_chars(text.data(), text.data() + digits, byte, base) != std::from_chars_result{text.data() + digits})
+    if (text.size() < digits || std::from_chars(text.begin(), text.begin() + digits, byte, base) !=
+                                    std::from_chars_result{text.begin() + digits})
       throw ConversionException("invalid input syntax for the type bytea");
     text.remove_prefix(digits);
     bytes += static_cast<char>(byte);
@@ -248,7 +250,8 @@ std::optional<std::vector<std::optional<string>>> splitArray(std::string_view te
     size_t at = isQuoted ? 1 : 0;
     for (; at < text.size() && text[at] != (isQuoted ? '"' : ','); ++at) {
       if (!isQuoted && (text[at] == '{' || text[at] == '}' || text[at] == '"')) return std::nullopt;
-      if (text[at] == '\\' && ++at == text.size()) return std::nullopt;
+      if (text[at] == '\\') ++at;
+      if (at == text.size()) return std::nullopt;
       element += text[at];
     }
     if (isQuoted ? at++ == text.size() : at == 0) return std::nullopt;
@@ -282,7 +285,10 @@ Value decodeParameter(ClientContext& context, const ClientValue& parameter) {
                                  ? naturalTypeOf(*type.base)
                                  : typeThatHolds(type.isArray && !value.IsNull() ? duckdb::ListValue::GetChildren(value)
                                                                                  : vector<Value>{value});
-  return value.CastAs(context, type.isArray ? LogicalType::LIST(scalar) : scalar);
+  // `Value::CastAs` would make a NULL of a time that ICU cannot read.
+  return duckdb::ExpressionExecutor::EvaluateScalar(
+      context, *duckdb::BoundCastExpression::AddCastToType(context, constantOf(value),
+                                                           type.isArray ? LogicalType::LIST(scalar) : scalar));
 }
 
 Value sampleOf(Type type) {

@@ -189,14 +189,27 @@ void abortUploadOf(S3Client& client, const ObjectInfo& object) {
 
 }  // namespace
 
-Publication publishOnS3(S3Client& client, const CommitSpec& commit) { return S3Commit(client, commit).run(); }
+Publication publishOnS3(S3Client& client, const CommitSpec& commit) {
+  if (commit.staging != commit.target) return S3Commit(client, commit).run();
+  std::set<std::string> chosen;
+  for (const StagedFile& file : commit.files) chosen.insert(commit.target + "/" + file.name);
+  try {
+    for (const ObjectInfo& object : client.list(commit.target + "/")) {
+      if (!chosen.contains(object.path)) client.remove(object.path);
+    }
+  } catch (const Error& refusal) {
+    log::warn("the files of failed attempts stay behind", {{"error", refusal.what()}});
+  }
+  return {Publication::Outcome::Published};
+}
 
 void discardS3Staging(S3Client& client, const std::string& staging) {
   const std::vector<ObjectInfo> objects = client.list(staging + "/");
   forEachFrom(client, objects, 0, [&](size_t index) {
     const ObjectInfo& object = objects[index];
     const bool isMark = object.path == begunMarkOf(staging) || object.path == abandonedMarkOf(staging);
-    if (!isMark) abortUploadOf(client, object);
+    // A table's files are written in their places, with no receipts.
+    if (!isMark && !object.path.ends_with(".parquet")) abortUploadOf(client, object);
     client.remove(object.path);
   });
 }

@@ -164,7 +164,8 @@ void SimCoordinator::publish(const JobId& job, CommitSpec commit) {
 
 CommitFinished SimCoordinator::tryToPublish(const JobId& job, const CommitSpec& commit) {
   require(world_.staging.contains(commit.staging), "files were published from a staging directory that is gone");
-  const std::string& target = commit.target;
+  const std::string& target = commit.lake ? commit.lake->changes : commit.target;
+  if (commit.lake) world_.dataDirectories.emplace(commit.target, false);
   if (time_.chance(5 * world_.taskFaultRate)) {
     world_.tornTargets.insert(target);
     return {job, CommitFinished::Outcome::Interrupted, {ErrorKind::Disk, "storage is down"}};
@@ -174,6 +175,9 @@ CommitFinished SimCoordinator::tryToPublish(const JobId& job, const CommitSpec& 
   if (world_.refusingTargets.contains(target)) {
     return {job, CommitFinished::Outcome::Abandoned, {ErrorKind::User, "the target refused"}};
   }
+  if (commit.lake && !world_.dataDirectories[commit.target] && time_.chance(0.3))
+    return {job, CommitFinished::Outcome::Abandoned, {ErrorKind::Conflict, "another transaction came first"}};
+  if (commit.lake) world_.dataDirectories[commit.target] = true;
   const std::string& files = commit.files.at(0).path;
   require(world_.published.try_emplace(target, files).first->second == files, "a statement published twice");
   return {job};
@@ -182,6 +186,10 @@ CommitFinished SimCoordinator::tryToPublish(const JobId& job, const CommitSpec& 
 void SimCoordinator::cleanUp(Cleanup cleanup) {
   later(time_.upTo(50ms), [=, this] {
     for (const StagingDirectory& directory : cleanup.staging) world_.staging.erase(directory.path);
+    for (const std::string& directory : cleanup.directories) {
+      require(!world_.dataDirectories[directory], "a table's files were deleted");
+      world_.dataDirectories.erase(directory);
+    }
     std::erase_if(world_.spool, [&](const auto& file) { return file.first.job == cleanup.spooledSession; });
     for (size_t index = 0; index < world_.collected.size(); ++index) {
       CollectedFile& file = world_.collected[index];

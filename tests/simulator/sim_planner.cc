@@ -77,6 +77,11 @@ void SimPlanner::finishStatement(const BlockOutput* last) {
   if (last && statement().kind == Statement::Kind::Query) outcome.result = last->block;
   if (last && statement().kind == Statement::Kind::Write) {
     outcome.commit = {CommitMode::Merge, job_, targetOf(job_, finished_), {{last->collectedPath}}};
+    // Every other write is to a table.
+    if ((job_.back() + finished_) % 2 == 0) {
+      const std::string directory = outcome.commit->target + "/" + last->collectedPath;
+      outcome.commit->lake = {std::exchange(outcome.commit->target, directory), {directory}, true};
+    }
   }
   if (statement().kind == Statement::Kind::Table) {
     tableBlocks_.push_back(last->block);

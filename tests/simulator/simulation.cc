@@ -203,6 +203,9 @@ class Simulation {
       case ErrorKind::User:
         return script.any(&Behaviour::hasUserError) ||
                world_.refusingTargets.contains(targetOf(job.id, job.statements.size() - 1));
+      case ErrorKind::Conflict:
+        // Otherwise the statement runs again.
+        return killed_.contains(job.id);
       case ErrorKind::NotReproducible:
         return script.any(&Behaviour::rerunsDiffer) && script.statements.size() > 1;
       case ErrorKind::DiskFull:
@@ -255,6 +258,8 @@ class Simulation {
       require(node->runnerCount() == 0 && node->disk.empty(), name + " still has a runner or a file");
     for (const JobQueue& queue : core.queues())
       require(queue.waiting.empty() && queue.runningJobs == 0 && queue.cores == 0, "a queue's books are wrong");
+    require(std::ranges::all_of(world_.dataDirectories | std::views::values, std::identity()),
+            "data files that no table names are left");
     require(world_.tornTargets.empty(), "a target holds a part of a commit");
     require(world_.spool.empty() && world_.staging.empty(), "the spool or a staging directory is left");
   }

@@ -53,6 +53,8 @@ struct World {
   std::set<std::string> staging;
   /// By target: the collected file that was published there.
   std::map<std::string, std::string> published;
+  /// Of tables' data files: whether a commit has named it.
+  std::map<std::string, bool> dataDirectories;
   /// The targets that refuse their commit, or hold a part of it.
   std::set<std::string> refusingTargets;
   std::set<std::string> tornTargets;

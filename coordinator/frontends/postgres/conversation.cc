@@ -55,7 +55,7 @@ void Conversation::handle(const Message& message) {
       const ExecuteMessage execute = ExecuteMessage::from(message.body);
       const std::shared_ptr<Portal> portal = executor_.portals.at(execute.portal);
       current_ = portal->statement;
-      executor_.start(*portal);
+      executor_.start(*portal, isSyncNext(*portal));
       return executor_.finish(*portal, execute.mostRows);
     }
     case 'C': {
@@ -66,12 +66,18 @@ void Conversation::handle(const Message& message) {
     case 'H':
       return channel_.flush();
     case 'S':
-      return;
+      return executor_.transaction().commitImplicit();
     case 'F':
       throw SqlError(state::kNotSupported, "Bobbin does not support function calls by object id");
     default:
       throw SqlError(state::kProtocolViolation, "a message of the type {} is out of place", message.type).fatal();
   }
+}
+
+bool Conversation::isSyncNext(const Portal& portal) {
+  if (!connection_.hasLake() || executor_.transaction().isExplicit()) return false;
+  // After a COPY the client waits to be asked for its rows.
+  return std::holds_alternative<Sql>(portal.statement->command.what) && channel_.peek().type == 'S';
 }
 
 void Conversation::query(const std::string& sql) {
@@ -83,9 +89,10 @@ void Conversation::query(const std::string& sql) {
   if (commands.empty()) channel_.send('I');
   for (Command& command : commands) {
     if (command.parameters > 0) throw SqlError("42P02", "there is no parameter ${}", command.parameters);
+    const bool isLast = &command == &commands.back();
     statement->command = std::move(command);
     Portal portal{statement};
-    executor_.start(portal);
+    executor_.start(portal, isLast);
     if (!portal.outcome.value().columns.empty()) sendColumns(portal.outcome.value().columns, portal.formats);
     executor_.finish(portal, UINT64_MAX);
   }
@@ -149,7 +156,11 @@ void Conversation::describePortal(const std::string& name) {
   // That saves binding it twice, and a PIVOT's columns are known only so.
   if (givesRows && !portal->outcome && next.type == 'E' && ExecuteMessage::from(next.body).portal == name) {
     statement.promised.reset();
-    executor_.start(*portal);
+    const uint64_t mostRows = ExecuteMessage::from(channel_.receive().body).mostRows;
+    executor_.start(*portal, isSyncNext(*portal));
+    statement.promised = portal->outcome.value().columns;
+    sendColumns(*statement.promised, portal->formats);
+    return executor_.finish(*portal, mostRows);
   }
   statement.promised = portal->outcome ? portal->outcome->columns
                        : givesRows     ? executor_.describe(statement.command, portal->arguments).columns

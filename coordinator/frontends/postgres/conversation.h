@@ -15,6 +15,7 @@ class Conversation {
 
  private:
   void handle(const Message& message);
+  bool isSyncNext(const Portal& portal);
   void query(const std::string& sql);
   void parse(ParseMessage message);
   void bind(BindMessage message);

@@ -6,6 +6,8 @@
 namespace bobbin::postgres {
 namespace {
 
+constexpr const char* kUseLake = "USE lake";
+
 std::string inQuotes(std::string_view text, char quote) {
   std::string out(1, quote);
   for (const char c : text) out.append(c == quote ? 2 : 1, c);
@@ -47,8 +49,11 @@ Executor::Executor(Channel& channel, Connection& connection, const Login& login)
       transaction_(
           connection, settings_,
           {[this](const SqlError& warning) { runner_.warn(warning); },
-           [this] { portals.eraseIf([](const std::string&, const Portal& portal) { return !portal.isHeld; }); }}),
-      runner_(channel, connection, settings_, transaction_) {
+           [this] { portals.eraseIf([](const std::string&, const Portal& portal) { return !portal.isHeld; }); },
+           [this] { runner_.run({"COMMIT"}, {.scope = ClientRequest::Scope::LastOfImplicit}); }}),
+      runner_(channel, connection, settings_, transaction_),
+      usesLake_(login.database == "lake" && connection.hasLake()) {
+  if (usesLake_) runner_.run({kUseLake});
   for (const auto& [name, value] : login.settings) {
     if (Settings::has(name)) {
       runner_.set({name, value}, false);
@@ -75,10 +80,12 @@ ClientReport Executor::describe(const Command& command, std::vector<ClientValue>
   return report;
 }
 
-void Executor::start(Portal& portal) {
+void Executor::start(Portal& portal, bool isLast) {
   transaction_.admit(portal.statement->command);
+  scope_ = isLast ? ClientRequest::Scope::LastOfImplicit : ClientRequest::Scope::Implicit;
   if (!portal.outcome)
     portal.outcome = std::visit([&](const auto& what) { return run(what, portal); }, portal.statement->command.what);
+  if (isLast) transaction_.commitImplicit();
 }
 
 void Executor::finish(Portal& portal, uint64_t mostRows) {
@@ -99,7 +106,8 @@ Outcome Executor::run(const Sql& sql, Portal& portal) {
   const std::optional<Columns>& promised = portal.statement->promised;
   StatementResult result =
       runner_.run(sql, {.arguments = std::move(portal.arguments),
-                        .formats = promised ? formatsKeeping(*promised, portal.formats) : portal.formats});
+                        .formats = promised ? formatsKeeping(*promised, portal.formats) : portal.formats,
+                        .scope = scope_});
   const ClientReport& report = result.reply.report;
   if (promised) requireAsPromised(*promised, report.columns);
   if (!sql.subject.empty()) (sql.verb == "SET" ? plannerSettings_ : preparedBySql_).insert(sql.subject);
@@ -138,6 +146,7 @@ Outcome Executor::run(const ForgetCommand& forget, Portal&) {
   using enum ForgetCommand::Kind;
   if (forget.kind == Everything) {
     transaction_.discardSession();
+    if (usesLake_) runner_.run({kUseLake});
     preparedBySql_.clear();
     plannerSettings_.clear();
   }

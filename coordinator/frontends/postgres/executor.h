@@ -16,8 +16,8 @@ class Executor {
   void checkSyntax(const Command& command);
   /// Runs nothing. The arguments need only their types.
   ClientReport describe(const Command& command, std::vector<ClientValue> arguments);
-  /// Gives the portal its outcome, unless it has one.
-  void start(Portal& portal);
+  /// Gives the portal its outcome, unless it has one. `isLast` says that an implicit transaction ends with it.
+  void start(Portal& portal, bool isLast = false);
   /// Sends its rows, and then its tag, or else that it has more.
   void finish(Portal& portal, uint64_t mostRows);
 
@@ -42,6 +42,9 @@ class Executor {
   Settings settings_;
   Transaction transaction_;
   StatementRunner runner_;
+  const bool usesLake_;
+  /// Of the portal that is starting.
+  ClientRequest::Scope scope_ = ClientRequest::Scope::Implicit;
   /// What the planner may have under these names.
   std::set<std::string> preparedBySql_;
   std::set<std::string> plannerSettings_;

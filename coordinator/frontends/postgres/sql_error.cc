@@ -63,6 +63,7 @@ const char* stateOfUserError(std::string_view message) {
       {"Bobbin does not support", "", state::kNotSupported},
       {"IO", "No files found", "58P01"},
       {"IO", "", "58030"},
+      {"Invalid Input", "NOT NULL constraint failed", "23502"},
       {"Invalid Input", "Invalid unicode", "22021"},
       {"Invalid Input", "More than one row returned", "21000"},
   });

@@ -9,6 +9,9 @@ StatementResult StatementRunner::run(const Sql& sql, ClientRequest request) {
   request.settings = settings_.all();
   request.transactionStart = transaction_.startedAt();
   request.isReadOnly = settings_.get("transaction_read_only") == "on";
+  request.lakeChanges = transaction_.lakeChanges();
+  if (transaction_.isExplicit()) request.scope = ClientRequest::Scope::Explicit;
+  const bool runs = request.purpose == ClientRequest::Purpose::Run;
   StatementResult result = connection_.run({.name = settings_.get("application_name"),
                                             .sql = sql.text,
                                             .settings = settings_.forJob(),
@@ -17,7 +20,7 @@ StatementResult StatementRunner::run(const Sql& sql, ClientRequest request) {
                                            [&] { return channel_.stream().hasHungUp(); });
   const Reply& reply = result.reply;
   for (const Warning& warning : reply.warnings) warn({"01000", "{}: {}", warning.code, warning.message});
-  if (reply.hasPublished) transaction_.notePublication();
+  if (runs && !reply.failure) transaction_.note(reply);
   if (!reply.failure) return result;
   SqlError error = SqlError::from(*reply.failure);
   // Ours has no verb, and no place in the client's text.

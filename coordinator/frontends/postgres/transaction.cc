@@ -19,7 +19,7 @@ void Transaction::mark(std::string name) {
   if (marks_.size() > kMostSavepoints || name.size() > JobSpec::kMaxLabelBytes)
     throw SqlError(state::kOverLimit, "a transaction may have {} savepoints, with names of {} bytes", kMostSavepoints,
                    JobSpec::kMaxLabelBytes);
-  marks_.push_back({std::move(name), connection_.position(), settings_, publications_});
+  marks_.push_back({std::move(name), connection_.position(), settings_, publications_, lake_});
   keepMarks(marks_.size(), connection_.position());
 }
 
@@ -39,6 +39,7 @@ void Transaction::keepMarks(size_t count, SessionPosition position) {
 
 void Transaction::rollBackTo(size_t mark) {
   settings_ = marks_[mark].settings;
+  lake_ = marks_[mark].lake;
   if (std::exchange(publications_, marks_[mark].publications) != marks_[mark].publications)
     hooks_.warn({"01000", "NOT_ROLLED_BACK: a rollback does not undo COPY ... TO, so the files that it wrote stay"});
   keepMarks(mark + 1, marks_[mark].position);
@@ -46,6 +47,7 @@ void Transaction::rollBackTo(size_t mark) {
 
 void Transaction::end() {
   state_ = State::None;
+  lake_ = {};
   settings_.endTransaction();
   keepMarks(0, connection_.position());
   hooks_.ended();
@@ -81,6 +83,9 @@ std::string Transaction::run(const TransactionCommand& command) {
   for (const char* name : {"transaction_isolation", "transaction_read_only"})
     modes.push_back({name, settings_.get(name)});
   if (rollsBack) rollBackTo(0);
+  // A commit that fails ends the transaction too.
+  state_ = State::Implicit;
+  commitImplicit();
   end();
   if (command.chains) {
     start();
@@ -96,12 +101,22 @@ void Transaction::fail() {
   end();
 }
 
+void Transaction::note(const Reply& reply) {
+  if (reply.hasPublished && reply.report.changeVerb == "COPY") ++publications_;
+  if (state_ != State::None) lake_ = {reply.report.lakeChanges, reply.report.writesLake};
+}
+
+void Transaction::commitImplicit() {
+  if (state_ == State::Implicit && lake_.needsCommit) hooks_.commitLake();
+}
+
 void Transaction::endImplicit() {
   if (state_ == State::Implicit) end();
 }
 
 void Transaction::discardSession() {
   if (isExplicit()) throw SqlError(state::kInTransaction, "DISCARD ALL cannot run inside a transaction block");
+  commitImplicit();
   keepMarks(0, 0);
   connection_.forgetSecrets();
   settings_.resetAll();

@@ -7,7 +7,7 @@
 namespace bobbin::postgres {
 
 /// A connection's transaction. It and each savepoint are a position in the session's changes, and a copy of the
-/// settings. Calls throw a SqlError.
+/// settings and of its changes to `lake`. Calls throw a SqlError.
 ///
 ///   None     -> Implicit   any statement. All up to the end of a Query, or to a Sync, stand or fall together.
 ///   Implicit -> None       they have ended, or one has failed
@@ -22,6 +22,8 @@ class Transaction {
   struct Hooks {
     std::function<void(const SqlError&)> warn;
     std::function<void()> ended;
+    /// Has the session commit the changes to `lake`.
+    std::function<void()> commitLake;
   };
 
   Transaction(Connection& connection, Settings& settings, Hooks hooks)
@@ -32,21 +34,31 @@ class Transaction {
   /// Returns its tag.
   std::string run(const TransactionCommand& command);
   void fail();
+  /// Before `endImplicit`, since it may fail.
+  void commitImplicit();
   void endImplicit();
   /// Forgets all that the session has ever done.
   void discardSession();
-  void notePublication() { ++publications_; }
+  /// After each statement that has run.
+  void note(const Reply& reply);
 
   State state() const { return state_; }
   bool isExplicit() const { return state_ >= State::Open; }
+  const std::string& lakeChanges() const { return lake_.changes; }
   WallMicros startedAt() const { return startedAt_; }
 
  private:
+  struct LakeState {
+    std::string changes;
+    bool needsCommit = false;
+  };
+
   struct Mark {
     std::string name;
     SessionPosition position = 0;
     Settings settings;
     uint64_t publications = 0;
+    LakeState lake;
   };
 
   void start();
@@ -64,6 +76,7 @@ class Transaction {
   /// The first is its start.
   std::vector<Mark> marks_;
   uint64_t publications_ = 0;
+  LakeState lake_;
 };
 
 }  // namespace bobbin::postgres
