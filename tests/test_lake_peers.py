@@ -18,7 +18,7 @@ from tests.harness.table_changes import TableChanges
 
 FIRST = int(os.environ.get("BOBBIN_FIRST_SEED", "0"))
 CASES = int(os.environ.get("BOBBIN_CASES", "8"))
-KINDS = ["directory", "s3", "postgres", "rest"]
+KINDS = ["directory", "s3", "postgres"]
 
 
 def texts(source, where="true"):
@@ -34,11 +34,8 @@ def check_against_peer(lake, duck, changes):
         assert lake.rows(texts("t", where)) == expected, where
 
 
-@pytest.mark.parametrize("lake", KINDS, indirect=True)
-def test_random_writes_and_schema_changes_give_duckdbs_rows(lake, request):
-    kind = request.node.callspec.params["lake"]
-    first = FIRST + 1000 * KINDS.index(kind)
-    for seed in range(first, first + (CASES if kind == "directory" else CASES // 4)):
+def check_random_sequences(lake, seeds):
+    for seed in seeds:
         changes, duck = TableChanges(seed), oracle.connect()
 
         def both(sql, duck=duck, seed=seed):
@@ -68,6 +65,13 @@ def test_random_writes_and_schema_changes_give_duckdbs_rows(lake, request):
             if step % 8 == 0:
                 check_against_peer(lake, duck, changes)
         lake.run("DROP TABLE t")
+
+
+@pytest.mark.parametrize("lake", KINDS, indirect=True)
+def test_random_writes_and_schema_changes_give_duckdbs_rows(lake, request):
+    kind = request.node.callspec.params["lake"]
+    first = FIRST + 1000 * KINDS.index(kind)
+    check_random_sequences(lake, range(first, first + (CASES if kind == "directory" else CASES // 4)))
 
 
 def every_type():

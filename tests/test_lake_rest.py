@@ -1,4 +1,4 @@
-"""A real REST catalog behind a gate that wants a login, gives short pages, and fails on request."""
+"""Tables in a real REST catalog."""
 
 import http.client
 import http.server
@@ -8,10 +8,37 @@ import urllib.parse
 
 import pytest
 
+from tests import test_lake_peers, test_lake_transactions
 from tests.harness.cluster import Cluster
+from tests.harness.lake import open_lake
+
+
+@pytest.fixture(scope="module")
+def rest(tmp_path_factory):
+    """There is only this one: pyiceberg's threads stay in the network namespace that they began in, and two SeaweedFS
+    servers would share sockets in /tmp."""
+    with open_lake(tmp_path_factory.mktemp("rest"), "rest") as opened:
+        yield opened or pytest.skip("needs the privilege to make network namespaces")
+
+
+@pytest.fixture
+def lake(rest):
+    yield rest
+    for (table,) in rest.rows("SHOW TABLES"):
+        rest.run(f"DROP TABLE {table}")
+
+
+def test_random_writes_and_schema_changes_give_duckdbs_rows(lake):
+    test_lake_peers.check_random_sequences(lake, range(3000, 3002))
+
+
+def test_no_write_is_lost(lake):
+    test_lake_transactions.test_no_write_is_lost_to_a_second_cluster_or_an_outside_writer(lake)
 
 
 class Gate(http.server.BaseHTTPRequestHandler):
+    """Stands before the catalog. It wants a login, gives short pages, and fails on request."""
+
     def answer(self, status, body):
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
@@ -47,7 +74,6 @@ class Gate(http.server.BaseHTTPRequestHandler):
     do_GET = do_POST = do_DELETE = handle_any
 
 
-@pytest.mark.parametrize("lake", ["rest"], indirect=True)
 def test_logins_pages_and_failures(lake, tmp_path):
     for name in "abc":
         lake.run(f"CREATE TABLE {name} AS SELECT 0 AS n")

@@ -87,7 +87,7 @@ def test_transactions_are_serialisable(lake, ours, theirs, conflicts):
     assert not [path for path in unused_data(lake) if "DROP" not in theirs]
 
 
-@pytest.mark.parametrize("lake", ["directory", "postgres", "rest"], indirect=True)
+@pytest.mark.parametrize("lake", ["directory", "postgres"], indirect=True)
 def test_no_write_is_lost_to_a_second_cluster_or_an_outside_writer(lake):
     lake.run("CREATE TABLE t AS SELECT 0 AS k, 0 AS n")
     shared = {
