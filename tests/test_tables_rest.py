@@ -8,7 +8,7 @@ import urllib.parse
 
 import pytest
 
-from tests import test_lake_peers, test_lake_transactions
+from tests import test_tables_peers, test_tables_transactions
 from tests.harness.cluster import Cluster
 from tests.harness.lake import open_lake
 
@@ -29,11 +29,11 @@ def lake(rest):
 
 
 def test_random_writes_and_schema_changes_give_duckdbs_rows(lake):
-    test_lake_peers.check_random_sequences(lake, range(3000, 3002))
+    test_tables_peers.check_random_sequences(lake, range(3000, 3002))
 
 
 def test_no_write_is_lost(lake):
-    test_lake_transactions.test_no_write_is_lost_to_a_second_cluster_or_an_outside_writer(lake)
+    test_tables_transactions.test_no_write_is_lost_to_a_second_cluster_or_an_outside_writer(lake)
 
 
 class Gate(http.server.BaseHTTPRequestHandler):
