@@ -61,6 +61,17 @@ void redirect(duckdb::LogicalCopyToFile& copy, const WriteSpec& write, TaskIndex
   }
 }
 
+/// DuckDB's serialisation drops WRITE_BLOOM_FILTER from the bound options, but keeps them as they were given.
+void bindOptionsAgain(ClientContext& context, duckdb::LogicalCopyToFile& copy) {
+  duckdb::CopyFunctionBindInput input(*copy.copy_info);
+  copy.bind_data =
+      copy.function.copy_to_bind(context, input,
+                                 duckdb::LogicalCopyToFile::GetNamesWithoutPartitions(
+                                     copy.names, copy.partition_columns, copy.write_partition_columns),
+                                 duckdb::LogicalCopyToFile::GetTypesWithoutPartitions(
+                                     copy.expected_types, copy.partition_columns, copy.write_partition_columns));
+}
+
 /// Runs the COPY, and returns how many rows it wrote.
 int64_t copyTo(Engine& engine, Plan plan, JobFileSystem::CreateOutput create) {
   engine.files().setOutput(std::move(create));
@@ -167,6 +178,7 @@ void Stage::finish(int64_t rows) {
 void runCopy(Engine& engine, Plan plan, Output output) {
   auto& copy = plan->Cast<duckdb::LogicalCopyToFile>();
   const string& target = output.spec.write.target;
+  if (output.spec.write.isForTable) bindOptionsAgain(engine.context(), copy);
   const PartitionFolders folders(engine.context(), copy, output.storages.of(target + "/"), target);
   redirect(copy, output.spec.write, output.run.sink.id.task, engine.files());
   if (output.spec.kind == OutputSpec::Kind::Part) {

@@ -76,6 +76,13 @@ def test_what_is_pruned_or_wholly_deleted_is_never_opened(lake):
     assert lake.value("SELECT count(s) FROM t") == 198
 
 
+def test_data_files_have_field_ids_and_no_bloom_filters(lake):
+    lake.run(EVENTS + "; UPDATE t SET s = 'same'")
+    files = sorted(lake.files("t"))
+    assert lake.value(f"SELECT count(bloom_filter_offset) FROM parquet_metadata({files})") == 0
+    assert lake.rows(f"SELECT DISTINCT field_id FROM parquet_schema({files}) WHERE name = 's'") == [(3,)]
+
+
 def test_time_travel_and_rollback(lake):
     lake.run("CREATE TABLE t AS SELECT 1 AS a")
     for sql in (
